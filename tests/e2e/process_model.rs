@@ -7,7 +7,7 @@ use weir_operators::{Function, Operator, system_clock};
 use weir_plan::{Module, Node, Operation, Side};
 use weir_record::{Answer, Batch, Call, Crash, END_OF_TIME, KEY_GROUPS, Value};
 use weir_sandbox::{Sandbox, Sandboxed, Settings};
-use weir_state::Scope;
+use weir_state::{Budget, Frozen};
 
 use crate::engine;
 use crate::support::{Folder, kept, module};
@@ -138,7 +138,7 @@ fn open(node: &Node, module: &weir_sandbox::Module) -> Box<dyn Operator> {
         };
         Ok(Box::new(InSandbox(Sandboxed::open(module, settings)?)) as Box<dyn Function>)
     };
-    weir_operators::operator(node, &system_clock(), &mut open).unwrap()
+    weir_operators::operator(node, &system_clock(), &Budget::default(), &mut open).unwrap()
 }
 
 fn run(node: &Node, module: &weir_sandbox::Module, mut orders: &[Order], random: &mut fastrand::Rng) -> Outcome {
@@ -156,10 +156,14 @@ fn run(node: &Node, module: &weir_sandbox::Module, mut orders: &[Order], random:
             batches.push(output.records);
             rest = output.rest;
         }
-        frozen.push(operator.freeze(Scope::Changes).unwrap());
+        let latest: Frozen = operator.freeze().unwrap().remove(0);
+        let watermark = latest.watermark;
+        frozen.retain(|_| !latest.is_whole);
+        frozen.extend(latest.parts);
         if random.usize(..100) < most.min(30) {
             operator = open(node, module);
-            frozen.iter().for_each(|frozen| operator.restore(frozen, 0..KEY_GROUPS).unwrap());
+            frozen.iter().for_each(|part| operator.restore(0, part, 0..KEY_GROUPS).unwrap());
+            operator.resume(watermark);
         }
         orders = later;
     }

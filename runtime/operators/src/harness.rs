@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use weir_plan::{Node, Operation, Port, Side};
 use weir_record::{Answer, Batch, Binding, Call, Crash, Failure, KEY_GROUPS, Kind, Limits, Param, Result, Schema};
-use weir_record::{Shape, Signature, Steps, Value};
-use weir_state::{Frozen, Scope};
+use weir_record::{Shape, Signature, Steps, Type, Value};
+use weir_state::{Budget, Frozen};
 
 use crate::{Clock, Function, Operator, Tally};
 
@@ -137,7 +137,9 @@ pub struct Harness {
 impl Harness {
     /// An operator whose inputs, one or two, have this schema.
     pub fn new(operation: Operation, input: Schema, outputs: usize, model: Model) -> Self {
-        let (visible, needed, output) = (input.fields.len(), vec![true; outputs], Schema::default());
+        let (visible, needed) = (input.fields.len(), vec![true; outputs]);
+        // Operators go by the names of its fields alone.
+        let output = Schema::of((0..9).map(|at| (format!("result{at}"), Type::Int64)));
         let right = Some((input.clone(), visible));
         let node = Node { step: 0, operation, parallelism: 1, chain: 0, input, visible, right, output, needed };
         let (changes, seen, now, batches, late, tally, rejected) = Default::default();
@@ -160,7 +162,7 @@ impl Harness {
             Ok(Box::new(Modelled { model, output: planned.signature.output.schema(), used: false }))
         };
         let now = now.clone();
-        crate::operator(node, &(Rc::new(move || now.get()) as Clock), &mut open).unwrap()
+        crate::operator(node, &(Rc::new(move || now.get()) as Clock), &Budget::default(), &mut open).unwrap()
     }
 
     pub fn process(&mut self, side: Side, batch: Batch) {
@@ -181,11 +183,22 @@ impl Harness {
 
     /// Takes a checkpoint, and lets a new operator take over from it if `restores`.
     pub fn freeze(&mut self, restores: bool) {
-        self.changes.push(self.operator.freeze(Scope::Changes).unwrap());
+        let mut watermark = i64::MIN;
+        for (table, frozen) in self.operator.freeze().unwrap().into_iter().enumerate() {
+            self.changes.resize(self.changes.len().max(table + 1), Vec::new());
+            self.changes[table].retain(|_| !frozen.is_whole);
+            watermark = frozen.watermark;
+            self.changes[table].push(frozen);
+        }
         if restores {
             let stored = self.operator.stored();
             self.operator = Self::open(&self.node, self.model, &self.now);
-            self.changes.iter().for_each(|frozen| self.operator.restore(frozen, 0..KEY_GROUPS).unwrap());
+            for (table, frozen) in
+                self.changes.iter().enumerate().flat_map(|(table, own)| own.iter().map(move |it| (table, it)))
+            {
+                frozen.parts.iter().for_each(|part| self.operator.restore(table, part, 0..KEY_GROUPS).unwrap());
+            }
+            self.operator.resume(watermark);
             assert_eq!(self.operator.stored(), stored);
         }
     }

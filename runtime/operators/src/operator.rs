@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use weir_plan::{Port, Side};
 use weir_record::{Answer, Batch, Call, Crash, Result, Schema};
-use weir_state::{Frozen, Scope};
+use weir_state::{Frozen, Layout, Part};
 
 /// Gives the time in milliseconds since 1970.
 pub type Clock = Rc<dyn Fn() -> i64>;
@@ -116,6 +116,8 @@ pub struct Output {
     pub timers: usize,
     /// What it has left out.
     pub tally: Tally,
+    /// For each table, the changed keys that it has moved to disk, which no freeze will give. Empty if there are none.
+    pub evicted: Vec<Frozen>,
     /// The end of the input, which must be passed to the next turn, even if it is empty.
     pub rest: Option<Batch>,
 }
@@ -163,19 +165,28 @@ pub trait Operator {
         Ok(())
     }
 
-    /// Its tables at a barrier, when it has no turn left to take.
+    /// What each of its tables stores.
+    fn layouts(&self) -> Vec<Layout> {
+        Vec::new()
+    }
+
+    /// What has changed in each table since the last freeze, but for what was [evicted](Output::evicted). It is called
+    /// at a barrier, when no turn is left to take, and also after [`Operator::close`].
     ///
     /// # Errors
     /// If the state cannot be copied.
-    fn freeze(&mut self, _scope: Scope) -> Result<Vec<Frozen>> {
+    fn freeze(&mut self) -> Result<Vec<Frozen>> {
         Ok(Vec::new())
     }
 
-    /// Takes over the keys in `groups` from any subtask's frozen state, before the first turn.
+    /// Takes over the keys in `groups` from a part of any subtask's frozen table, oldest first, before the first turn.
     ///
     /// # Errors
-    /// If the state is of another type.
-    fn restore(&mut self, _frozen: &[Frozen], _groups: Range<u32>) -> Result<()> {
+    /// If the state is of another type, or the disk fails.
+    fn restore(&mut self, _table: usize, _part: &Part, _groups: Range<u32>) -> Result<()> {
         Ok(())
     }
+
+    /// Ends a restore. All that was due by `watermark` has fired.
+    fn resume(&mut self, _watermark: i64) {}
 }

@@ -349,6 +349,38 @@ mod tests {
         assert_eq!(canonical(&fast), canonical(&keys(&types, &rows))[..40]);
     }
 
+    /// Checkpoints hold these bytes and are divided by these groups, so a change here is a new stored format.
+    #[test]
+    fn the_bytes_and_groups_of_keys_never_change() {
+        let (list, text) = (Type::List(Box::new(Type::Bool)), |text: &str| vec![Value::from(text)]);
+        let pair = Type::Struct(Schema::of([("a", Type::String), ("b", Type::Bool)]));
+        let pinned: [(&[Type], _, &[u8], _); 14] = [
+            (&[], vec![], b"", 163),
+            (&[Type::String], vec![Value::Null], b"\0", 121),
+            (&[Type::Bool], vec![Value::Bool(true)], b"\x01\x01", 977),
+            (&[Type::Int32], vec![(-2).into()], b"\x01\xfe\xff\xff\xff\xff\xff\xff\xff", 174),
+            (&[Type::Int64], vec![258.into()], b"\x01\x02\x01\0\0\0\0\0\0", 686),
+            (&[Type::Float64], vec![Value::Float(1.0)], b"\x01\0\0\0\0\0\0\xf0\x3f", 526),
+            (&[Type::Float64], vec![Value::Float(-f64::NAN)], b"\x01\0\0\0\0\0\0\xf8\x7f", 870),
+            (&[Type::String], text(""), b"\x01", 865),
+            (&[Type::String], text("fourteen bytes"), b"\x01fourteen bytes", 41),
+            (&[Type::String], text("fifteen letters"), b"\x01fifteen letters", 902),
+            (&[Type::Bytes], vec![Value::Bytes(vec![1; 299])], &[1; 300], 492),
+            (
+                &[Type::String, Type::Timestamp],
+                vec!["abc".into(), 5.into()],
+                b"\x01\x03\0\0\0abc\x01\x05\0\0\0\0\0\0\0",
+                711,
+            ),
+            (&[list], vec![Value::List(vec![Value::Bool(false), Value::Null])], b"\x01\x02\0\0\0\x01\0\0", 736),
+            (&[pair], vec![Value::Struct(vec!["x".into(), Value::Null])], b"\x01\x01\x01\0\0\0x\0", 286),
+        ];
+        for (types, values, bytes, group) in pinned {
+            let keys = keys(types, &[values]);
+            assert_eq!((keys.bytes(0), keys.groups().next()), (bytes, Some(group)));
+        }
+    }
+
     #[test]
     fn fields_do_not_run_together() {
         let parts = [Value::Null, "".into(), "a".into(), "ab".into(), "b".into(), "\0".into()];

@@ -5,27 +5,25 @@ use arrow_array::types::Int64Type;
 use serde::{Deserialize, Serialize};
 use weir_record::{Batch, Report, Result};
 
-/// Which keys a freeze takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    /// All.
-    All,
-    /// Those that changed, or were removed, since the last freeze.
-    Changes,
-}
-
 /// All that some keys held. Restoring it replaces whatever a table has for those keys.
+///
+/// [`Section::Removed`] comes first, and a key's row in [`Section::Keys`] comes before its entries and timers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Frozen {
     /// The watermark of the table's operator.
     pub watermark: i64,
-    /// In the order to restore them. Each batch has keys' canonical bytes as its first column.
-    pub(crate) parts: Vec<(Section, Batch)>,
+    /// Whether it has all of the table, so that no earlier copy is needed.
+    pub is_whole: bool,
+    /// In the order to restore them.
+    pub parts: Vec<Part>,
 }
+
+/// Rows of one section. But for [`Section::Broadcast`], the first column has keys' canonical bytes.
+pub type Part = (Section, Batch);
 
 /// What the rows of a part are. Each table says which columns they have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Section {
+pub enum Section {
     /// Keys that hold nothing any more.
     Removed,
     /// A row for each key.
@@ -34,7 +32,7 @@ pub(crate) enum Section {
     Entries,
     /// Any number of timers for each key.
     Timers,
-    /// Entries that every subtask has, whatever its keys.
+    /// Entries that every subtask has, whatever its keys. A copy has all of them or none.
     Broadcast,
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_array::ArrayRef;
 use weir_record::{Batch, Keys, Result};
 
-use crate::frozen::{self, Frozen, PART_ROWS, Scope, Section};
+use crate::frozen::{self, Frozen, PART_ROWS, Section};
 use crate::index::Index;
 use crate::store::Move;
 
@@ -69,14 +69,17 @@ impl KeySpace {
     }
 
     /// Starts a frozen copy with the removed keys, and gives the keys whose contents must follow.
-    pub fn freeze(&mut self, scope: Scope, watermark: i64) -> (Frozen, Vec<u32>) {
+    ///
+    /// Once half of them have changed it gives all, which costs little more and makes earlier copies needless.
+    pub fn freeze(&mut self, watermark: i64) -> (Frozen, Vec<u32>) {
         let removed = std::mem::take(&mut self.removed);
-        let removed =
-            Vec::from_iter((0..removed.packed().len()).filter(|_| scope == Scope::Changes).map(|at| removed.bytes(at)));
+        let changed = self.flags.iter().filter(|&flags| flags & CHANGED != 0).count();
+        let is_whole = 2 * (changed + removed.packed().len()) >= self.count();
+        let removed = Vec::from_iter((0..removed.packed().len()).filter(|_| !is_whole).map(|at| removed.bytes(at)));
         let part = |keys: &[&[u8]]| (Section::Removed, Batch::new(keys.len(), vec![frozen::bytes_column(keys.iter())]));
-        let frozen = Frozen { watermark, parts: removed.chunks(PART_ROWS).map(part).collect() };
+        let frozen = Frozen { watermark, is_whole, parts: removed.chunks(PART_ROWS).map(part).collect() };
 
-        let wanted = if scope == Scope::All { CHANGED | WAS_FROZEN } else { CHANGED };
+        let wanted = if is_whole { CHANGED | WAS_FROZEN } else { CHANGED };
         let taken = self.flags.iter_mut().zip(0..).filter(|(flags, _)| **flags & wanted != 0).map(|(flags, key)| {
             *flags = IN_USE | WAS_FROZEN;
             key

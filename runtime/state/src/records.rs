@@ -8,6 +8,7 @@ use arrow_array::ArrayRef;
 use weir_record::{Batch, Result, Schema};
 
 use crate::frozen::{PART_ROWS, other_type};
+use crate::layout::with_unique_names;
 use crate::store::{Move, Store};
 
 /// How many bytes of records are copied out at once.
@@ -15,6 +16,7 @@ const PART_BYTES: usize = 4 << 20;
 
 /// Records by number. One that has not been written yet is empty.
 pub struct Records {
+    schema: Schema,
     stores: Vec<Store>,
     is_written: Vec<bool>,
     /// Each record's slot in the batch that last touched it, which that batch's `records` confirm or belie.
@@ -64,7 +66,11 @@ impl Touched {
 impl Records {
     pub(crate) fn new(schema: &Schema) -> Self {
         let stores = schema.fields.iter().map(|field| Store::new(&field.ty)).collect();
-        Self { stores, is_written: Vec::new(), slots: Vec::new() }
+        Self { schema: with_unique_names(schema), stores, is_written: Vec::new(), slots: Vec::new() }
+    }
+
+    pub(crate) fn schema(&self) -> &Schema {
+        &self.schema
     }
 
     pub(crate) fn capacity(&self) -> usize {

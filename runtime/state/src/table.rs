@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use weir_record::{Batch, Keys, Result, Schema};
 
-use crate::frozen::{self, Frozen, Scope, Section};
+use crate::frozen::{self, Frozen, Part, Section};
 use crate::key_space::KeySpace;
+use crate::layout::Layout;
 use crate::lifetimes::{Lifetimes, NO_DEADLINE, Visit};
 use crate::records::{Records, Touched};
 
@@ -20,6 +21,11 @@ impl Table {
     /// An empty table.
     pub fn new(schema: &Schema, ttl: Option<i64>) -> Self {
         Self { keys: KeySpace::new(), records: Records::new(schema), lifetimes: Lifetimes::new(ttl) }
+    }
+
+    /// What it stores.
+    pub fn layout(&self) -> Layout {
+        Layout::Table(self.records.schema().clone())
     }
 
     /// How many keys it has.
@@ -94,8 +100,8 @@ impl Table {
     ///
     /// # Errors
     /// As [`Records::gather`].
-    pub fn freeze(&mut self, scope: Scope, watermark: i64) -> Result<Frozen> {
-        let (mut frozen, keys) = self.keys.freeze(scope, watermark);
+    pub fn freeze(&mut self, watermark: i64) -> Result<Frozen> {
+        let (mut frozen, keys) = self.keys.freeze(watermark);
         for (first, records) in self.records.gather_in_parts(&keys)? {
             let keys = keys[first..][..records.rows()].iter().copied();
             let deadlines = frozen::integer_column(keys.clone().map(|key| self.lifetimes.deadline(key)));
@@ -109,22 +115,19 @@ impl Table {
     ///
     /// # Errors
     /// If they are not of the table's schema.
-    pub fn restore(&mut self, frozen: &Frozen, groups: Range<u32>) -> Result<()> {
-        for (section, part) in &frozen.parts {
-            let moves = self.keys.adopt(part, &groups)?;
-            self.records.grow_to(self.keys.capacity());
-            if *section == Section::Removed {
-                for (key, _) in moves {
-                    self.clear(key);
-                    self.keys.forget(key);
-                }
-                continue;
+    pub fn restore(&mut self, (section, part): &Part, groups: Range<u32>) -> Result<()> {
+        let moves = self.keys.adopt(part, &groups)?;
+        self.records.grow_to(self.keys.capacity());
+        if *section == Section::Removed {
+            for (key, _) in moves {
+                self.clear(key);
+                self.keys.forget(key);
             }
-            let deadlines = frozen::integers(part, 1)?;
-            moves.iter().for_each(|&(key, row)| self.lifetimes.set_deadline(key, deadlines[row as usize]));
-            self.records.write(&moves, &part.columns()[2..])?;
+            return Ok(());
         }
-        Ok(())
+        let deadlines = frozen::integers(part, 1)?;
+        moves.iter().for_each(|&(key, row)| self.lifetimes.set_deadline(key, deadlines[row as usize]));
+        self.records.write(&moves, &part.columns()[2..])
     }
 }
 
@@ -177,18 +180,19 @@ mod tests {
             let mut touched = touch(&mut table, &names);
             table.commit(&mut touched, &Batch::from_rows(&schema(), &results), Some(&parents)).unwrap();
             model.extend(parents.iter().map(|&row| names[row as usize].clone()).zip(results));
-            changes.push(table.freeze(Scope::Changes, 0).unwrap());
-            assert!(changes[round].rows() <= parents.len());
+            changes.push(table.freeze(0).unwrap());
+            assert!(changes[round].rows() <= parents.len() * (1 + usize::from(changes[round].is_whole)));
         }
 
         let (names, records): (Vec<_>, Vec<_>) = model.into_iter().map(|(name, record)| (name, Some(record))).unzip();
         let mut whole = Table::new(&schema(), None);
-        whole.restore(&table.freeze(Scope::All, 0).unwrap(), 0..KEY_GROUPS).unwrap();
+        let parts = || changes.iter().flat_map(|frozen| &frozen.parts);
+        parts().for_each(|part| whole.restore(part, 0..KEY_GROUPS).unwrap());
         assert_eq!(read(&mut whole, &names), records);
 
         let shares = Vec::from_iter((0..3).map(|subtask| {
             let mut share = Table::new(&schema(), None);
-            changes.iter().for_each(|frozen| share.restore(frozen, owned_groups(subtask, 3)).unwrap());
+            parts().for_each(|part| share.restore(part, owned_groups(subtask, 3)).unwrap());
             read(&mut share, &names)
         }));
         for (at, record) in records.iter().enumerate() {
@@ -203,7 +207,7 @@ mod tests {
         table
             .commit(&mut touched, &Batch::from_rows(&Schema::of([("n", Type::Int64)]), &[vec![1.into()]]), None)
             .unwrap();
-        let frozen = table.freeze(Scope::All, 0).unwrap();
-        assert!(Table::new(&Schema::of([("n", Type::String)]), None).restore(&frozen, 0..KEY_GROUPS).is_err());
+        let frozen = table.freeze(0).unwrap();
+        assert!(Table::new(&Schema::of([("n", Type::String)]), None).restore(&frozen.parts[0], 0..KEY_GROUPS).is_err());
     }
 }

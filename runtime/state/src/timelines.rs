@@ -5,8 +5,9 @@ use std::ops::Range;
 use weir_record::{Keys, Result, Schema};
 
 use crate::agenda::Agenda;
-use crate::frozen::{self, Frozen, PART_ROWS, Scope, Section};
+use crate::frozen::{self, Frozen, PART_ROWS, Part, Section};
 use crate::key_space::KeySpace;
+use crate::layout::Layout;
 use crate::records::Records;
 use crate::spans::{Span, Spans};
 
@@ -43,6 +44,11 @@ impl Timelines {
     pub fn new(schema: &Schema) -> Self {
         let (lines, agenda, links, has_next, unused) = Default::default();
         Self { keys: KeySpace::new(), lines, agenda, records: Records::new(schema), links, has_next, unused }
+    }
+
+    /// What it stores.
+    pub fn layout(&self) -> Layout {
+        Layout::Timelines(self.records.schema().clone())
     }
 
     /// How many keys and records it holds.
@@ -177,8 +183,8 @@ impl Timelines {
     ///
     /// # Errors
     /// As [`Records::gather`].
-    pub fn freeze(&mut self, scope: Scope, watermark: i64) -> Result<Frozen> {
-        let (mut frozen, keys) = self.keys.freeze(scope, watermark);
+    pub fn freeze(&mut self, watermark: i64) -> Result<Frozen> {
+        let (mut frozen, keys) = self.keys.freeze(watermark);
         for keys in keys.chunks(PART_ROWS).map(|keys| keys.iter().copied()) {
             let counters = frozen::integer_column(keys.clone().map(|key| self.lines[key as usize].counter));
             let due = frozen::integer_column(keys.clone().map(|key| self.agenda.due(key).unwrap_or(i64::MAX)));
@@ -205,43 +211,45 @@ impl Timelines {
     ///
     /// # Errors
     /// If their records are not of this schema.
-    pub fn restore(&mut self, frozen: &Frozen, groups: Range<u32>) -> Result<()> {
-        for (section, part) in &frozen.parts {
-            let mut moves = self.keys.adopt(part, &groups)?;
-            self.lines.resize_with(self.keys.capacity(), Line::default);
-            if *section == Section::Removed {
-                for (key, _) in moves {
-                    self.clear(key);
-                    self.keys.forget(key);
-                }
+    pub fn restore(&mut self, (section, part): &Part, groups: Range<u32>) -> Result<()> {
+        let mut moves = self.keys.adopt(part, &groups)?;
+        self.lines.resize_with(self.keys.capacity(), Line::default);
+        if *section == Section::Removed {
+            for (key, _) in moves {
+                self.clear(key);
+                self.keys.forget(key);
+            }
+            return Ok(());
+        }
+        let (firsts, seconds) = (frozen::integers(part, 1)?, frozen::integers(part, 2)?);
+        for (target, row) in &mut moves {
+            let (key, first, second) = (*target, firsts[*row as usize], seconds[*row as usize]);
+            if *section == Section::Keys {
+                self.clear(key);
+                self.lines[key as usize].counter = first;
+                (second != i64::MAX).then(|| self.schedule(key, second));
                 continue;
             }
-            let (firsts, seconds) = (frozen::integers(part, 1)?, frozen::integers(part, 2)?);
-            for (target, row) in &mut moves {
-                let (key, first, second) = (*target, firsts[*row as usize], seconds[*row as usize]);
-                if *section == Section::Keys {
-                    self.clear(key);
-                    self.lines[key as usize].counter = first;
-                    (second != i64::MAX).then(|| self.schedule(key, second));
-                    continue;
-                }
-                *target = self.allocate();
-                match self.spans(key).first_from(second).filter(|span| span.end == second) {
-                    Some(span) => self.append(span.record, *target),
-                    None => self.lines[key as usize]
-                        .spans
-                        .replace(None, Some(Span { start: first, end: second, record: *target })),
-                }
-            }
-            if *section == Section::Entries {
-                self.records.write(&moves, &part.columns()[3..])?;
+            *target = self.allocate();
+            match self.spans(key).first_from(second).filter(|span| span.end == second) {
+                Some(span) => self.append(span.record, *target),
+                None => self.lines[key as usize]
+                    .spans
+                    .replace(None, Some(Span { start: first, end: second, record: *target })),
             }
         }
-        // What an earlier copy had due may be long past, and must not look as if it had yet to fire.
-        if self.agenda.next().is_some_and(|due| due <= frozen.watermark) {
-            self.agenda.drop_stale();
+        if *section == Section::Entries {
+            self.records.write(&moves, &part.columns()[3..])?;
         }
         Ok(())
+    }
+
+    /// Ends a restore.
+    pub fn resume(&mut self, watermark: i64) {
+        // What an earlier copy had due may be long past, and must not look as if it had yet to fire.
+        if self.agenda.next().is_some_and(|due| due <= watermark) {
+            self.agenda.drop_stale();
+        }
     }
 
     fn clear(&mut self, key: u32) {

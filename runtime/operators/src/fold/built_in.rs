@@ -41,6 +41,8 @@ enum Present {
 #[derive(Default)]
 pub struct BuiltIn {
     schema: Schema,
+    /// The name of the input's field that each column stems from.
+    origins: Vec<String>,
     lifts: Vec<Lift>,
     combines: Vec<Combine>,
     presents: Vec<Present>,
@@ -68,14 +70,14 @@ impl BuiltIn {
         fold
     }
 
-    /// `aggregate`.
-    pub fn of_aggregates(input: &Schema, key: &[FieldPath], aggregates: &[Aggregate]) -> Self {
+    /// `aggregate`, whose results have their names in `output`.
+    pub fn of_aggregates(input: &Schema, key: &[FieldPath], aggregates: &[Aggregate], output: &Schema) -> Self {
         let mut fold = Self::default();
         for field in key {
             let at = fold.add_field(input, field, Combine::Same);
             fold.presents.push(Present::Column(at));
         }
-        for aggregate in aggregates {
+        for (aggregate, name) in aggregates.iter().zip(output.names().skip(key.len())) {
             let mut count =
                 |field: Option<&FieldPath>| fold.add("count", Type::Int64, Lift::Count(field.cloned()), Combine::Sum);
             let present = match aggregate {
@@ -91,6 +93,13 @@ impl BuiltIn {
                     sum: fold.add(&input.field(field).name, Type::Float64, Lift::Field(field.clone()), Combine::Sum),
                 },
             };
+            let mut rename = |column: usize, part: &str| fold.schema.fields[column].name = format!("{name}{part}");
+            match present {
+                Present::Mean { sum, count } => {
+                    [(count, ".count"), (sum, ".sum")].into_iter().for_each(|(column, part)| rename(column, part))
+                }
+                Present::Column(column) | Present::Nested { field: column, .. } => rename(column, ""),
+            }
             fold.presents.push(present);
         }
         fold
@@ -111,13 +120,14 @@ impl BuiltIn {
 
     fn add(&mut self, name: &str, ty: Type, lift: Lift, how: Combine) -> usize {
         self.schema.fields.push(Field { name: name.into(), ty });
+        self.origins.push(name.into());
         self.lifts.push(lift);
         self.combines.push(how);
         self.lifts.len() - 1
     }
 
     fn overflow(&self, Overflow { step, column }: Overflow) -> Rejection {
-        let Field { name, ty } = &self.schema.fields[column];
+        let (name, ty) = (&self.origins[column], &self.schema.fields[column].ty);
         let wider = if *ty == Type::Int32 { Type::Int64 } else { Type::Float64 };
         let message = format!("the sum of `{name}` would overflow {ty}");
         Rejection::of_row(step, message, &format!("declare `{name}` as {wider}"))

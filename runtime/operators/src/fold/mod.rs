@@ -62,6 +62,6 @@ pub fn folder(
         Fold::Sum(field) => Box::new(BuiltIn::of_field(input, visible, key, field, Combine::Sum)),
         Fold::Extreme(end, field) => Box::new(BuiltIn::of_field(input, visible, key, field, Combine::Extreme(*end))),
         Fold::ExtremeBy(end, field) => Box::new(BuiltIn::of_winner(input, visible, key, field, *end)),
-        Fold::Aggregate(aggregates) => Box::new(BuiltIn::of_aggregates(input, key, aggregates)),
+        Fold::Aggregate(aggregates) => Box::new(BuiltIn::of_aggregates(input, key, aggregates, &node.output)),
     })
 }

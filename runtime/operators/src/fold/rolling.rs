@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use weir_plan::{Domain, Side, Ttl};
 use weir_record::{Batch, FieldPath, Keys, Result};
-use weir_state::{Frozen, Scope, Table, Touched, Visit};
+use weir_state::{Frozen, Layout, Part, Table, Touched, Visit};
 
 use super::Folder;
 use crate::pace::Stride;
@@ -110,14 +110,19 @@ impl Operator for Rolling {
         self.folder.close()
     }
 
-    fn freeze(&mut self, scope: Scope) -> Result<Vec<Frozen>> {
-        Ok(vec![self.table.freeze(scope, self.watermark)?])
+    fn layouts(&self) -> Vec<Layout> {
+        vec![self.table.layout()]
     }
 
-    fn restore(&mut self, frozen: &[Frozen], groups: Range<u32>) -> Result<()> {
-        frozen.iter().try_for_each(|frozen| {
-            self.watermark = self.watermark.max(frozen.watermark);
-            self.table.restore(frozen, groups.clone())
-        })
+    fn freeze(&mut self) -> Result<Vec<Frozen>> {
+        Ok(vec![self.table.freeze(self.watermark)?])
+    }
+
+    fn restore(&mut self, _: usize, part: &Part, groups: Range<u32>) -> Result<()> {
+        self.table.restore(part, groups)
+    }
+
+    fn resume(&mut self, watermark: i64) {
+        self.watermark = watermark;
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int64Array};
 use weir_plan::{IntervalJoin, Node, Port, Side};
 use weir_record::{Batch, END_OF_TIME, Field, Keys, Result, Schema, Type, column};
-use weir_state::{ABSENT, Frozen, Scope, Span, Timelines};
+use weir_state::{ABSENT, Frozen, Layout, Part, Span, Timelines};
 
 use super::{Matches, Sides, matchable};
 use crate::operator::BATCH_ROWS;
@@ -193,15 +193,20 @@ impl Operator for Interval {
         self.state.iter().map(Timelines::count).sum()
     }
 
-    fn freeze(&mut self, scope: Scope) -> Result<Vec<Frozen>> {
-        self.sweep();
-        self.state.iter_mut().map(|state| state.freeze(scope, self.watermark)).collect()
+    fn layouts(&self) -> Vec<Layout> {
+        self.state.iter().map(Timelines::layout).collect()
     }
 
-    fn restore(&mut self, frozen: &[Frozen], groups: Range<u32>) -> Result<()> {
-        self.state.iter_mut().zip(frozen).try_for_each(|(state, frozen)| {
-            self.watermark = self.watermark.max(frozen.watermark);
-            state.restore(frozen, groups.clone())
-        })
+    fn freeze(&mut self) -> Result<Vec<Frozen>> {
+        self.sweep();
+        self.state.iter_mut().map(|state| state.freeze(self.watermark)).collect()
+    }
+
+    fn restore(&mut self, table: usize, part: &Part, groups: Range<u32>) -> Result<()> {
+        self.state[table].restore(part, groups)
+    }
+
+    fn resume(&mut self, watermark: i64) {
+        self.watermark = watermark;
     }
 }

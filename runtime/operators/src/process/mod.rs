@@ -13,7 +13,7 @@ use std::ops::Range;
 use weir_plan::{Column, Domain, Node, Side};
 use weir_record::{Answer, Batch, Call, Cause, Change, END_OF_TIME, Edit, Keys, ProcessCall};
 use weir_record::{Result, Schema, StateKind, Type, Value, encoded};
-use weir_state::{Frozen, Scope, UserState, Visit};
+use weir_state::{Frozen, Layout, Part, UserState, Visit};
 
 use self::results::with_mark;
 use self::script::{CLOCK_TIME, Rows, Script, timer_domain};
@@ -225,14 +225,19 @@ impl Operator for Process {
         self.caller.close()
     }
 
-    fn freeze(&mut self, scope: Scope) -> Result<Vec<Frozen>> {
-        Ok(vec![self.state.freeze(scope, self.watermark)])
+    fn layouts(&self) -> Vec<Layout> {
+        vec![Layout::User(self.planned.function.signature.process.states.clone())]
     }
 
-    fn restore(&mut self, frozen: &[Frozen], groups: Range<u32>) -> Result<()> {
-        frozen.iter().try_for_each(|frozen| {
-            self.watermark = self.watermark.max(frozen.watermark);
-            self.state.restore(frozen, groups.clone())
-        })
+    fn freeze(&mut self) -> Result<Vec<Frozen>> {
+        Ok(vec![self.state.freeze(self.watermark)])
+    }
+
+    fn restore(&mut self, _: usize, part: &Part, groups: Range<u32>) -> Result<()> {
+        self.state.restore(part, groups)
+    }
+
+    fn resume(&mut self, watermark: i64) {
+        self.watermark = watermark;
     }
 }

@@ -82,7 +82,15 @@ impl Contents {
         let fields = match self {
             Self::Fold { folder, .. } => return folder.schema().clone(),
             Self::Collect(collect) => collect.input.schema().fields,
-            Self::Join(sides) => [&sides.schemas[0].fields[..], &sides.schemas[1].fields].concat(),
+            Self::Join(sides) => {
+                let fields = ["left", "right"].iter().zip(&sides.schemas).flat_map(|(side, schema)| {
+                    schema
+                        .fields
+                        .iter()
+                        .map(move |field| Field { name: format!("{side}.{}", field.name), ty: field.ty.clone() })
+                });
+                fields.collect()
+            }
         };
         Schema { fields: fields.into_iter().chain([Field { name: "order".into(), ty: Type::Int64 }]).collect() }
     }

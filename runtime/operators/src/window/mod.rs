@@ -16,7 +16,7 @@ use std::ops::Range;
 use arrow_buffer::ScalarBuffer;
 use weir_plan::{Domain, Gap, Node, Port, Side, Window, Windowed};
 use weir_record::{Batch, END_OF_TIME, FieldPath, Keys, MAX_DURATION, Marks, Result, Value};
-use weir_state::{Frozen, Scope, Timelines};
+use weir_state::{Frozen, Layout, Part, Timelines};
 
 use self::contents::Contents;
 use self::grid::Grid;
@@ -349,14 +349,20 @@ impl Operator for Windows {
         self.contents.close()
     }
 
-    fn freeze(&mut self, scope: Scope) -> Result<Vec<Frozen>> {
-        Ok(vec![self.state.freeze(scope, self.watermark)?])
+    fn layouts(&self) -> Vec<Layout> {
+        vec![self.state.layout()]
     }
 
-    fn restore(&mut self, frozen: &[Frozen], groups: Range<u32>) -> Result<()> {
-        frozen.iter().try_for_each(|frozen| {
-            self.watermark = self.watermark.max(frozen.watermark);
-            self.state.restore(frozen, groups.clone())
-        })
+    fn freeze(&mut self) -> Result<Vec<Frozen>> {
+        Ok(vec![self.state.freeze(self.watermark)?])
+    }
+
+    fn restore(&mut self, _: usize, part: &Part, groups: Range<u32>) -> Result<()> {
+        self.state.restore(part, groups)
+    }
+
+    fn resume(&mut self, watermark: i64) {
+        self.watermark = watermark;
+        self.state.resume(watermark);
     }
 }

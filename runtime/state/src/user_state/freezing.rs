@@ -6,13 +6,13 @@ use weir_record::{Batch, Edit, Result};
 
 use super::UserState;
 use super::holder::lock;
-use crate::frozen::{self, Frozen, PART_ROWS, Scope, Section};
+use crate::frozen::{self, Frozen, PART_ROWS, Part, Section};
 use crate::spans::Spans;
 
 impl UserState {
     /// Copies keys out: each with its deadline, then each entry with its state's index, then each timer with its domain.
-    pub fn freeze(&mut self, scope: Scope, watermark: i64) -> Frozen {
-        let (mut frozen, keys) = self.keys.freeze(scope, watermark);
+    pub fn freeze(&mut self, watermark: i64) -> Frozen {
+        let (mut frozen, keys) = self.keys.freeze(watermark);
         let holders = lock(&self.holders);
         let (mut entries, mut timers) = (Vec::new(), Vec::new());
         for &key in &keys {
@@ -36,7 +36,7 @@ impl UserState {
             let part = |rows: &[(u32, _, _)]| (section, self.keys.part(rows.iter().map(|row| row.0), columns(rows)));
             frozen.parts.extend(rows.chunks(PART_ROWS).map(part));
         }
-        if std::mem::take(&mut self.broadcast_has_changed) || scope == Scope::All {
+        if std::mem::take(&mut self.broadcast_has_changed) || frozen.is_whole {
             let shared = (0..).zip(holders.iter()).filter(|(_, holder)| !holder.is_keyed());
             // An empty entry stands for clearing the map, so that this copy replaces an earlier one.
             let rows = shared.flat_map(|(state, holder)| {
@@ -52,44 +52,41 @@ impl UserState {
     ///
     /// # Errors
     /// If they have states that this function lacks.
-    pub fn restore(&mut self, frozen: &Frozen, groups: Range<u32>) -> Result<()> {
-        for (section, part) in &frozen.parts {
-            let is_keyed = *section != Section::Broadcast;
-            let rows = if is_keyed {
-                self.keys.adopt(part, &groups)?
-            } else {
-                (0..part.rows() as u32).map(|row| (0, row)).collect()
-            };
-            self.grow();
-            for (key, row) in rows.into_iter().map(|(key, row)| (key, row as usize)) {
-                if let Section::Removed | Section::Keys = section {
-                    self.clear_state(key);
-                    self.timers
-                        .iter_mut()
-                        .filter_map(|timers| timers.by_key.get_mut(key as usize))
-                        .for_each(|own| *own = Spans::default());
-                    match section {
-                        Section::Removed => self.keys.forget(key),
-                        _ => self.lifetimes.set_deadline(key, frozen::integers(part, 1)?[row]),
-                    }
-                    continue;
+    pub fn restore(&mut self, (section, part): &Part, groups: Range<u32>) -> Result<()> {
+        let is_keyed = *section != Section::Broadcast;
+        let rows = if is_keyed {
+            self.keys.adopt(part, &groups)?
+        } else {
+            (0..part.rows() as u32).map(|row| (0, row)).collect()
+        };
+        self.grow();
+        for (key, row) in rows.into_iter().map(|(key, row)| (key, row as usize)) {
+            if let Section::Removed | Section::Keys = section {
+                self.clear_state(key);
+                self.timers
+                    .iter_mut()
+                    .filter_map(|timers| timers.by_key.get_mut(key as usize))
+                    .for_each(|own| *own = Spans::default());
+                match section {
+                    Section::Removed => self.keys.forget(key),
+                    _ => self.lifetimes.set_deadline(key, frozen::integers(part, 1)?[row]),
                 }
-                let at = usize::from(is_keyed);
-                let (state, data) =
-                    (frozen::integers(part, at)?[row] as usize, frozen::bytes(part, at + 1)?.value(row));
-                if *section == Section::Timers {
-                    let time = data.try_into().ok().filter(|_| state < 2).ok_or_else(frozen::other_type)?;
-                    self.set_timer(state, key, i64::from_le_bytes(time), true);
-                    continue;
-                }
-                let mut holders = lock(&self.holders);
-                let holder = holders.get_mut(state).filter(|holder| holder.is_keyed() == is_keyed);
-                holder.ok_or_else(frozen::other_type)?.edit(
-                    key as usize,
-                    if data.is_empty() { Edit::Clear } else { Edit::Put },
-                    data,
-                );
+                continue;
             }
+            let at = usize::from(is_keyed);
+            let (state, data) = (frozen::integers(part, at)?[row] as usize, frozen::bytes(part, at + 1)?.value(row));
+            if *section == Section::Timers {
+                let time = data.try_into().ok().filter(|_| state < 2).ok_or_else(frozen::other_type)?;
+                self.set_timer(state, key, i64::from_le_bytes(time), true);
+                continue;
+            }
+            let mut holders = lock(&self.holders);
+            let holder = holders.get_mut(state).filter(|holder| holder.is_keyed() == is_keyed);
+            holder.ok_or_else(frozen::other_type)?.edit(
+                key as usize,
+                if data.is_empty() { Edit::Clear } else { Edit::Put },
+                data,
+            );
         }
         Ok(())
     }
