@@ -1,14 +1,20 @@
 //! The process operator, the sandbox and the SDK together, against a naive model that goes event by event. Batches are of
-//! random sizes, and between some a new operator takes over from the frozen state.
+//! random sizes, and between some new subtasks take over from the frozen state: for half of the seeds, another number of
+//! them, with too little memory.
+
+#[path = "../../runtime/operators/src/harness/subtasks.rs"]
+#[allow(dead_code, reason = "the tests of the other operators use the rest")]
+mod subtasks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weir_operators::{Function, Operator, system_clock};
+use weir_operators::{Function, Operator, Output, system_clock};
 use weir_plan::{Module, Node, Operation, Side};
-use weir_record::{Answer, Batch, Call, Crash, END_OF_TIME, KEY_GROUPS, Value};
+use weir_record::{Answer, Batch, Call, Crash, END_OF_TIME, FieldPath, Value};
 use weir_sandbox::{Sandbox, Sandboxed, Settings};
-use weir_state::{Budget, Frozen};
+use weir_state::Budget;
 
+use self::subtasks::{Subtasks, Turn};
 use crate::engine;
 use crate::support::{Folder, kept, module};
 
@@ -123,7 +129,7 @@ impl Function for InSandbox {
     }
 }
 
-fn open(node: &Node, module: &weir_sandbox::Module) -> Box<dyn Operator> {
+fn open(node: &Node, module: &weir_sandbox::Module, budget: &Budget) -> Box<dyn Operator> {
     let mut open = |planned: &weir_plan::Function| {
         let (signature, limits, log) = (planned.signature.clone(), planned.limits, Box::new(drop));
         let settings = Settings {
@@ -138,42 +144,37 @@ fn open(node: &Node, module: &weir_sandbox::Module) -> Box<dyn Operator> {
         };
         Ok(Box::new(InSandbox(Sandboxed::open(module, settings)?)) as Box<dyn Function>)
     };
-    weir_operators::operator(node, &system_clock(), &Budget::default(), &mut open).unwrap()
+    weir_operators::operator(node, &system_clock(), budget, &mut open).unwrap()
 }
 
 fn run(node: &Node, module: &weir_sandbox::Module, mut orders: &[Order], random: &mut fastrand::Rng) -> Outcome {
-    let (mut operator, mut frozen, mut batches, mut failures) = (open(node, module), Vec::new(), Vec::new(), 0);
-    let most = random.choice([1, 5, 60, 400]).unwrap();
+    let (own_node, module) = (node.clone(), module.clone());
+    let mut subtasks = Subtasks::new(&[FieldPath::top(0)], Box::new(move |budget| open(&own_node, &module, budget)));
+    let (most, is_rough) = (random.choice([1, 5, 60, 400]).unwrap(), random.bool());
+    let (mut outputs, mut failures) = (Vec::new(), 0);
+    subtasks.restart_at_random(is_rough, random);
     while !orders.is_empty() {
         let (own, later) = orders.split_at(random.usize(1..=most.min(orders.len())));
         let rows = own.iter().map(|order| vec![order.key.into(), order.act.into(), order.n.into(), order.time.into()]);
         let mut batch = Batch::from_rows(&node.input, &Vec::from_iter(rows));
         batch.times = Some(own.iter().map(|order| order.time).collect());
         (1..).zip(own).for_each(|(rows, order)| order.then.into_iter().for_each(|mark| batch.marks.push(rows, mark)));
-        let mut rest = Some(batch);
-        while let Some(output) = rest.map(|input| operator.process(Side::Left, input).unwrap()) {
-            failures += output.rejections.len();
-            batches.push(output.records);
-            rest = output.rest;
+        for Turn { output: Output { records, rejections, .. }, watermark, .. } in subtasks.process(Side::Left, batch) {
+            let text =
+                |row| if let [Value::Text(text)] = &records.row(row)[..] { text.clone() } else { unreachable!() };
+            let own = records.marks.by_row(watermark).zip(records.times.as_deref().unwrap_or_default()).enumerate();
+            outputs.extend(own.map(|(row, (watermark, &time))| (watermark, time, text(row))));
+            failures += rejections.len();
         }
-        let latest: Frozen = operator.freeze().unwrap().remove(0);
-        let watermark = latest.watermark;
-        frozen.retain(|_| !latest.is_whole);
-        frozen.extend(latest.parts);
         if random.usize(..100) < most.min(30) {
-            operator = open(node, module);
-            frozen.iter().for_each(|part| operator.restore(0, part, 0..KEY_GROUPS).unwrap());
-            operator.resume(watermark);
+            subtasks.restart_at_random(is_rough, random);
+        } else if !is_rough || random.u8(..4) == 0 {
+            subtasks.freeze();
         }
         orders = later;
     }
     let has_ttl = matches!(&node.operation, Operation::Process(process) if process.ttl.is_some());
-    assert!(!has_ttl || operator.stored() == 0);
-
-    let all = Batch::concat(&batches).unwrap();
-    let text = |row| if let [Value::Text(text)] = &all.row(row)[..] { text.clone() } else { unreachable!() };
-    let outputs = all.marks.by_row(i64::MIN).zip(all.times.as_deref().unwrap()).enumerate();
-    let mut outputs = Vec::from_iter(outputs.map(|(row, (watermark, &time))| (watermark, time, text(row))));
+    assert!(!has_ttl || subtasks.stored() == 0);
     outputs.sort();
     (outputs, failures)
 }
@@ -184,7 +185,7 @@ fn state_timers_and_failures_equal_the_model_at_any_batch_size() {
     let automaton = sandbox.load(&std::fs::read(module("tests/guests/automaton")).unwrap()).unwrap();
     let planned =
         Module { alias: "m".into(), digest: automaton.digest().into(), functions: automaton.functions().to_vec() };
-    for seed in 0..200 {
+    for seed in 0..400 {
         let mut random = fastrand::Rng::with_seed(seed);
         let ttl = random.bool().then(|| random.i64(1..40));
         let job = format!(

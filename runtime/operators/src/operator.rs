@@ -128,6 +128,11 @@ impl Output {
         Self { records, ..Self::default() }
     }
 
+    /// Asks for another turn if `is_needed`, even if no input is left.
+    pub(crate) fn with_another_turn(self, is_needed: bool) -> Self {
+        Self { rest: self.rest.or(is_needed.then(Batch::default)), ..self }
+    }
+
     /// A turn that has dealt with none of it.
     pub(crate) fn again(input: Batch) -> Self {
         Self { rest: Some(input), ..Self::default() }

@@ -107,6 +107,16 @@ impl Packed {
         let bits = u128::from_le_bytes(self.0);
         fold(fold(bits as u64 ^ seeds[0], (bits >> 64) as u64 ^ seeds[1]), 0x9e37_79b9_7f4a_7c15)
     }
+
+    /// The key group of a key. If it is kept elsewhere, `long` gives its bytes from its index.
+    #[inline(always)]
+    pub fn group<'a>(&self, long: impl FnOnce(usize) -> &'a [u8]) -> u32 {
+        let hash = match self.index() {
+            None => self.hash([0x243f_6a88_85a3_08d3, 0x1319_8a2e_0370_7344]),
+            Some(index) => xxhash_rust::xxh3::xxh3_64(long(index)),
+        };
+        (hash >> (u64::BITS - KEY_GROUPS.ilog2())) as u32
+    }
 }
 
 /// The key of each row of a batch.
@@ -156,6 +166,19 @@ impl Keys {
         self.packed.push(finish_key(&mut self.long, &mut self.bytes, |bytes| bytes.extend_from_slice(key)));
     }
 
+    /// Adds the key whose canonical bytes are the first `length` of `source`, if it is in `groups`, and says whether.
+    #[inline]
+    pub fn push_if_in(&mut self, source: &[u8], length: usize, groups: &Range<u32>) -> bool {
+        let short = Packed::new(source, length);
+        let is_in = groups.contains(&short.unwrap_or(Packed::elsewhere(0)).group(|_| &source[..length]));
+        match short {
+            _ if !is_in => {}
+            Some(short) => self.packed.push(short),
+            None => self.push(&source[..length]),
+        }
+        is_in
+    }
+
     /// The canonical bytes of a row's key.
     #[inline]
     pub fn bytes(&self, row: usize) -> &[u8] {
@@ -183,13 +206,12 @@ impl Keys {
 
     /// Each row's key group.
     pub fn groups(&self) -> impl ExactSizeIterator<Item = u32> {
-        self.packed.iter().map(|key| {
-            let hash = match key.index() {
-                None => key.hash([0x243f_6a88_85a3_08d3, 0x1319_8a2e_0370_7344]),
-                Some(index) => xxhash_rust::xxh3::xxh3_64(self.long(index)),
-            };
-            (hash >> (u64::BITS - KEY_GROUPS.ilog2())) as u32
-        })
+        self.packed.iter().map(|key| key.group(|index| self.long(index)))
+    }
+
+    /// The bytes that they take.
+    pub fn size(&self) -> usize {
+        size_of_val(&self.packed[..]) + size_of_val(&self.long[..]) + self.bytes.len()
     }
 }
 

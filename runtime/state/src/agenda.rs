@@ -1,9 +1,12 @@
 //! When each key is next due, so that a watermark costs what it makes due and not what is stored.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use crate::usage::Bytes;
 
 /// No time, since nothing can be due after the end of time.
-const NEVER: i64 = i64::MAX;
+pub const NEVER: i64 = i64::MAX;
 
 /// A key is listed only under the earliest time asked for. Whoever takes it off must schedule it again.
 #[derive(Default)]
@@ -40,8 +43,8 @@ impl Agenda {
         }
     }
 
-    /// Drops the entries that no longer count, after which [`Agenda::next`] is exact.
-    pub fn drop_stale(&mut self) {
+    /// Drops the entries that no longer count.
+    fn drop_stale(&mut self) {
         let due = std::mem::take(self).due;
         self.due = vec![NEVER; due.len()];
         due.into_iter().zip(0..).filter(|&(due, _)| due != NEVER).for_each(|(due, key)| self.list(key, due));
@@ -49,6 +52,29 @@ impl Agenda {
 
     pub fn cancel(&mut self, key: u32) {
         self.due.get_mut(key as usize).into_iter().for_each(|due| *due = NEVER);
+    }
+
+    /// Cancels keys whose time may be far off, and so gives back the memory of their entries without waiting for it.
+    pub fn withdraw(&mut self, keys: &[u32]) {
+        for &key in keys {
+            let Some(time) = self.due(key) else { continue };
+            self.cancel(key);
+            if let Entry::Occupied(mut listed) = self.keys.entry(time)
+                && listed.get().len() <= 16
+            {
+                self.entries -= listed.get_mut().extract_if(.., |other| *other == key).count();
+                listed.get().is_empty().then(|| listed.remove());
+            }
+        }
+        if self.entries > 2 * self.due.len() + 1024 {
+            self.drop_stale();
+        }
+    }
+
+    /// It counts two entries for each key, which is about the most that it keeps.
+    pub fn bytes(&self) -> Bytes {
+        const A_TIME: usize = 72;
+        Bytes { slots: self.due.len() * (size_of::<i64>() + 2 * size_of::<u32>()), heap: self.keys.len() * A_TIME }
     }
 
     /// No key is due before this.

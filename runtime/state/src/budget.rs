@@ -1,7 +1,17 @@
 //! How much memory the keyed state of one process may take, and where the rest goes.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
+
+use crate::usage::Usage;
+
+/// Below this, it is not worth asking the system what the default budget is.
+const SURELY_FITS: usize = 4 << 20;
+
+/// The most bytes that leave memory in one turn.
+const LARGEST_PIECE: usize = 8 << 20;
 
 /// The memory for keyed state, shared by all operators of one process. The default has no limit.
 #[derive(Clone, Debug)]
@@ -11,6 +21,19 @@ pub struct Budget(Arc<Shared>);
 struct Shared {
     bytes: OnceLock<u64>,
     folder: PathBuf,
+    has_folder: AtomicBool,
+    tables: AtomicUsize,
+    /// The sum of what the tables have reported.
+    used: AtomicUsize,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if *self.has_folder.get_mut() {
+            // Its files have no names, so it is empty unless it holds someone else's.
+            std::fs::remove_dir(&self.folder).unwrap_or_default();
+        }
+    }
 }
 
 impl Default for Budget {
@@ -23,7 +46,8 @@ impl Budget {
     /// So many `bytes`, or else half of the memory that the process may use. `folder` is made once something spills,
     /// and removed with the last clone.
     pub fn new(bytes: Option<u64>, folder: PathBuf) -> Self {
-        Self(Arc::new(Shared { bytes: bytes.map(OnceLock::from).unwrap_or_default(), folder }))
+        let (bytes, (has_folder, tables, used)) = (bytes.map(OnceLock::from).unwrap_or_default(), Default::default());
+        Self(Arc::new(Shared { bytes, folder, has_folder, tables, used }))
     }
 
     /// Its size.
@@ -31,9 +55,77 @@ impl Budget {
         *self.0.bytes.get_or_init(|| usable_memory() / 2)
     }
 
-    /// Where state beyond it goes.
+    /// What the tables may take. The rest is for their frozen copies, which are about half as large.
+    fn limit(&self) -> usize {
+        match self.0.bytes.get() {
+            None if self.0.used.load(Relaxed) < SURELY_FITS => usize::MAX,
+            _ => usize::try_from(self.bytes() / 3 * 2).unwrap_or(usize::MAX),
+        }
+    }
+}
+
+/// One table's part in a budget. A table may take any room that is free, but gives it up first when others need it.
+pub(crate) struct Share {
+    budget: Budget,
+    usage: Usage,
+    reported: usize,
+}
+
+impl Share {
+    pub fn new(budget: &Budget) -> Self {
+        budget.0.tables.fetch_add(1, Relaxed);
+        Self { budget: budget.clone(), usage: Usage::default(), reported: 0 }
+    }
+
+    /// The folder for its cold keys, which the caller is about to make.
     pub fn folder(&self) -> &Path {
-        &self.0.folder
+        self.budget.0.has_folder.store(true, Relaxed);
+        &self.budget.0.folder
+    }
+
+    fn fair(&self) -> usize {
+        self.budget.limit() / self.budget.0.tables.load(Relaxed)
+    }
+
+    /// Whether the table has more unused slots than new keys would soon fill.
+    pub fn is_wasteful(&self, usage: Usage) -> bool {
+        usage.spare > self.tolerance(usage)
+    }
+
+    fn tolerance(&self, usage: Usage) -> usize {
+        self.fair().max(usage.total()) / 4
+    }
+
+    /// Says what the table takes, beside the `index` of its cold keys. Evicting makes slots spare, and beyond a tolerance
+    /// they count too. So a table that must shrink by much goes on evicting until it is empty, and then starts small.
+    pub fn report(&mut self, usage: Usage, index: usize) {
+        let bytes = usage.held + usage.spare.saturating_sub(self.tolerance(usage)) + index;
+        self.budget.0.used.fetch_add(bytes.wrapping_sub(self.reported), Relaxed);
+        (self.usage, self.reported) = (usage, bytes);
+    }
+
+    /// Whether it must give up room. It always keeps a little, since a table that gets no input cannot be made to.
+    pub fn is_exceeded(&self) -> bool {
+        let (limit, fair) = (self.budget.limit(), self.fair());
+        let limit = if self.reported > fair { limit - limit / 16 } else { limit };
+        self.budget.0.used.load(Relaxed) > limit && self.usage.total() > fair / 4
+    }
+
+    /// How many bytes should leave memory at once.
+    pub fn piece(&self) -> usize {
+        (self.tolerance(self.usage) / 4).min(LARGEST_PIECE)
+    }
+
+    /// How much memory the index of its cold keys should take at most.
+    pub fn index_room(&self) -> usize {
+        2 * self.tolerance(self.usage)
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.budget.0.used.fetch_sub(self.reported, Relaxed);
+        self.budget.0.tables.fetch_sub(1, Relaxed);
     }
 }
 

@@ -2,6 +2,8 @@
 
 use weir_record::Packed;
 
+use crate::usage::Bytes;
+
 /// Strings too long for their slot, up to this many bytes, share one buffer. That spares each an allocation, and each
 /// read a cache miss.
 const SHARED_BYTES: usize = 256;
@@ -17,6 +19,7 @@ pub struct Cells {
     /// Free offsets in `shared`, by the number of blocks, less one.
     gaps: Box<[Vec<usize>; SHARED_BYTES / BLOCK]>,
     large: Vec<Box<[u8]>>,
+    large_bytes: usize,
     unused: Vec<usize>,
 }
 
@@ -65,6 +68,11 @@ impl Cells {
         self.packed.resize(slots, Packed::default());
     }
 
+    pub fn bytes(&self) -> Bytes {
+        // The allocator rounds sizes up.
+        Bytes::of(&self.packed) + Bytes::of(&self.shared) + Bytes::of(&self.large).and_heap(self.large_bytes / 8 * 9)
+    }
+
     /// Each cell, as far as it is short.
     pub fn packed(&self) -> &[Packed] {
         &self.packed
@@ -111,7 +119,7 @@ impl Cells {
         let class = |length: usize| (length - 1) / BLOCK;
         match Place::of(&self.packed[slot]) {
             Some(Place { at, length: 0 }) => {
-                self.large[at] = Box::default();
+                self.large_bytes -= std::mem::take(&mut self.large[at]).len();
                 self.unused.push(at);
             }
             Some(Place { at, length }) if length == bytes.len() => {
@@ -132,6 +140,7 @@ impl Cells {
                 let at = self.unused.pop().unwrap_or(self.large.len());
                 self.large.resize_with(self.large.len().max(at + 1), Box::default);
                 self.large[at] = bytes.into();
+                self.large_bytes += bytes.len();
                 Place { at, length: 0 }.packed()
             }
         };

@@ -1,9 +1,13 @@
 //! A table as it was at a barrier.
 
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
+use arrow_array::{ArrayRef, BinaryArray, Int64Array};
+use arrow_buffer::OffsetBuffer;
 use serde::{Deserialize, Serialize};
-use weir_record::{Batch, Report, Result};
+use weir_record::{Batch, Packed, Report, Result, Type, column};
 
 /// All that some keys held. Restoring it replaces whatever a table has for those keys.
 ///
@@ -39,6 +43,23 @@ pub enum Section {
 /// How many rows go into one part.
 pub(crate) const PART_ROWS: usize = 4096;
 
+/// About how many bytes of records are copied out at once.
+pub(crate) const PART_BYTES: usize = 4 << 20;
+
+/// A part whose keys are still, or already, the numbers that they have in a table.
+pub(crate) struct Rows {
+    pub section: Section,
+    pub keys: Vec<u32>,
+    pub columns: Vec<ArrayRef>,
+}
+
+impl Rows {
+    /// How many of them are entries.
+    pub fn entries(&self) -> usize {
+        if self.section == Section::Entries { self.keys.len() } else { 0 }
+    }
+}
+
 impl Frozen {
     /// How many rows it holds.
     pub fn rows(&self) -> usize {
@@ -50,19 +71,27 @@ pub(crate) fn other_type() -> Report {
     Report::failed("the state has another type than the step keeps")
 }
 
-pub(crate) fn integers(part: &Batch, column: usize) -> Result<&[i64]> {
-    let column = part.columns().get(column).and_then(|column| column.as_primitive_opt::<Int64Type>());
+pub(crate) fn integers(columns: &[ArrayRef], at: usize) -> Result<&[i64]> {
+    let column = columns.get(at).and_then(|column| column.as_primitive_opt::<Int64Type>());
     column.map(|column| &column.values()[..]).ok_or_else(other_type)
 }
 
-pub(crate) fn bytes(part: &Batch, column: usize) -> Result<&arrow_array::BinaryArray> {
-    part.columns().get(column).and_then(|column| column.as_binary_opt()).ok_or_else(other_type)
+pub(crate) fn bytes(columns: &[ArrayRef], at: usize) -> Result<&BinaryArray> {
+    columns.get(at).and_then(|column| column.as_binary_opt()).ok_or_else(other_type)
 }
 
-pub(crate) fn integer_column(values: impl Iterator<Item = i64>) -> arrow_array::ArrayRef {
-    std::sync::Arc::new(arrow_array::Int64Array::from_iter_values(values))
+pub(crate) fn integer_column(values: impl IntoIterator<Item = i64>) -> ArrayRef {
+    Arc::new(Int64Array::from(Vec::from_iter(values)))
 }
 
-pub(crate) fn bytes_column<B: AsRef<[u8]>>(values: impl Iterator<Item = B>) -> arrow_array::ArrayRef {
-    std::sync::Arc::new(arrow_array::BinaryArray::from_iter_values(Vec::from_iter(values)))
+pub(crate) fn offset_column(offsets: Vec<i32>, bytes: Vec<u8>) -> ArrayRef {
+    Arc::new(BinaryArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), None))
+}
+
+/// Each value is given as bytes that start with it, and its length.
+#[allow(unsafe_code)]
+pub(crate) fn bytes_column<'a>(values: impl ExactSizeIterator<Item = (&'a [u8], usize)>) -> Result<ArrayRef> {
+    let expected = values.len() * Packed::CAPACITY;
+    // SAFETY: the column is not of text.
+    unsafe { column::collect_bytes(values, expected, &Type::Bytes.arrow(), None) }
 }

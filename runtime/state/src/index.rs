@@ -8,6 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use weir_record::{Keys, Packed};
 
 use crate::cells::Cells;
+use crate::usage::Bytes;
 
 /// In place of the number of a key that a table does not have.
 pub const ABSENT: u32 = u32::MAX;
@@ -40,6 +41,24 @@ impl Index {
     /// How many keys there are.
     pub fn count(&self) -> usize {
         self.capacity() - self.unused.len()
+    }
+
+    /// It counts three places for each key, which is the mean between two doublings.
+    pub fn bytes(&self) -> Bytes {
+        self.keys.bytes() + Bytes { slots: 3 * size_of::<u32>() * self.capacity(), heap: 0 }
+    }
+
+    #[inline]
+    pub fn group(&self, number: u32) -> u32 {
+        self.keys.packed()[number as usize].group(|_| self.key(number))
+    }
+
+    /// Brings into the cache what removing these keys will look at first.
+    pub fn fetch(&self, numbers: &[u32]) {
+        let (homes, mask) = (Vec::from_iter(numbers.iter().map(|&number| self.home(number))), self.places.len() - 1);
+        let next = Vec::from_iter(homes.iter().flat_map(|home| [1, 2].map(|step| self.places[(home + step) & mask])));
+        let (keys, last) = (self.keys.packed(), self.capacity().saturating_sub(1));
+        std::hint::black_box(next.iter().fold(0, |sum, &number| sum ^ keys[last.min(number as usize)].unpack().1));
     }
 
     /// See [`Cells::read`].

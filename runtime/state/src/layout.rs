@@ -1,7 +1,9 @@
 //! What a table stores.
 
 use serde::{Deserialize, Serialize};
-use weir_record::{Field, Schema, StateSignature};
+use weir_record::{Field, Schema, StateSignature, Type};
+
+use crate::frozen::Section;
 
 /// The kind of a table, with the types of what it keeps for each key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,6 +14,21 @@ pub enum Layout {
     Timelines(Schema),
     /// A [`crate::UserState`] with these states.
     User(Vec<StateSignature>),
+}
+
+impl Layout {
+    /// The types of a section's columns, after the keys'.
+    pub(crate) fn columns(&self, section: Section) -> Vec<Type> {
+        let (integers, record) = match (self, section) {
+            (Self::Table(record), Section::Keys) => (1, &record.fields[..]),
+            (Self::Timelines(_), Section::Keys) => (2, &[][..]),
+            (Self::Timelines(record), Section::Entries) => (2, &record.fields[..]),
+            (Self::User(_), Section::Keys) => (1, &[][..]),
+            (Self::User(_), Section::Entries | Section::Timers) => return vec![Type::Int64, Type::Bytes],
+            _ => (0, &[][..]),
+        };
+        std::iter::repeat_n(Type::Int64, integers).chain(record.iter().map(|field| field.ty.clone())).collect()
+    }
 }
 
 /// The same fields, with a number after each name that an earlier field has.

@@ -1,6 +1,12 @@
 //! A time to live: when each key's state runs out.
 
+use arrow_array::ArrayRef;
+use weir_record::Result;
+
 use crate::agenda::Agenda;
+use crate::frozen;
+use crate::store::Move;
+use crate::usage::Bytes;
 
 /// The deadline of a key that has no state.
 pub const NO_DEADLINE: i64 = i64::MAX;
@@ -26,6 +32,33 @@ pub struct Lifetimes {
 impl Lifetimes {
     pub fn new(ttl: Option<i64>) -> Self {
         Self { ttl, ..Self::default() }
+    }
+
+    pub fn bytes(&self) -> Bytes {
+        Bytes::of(&self.deadlines) + self.agenda.bytes()
+    }
+
+    /// Gives back its memory, once no key has a deadline.
+    pub fn shrink(&mut self) {
+        *self = Self::new(self.ttl);
+    }
+
+    /// The deadlines of these keys.
+    pub fn column(&self, keys: &[u32]) -> ArrayRef {
+        frozen::integer_column(keys.iter().map(|&key| self.deadline(key)))
+    }
+
+    /// Sets deadlines from the first of `columns`.
+    pub fn put(&mut self, columns: &[ArrayRef], moves: &[Move]) -> Result<()> {
+        let deadlines = frozen::integers(columns, 0)?;
+        moves.iter().for_each(|&(key, row)| self.set_deadline(key, deadlines[row as usize]));
+        Ok(())
+    }
+
+    /// Drops the deadlines of keys that leave.
+    pub fn clear(&mut self, keys: &[u32]) {
+        keys.iter().for_each(|&key| self.set_deadline(key, NO_DEADLINE));
+        self.agenda.withdraw(keys);
     }
 
     pub fn deadline(&self, key: u32) -> i64 {

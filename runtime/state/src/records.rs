@@ -7,12 +7,10 @@
 use arrow_array::ArrayRef;
 use weir_record::{Batch, Result, Schema};
 
-use crate::frozen::{PART_ROWS, other_type};
+use crate::frozen::{PART_BYTES, PART_ROWS, other_type};
 use crate::layout::with_unique_names;
 use crate::store::{Move, Store};
-
-/// How many bytes of records are copied out at once.
-const PART_BYTES: usize = 4 << 20;
+use crate::usage::Bytes;
 
 /// Records by number. One that has not been written yet is empty.
 pub struct Records {
@@ -71,6 +69,15 @@ impl Records {
 
     pub(crate) fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    pub(crate) fn bytes(&self) -> Bytes {
+        self.stores.iter().map(Store::bytes).sum::<Bytes>() + Bytes::of(&self.is_written) + Bytes::of(&self.slots)
+    }
+
+    /// Gives back its memory, once no record is in use.
+    pub(crate) fn shrink(&mut self) {
+        *self = Self::new(&self.schema);
     }
 
     pub(crate) fn capacity(&self) -> usize {
@@ -190,15 +197,15 @@ impl Records {
         Ok(())
     }
 
-    /// Copies out many records in batches of a handy size, each after the index of its first.
-    pub(crate) fn gather_in_parts(&self, records: &[u32]) -> Result<Vec<(usize, Batch)>> {
+    /// Copies out many records in batches of a handy size, each after its place among them.
+    pub(crate) fn gather_in_parts(&self, records: &[u32]) -> Result<Vec<(std::ops::Range<usize>, Batch)>> {
         let (mut parts, mut first) = (Vec::new(), 0);
         while first < records.len() {
             let mut part = &records[first..records.len().min(first + PART_ROWS)];
             while part.len() > 1 && self.size(part) > PART_BYTES {
                 part = &part[..part.len() / 2];
             }
-            parts.push((first, self.gather(part)?));
+            parts.push((first..first + part.len(), self.gather(part)?));
             first += part.len();
         }
         Ok(parts)

@@ -95,9 +95,28 @@ impl Spans {
         };
     }
 
+    /// The bytes that they take beside this.
+    #[inline(always)]
+    pub(crate) fn heap(&self) -> usize {
+        match &self.0 {
+            Layout::One(_) => 0,
+            Layout::Few(spans) => spans.capacity() * size_of::<Span>(),
+            // A tree's nodes are about half full.
+            Layout::Many(spans) => 2 * spans.len() * size_of::<(i64, Span)>(),
+        }
+    }
+
+    /// As [`Spans::replace`], and keeps up a sum of [`Spans::heap`].
+    #[inline]
+    pub(crate) fn replace_counting(&mut self, old: Option<i64>, new: Option<Span>, heap: &mut usize) {
+        *heap -= self.heap();
+        self.replace(old, new);
+        *heap += self.heap();
+    }
+
     /// Puts `new` in place of the span that ends at `old`; either may be missing. No other may end between the two.
     #[inline]
-    pub(crate) fn replace(&mut self, old: Option<i64>, new: Option<Span>) {
+    fn replace(&mut self, old: Option<i64>, new: Option<Span>) {
         match (&mut self.0, old, new) {
             (_, None, None) => {}
             (Layout::One(span), Some(_), Some(new)) => *span = new,
@@ -109,6 +128,7 @@ impl Spans {
                 let at = position(spans, old);
                 spans[at] = new;
             }
+            (Layout::Few(spans), Some(_), None) if spans.len() == 1 => *self = Self::default(),
             (Layout::Few(spans), Some(old), None) => drop(spans.remove(position(spans, old))),
             (Layout::Few(spans), None, Some(new)) if spans.is_empty() => self.0 = Layout::One(new),
             (Layout::Few(spans), None, Some(new)) if spans.len() < FEW => spans.insert(position(spans, new.end), new),

@@ -10,6 +10,7 @@ use weir_record::column::{byte_parts, collect_bytes};
 use weir_record::{Packed, Result, Type, Value};
 
 use crate::cells::Cells;
+use crate::usage::Bytes;
 
 /// A record's number, and the row to write to it.
 pub type Move = (u32, u32);
@@ -27,7 +28,17 @@ enum Values {
     Int64(Vec<i64>),
     Float64(Vec<f64>),
     Bytes(Cells),
-    Nested(Vec<Value>),
+    /// With the bytes that the values point to.
+    Nested(Vec<Value>, usize),
+}
+
+/// The bytes that a value points to.
+fn heap(value: &Value) -> usize {
+    match value {
+        Value::Text(text) => text.len().next_multiple_of(8),
+        Value::Bytes(bytes) => bytes.len().next_multiple_of(8),
+        other => size_of_val(other.parts()) + other.parts().iter().map(heap).sum::<usize>(),
+    }
 }
 
 impl Store {
@@ -38,7 +49,7 @@ impl Store {
             Type::Int64 | Type::Timestamp => Values::Int64(Vec::new()),
             Type::Float64 => Values::Float64(Vec::new()),
             Type::String | Type::Json | Type::Bytes => Values::Bytes(Cells::default()),
-            Type::List(_) | Type::Struct(_) => Values::Nested(Vec::new()),
+            Type::List(_) | Type::Struct(_) => Values::Nested(Vec::new(), 0),
         };
         Self { ty: ty.clone(), values, nulls: Vec::new() }
     }
@@ -47,11 +58,23 @@ impl Store {
         column.data_type() == &self.ty.arrow()
     }
 
+    pub fn bytes(&self) -> Bytes {
+        let values = match &self.values {
+            Values::Bool(values) => Bytes::of(values),
+            Values::Int32(values) => Bytes::of(values),
+            Values::Int64(values) => Bytes::of(values),
+            Values::Float64(values) => Bytes::of(values),
+            Values::Bytes(cells) => cells.bytes(),
+            Values::Nested(values, heap) => Bytes::of(values).and_heap(*heap),
+        };
+        values + Bytes::of(&self.nulls)
+    }
+
     /// Whether any value may be large.
     pub fn is_bulky(&self) -> bool {
         match &self.values {
             Values::Bytes(cells) => cells.has_large(),
-            Values::Nested(_) => true,
+            Values::Nested(..) => true,
             _ => false,
         }
     }
@@ -67,7 +90,7 @@ impl Store {
         }
         match &self.values {
             Values::Bytes(cells) => cells.get(slot).len(),
-            Values::Nested(values) => size(&values[slot]),
+            Values::Nested(values, _) => size(&values[slot]),
             _ => 8,
         }
     }
@@ -76,7 +99,7 @@ impl Store {
     pub fn clear(&mut self, slot: usize) {
         match &mut self.values {
             Values::Bytes(cells) if cells.has_long() => cells.write(slot, &[], 0),
-            Values::Nested(values) => values[slot] = Value::Null,
+            Values::Nested(values, bytes) => *bytes -= heap(&std::mem::take(&mut values[slot])),
             _ => {}
         }
     }
@@ -107,7 +130,7 @@ impl Store {
                 // SAFETY: each cell holds a whole value of a column that `accepts` found to be of this type.
                 unsafe { collect_bytes(values, slots.len() * Packed::CAPACITY, &self.ty.arrow(), nulls)? }
             }
-            Values::Nested(values) => {
+            Values::Nested(values, _) => {
                 Value::column(&self.ty, &Vec::from_iter(slots.iter().map(|&slot| &values[slot as usize])))
             }
         })
@@ -131,7 +154,14 @@ impl Store {
             Values::Int32(values) => numbers::<Int32Type>(values, moves, slots, column),
             Values::Int64(values) => numbers::<Int64Type>(values, moves, slots, column),
             Values::Float64(values) => numbers::<Float64Type>(values, moves, slots, column),
-            Values::Nested(values) => each(values, moves, slots, |row| Value::at(column, row)),
+            Values::Nested(values, bytes) => {
+                values.resize(slots, Value::Null);
+                for &(slot, row) in moves {
+                    let value = Value::at(column, row as usize);
+                    *bytes += heap(&value);
+                    *bytes -= heap(&std::mem::replace(&mut values[slot as usize], value));
+                }
+            }
             Values::Bytes(cells) => {
                 cells.grow_to(slots);
                 let (offsets, bytes) = byte_parts(column).unwrap_or_default();

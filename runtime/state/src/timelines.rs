@@ -1,15 +1,20 @@
 //! For each key, spans of time in order, each with a record or a chain of them: the state of windows and joins.
 
-use std::ops::Range;
-
+use arrow_array::ArrayRef;
 use weir_record::{Keys, Result, Schema};
 
-use crate::agenda::Agenda;
-use crate::frozen::{self, Frozen, PART_ROWS, Part, Section};
+use crate::agenda::{Agenda, NEVER};
+use crate::budget::Budget;
+use crate::cold::{Dues, Lane};
+use crate::frozen::{self, Rows, Section};
 use crate::key_space::KeySpace;
+use crate::keyed::Contents;
 use crate::layout::Layout;
 use crate::records::Records;
 use crate::spans::{Span, Spans};
+use crate::store::Move;
+use crate::tier::Tier;
+use crate::usage::{Bytes, Usage};
 
 #[derive(Clone, Default)]
 struct Line {
@@ -28,8 +33,13 @@ struct Link {
 /// Keys with their spans, and when each is next due.
 pub struct Timelines {
     keys: KeySpace,
+    tier: Tier,
     lines: Vec<Line>,
+    /// The bytes that `lines` point to.
+    heap: usize,
     agenda: Agenda,
+    /// The watermark at which it was restored. What earlier copies had due before then may still be listed.
+    resumed_at: i64,
     /// The spans' records.
     pub records: Records,
     /// Empty until a chain is made.
@@ -41,32 +51,26 @@ pub struct Timelines {
 
 impl Timelines {
     /// No keys, and records of this schema.
-    pub fn new(schema: &Schema) -> Self {
-        let (lines, agenda, links, has_next, unused) = Default::default();
-        Self { keys: KeySpace::new(), lines, agenda, records: Records::new(schema), links, has_next, unused }
-    }
-
-    /// What it stores.
-    pub fn layout(&self) -> Layout {
-        Layout::Timelines(self.records.schema().clone())
-    }
-
-    /// How many keys and records it holds.
-    pub fn count(&self) -> usize {
-        self.keys.count() + self.records.capacity() - self.unused.len()
+    pub fn new(schema: &Schema, budget: &Budget) -> Self {
+        let (keys, tier, records) = (KeySpace::new(), Tier::new(budget), Records::new(schema));
+        let (lines, heap, agenda, links, has_next, unused) = Default::default();
+        Self { keys, tier, lines, heap, agenda, resumed_at: i64::MIN, records, links, has_next, unused }
     }
 
     /// The number of each of `keys`. Call [`Timelines::tidy`] for any that may then stay empty.
-    pub fn resolve(&mut self, keys: &Keys, numbers: &mut Vec<u32>) {
-        self.keys.resolve(keys, numbers, true);
-        self.lines.resize_with(self.keys.capacity(), Line::default);
-        self.fetch(numbers);
+    ///
+    /// # Errors
+    /// If the disk fails.
+    pub fn resolve(&mut self, keys: &Keys, numbers: &mut Vec<u32>) -> Result<()> {
+        self.look_up(keys, numbers, true).map(|()| self.fetch(numbers))
     }
 
     /// The number of each of `keys`, or [`crate::ABSENT`].
-    pub fn find(&mut self, keys: &Keys, numbers: &mut Vec<u32>) {
-        self.keys.resolve(keys, numbers, false);
-        self.fetch(numbers);
+    ///
+    /// # Errors
+    /// If the disk fails.
+    pub fn find(&mut self, keys: &Keys, numbers: &mut Vec<u32>) -> Result<()> {
+        self.look_up(keys, numbers, false).map(|()| self.fetch(numbers))
     }
 
     /// Brings keys' spans into the cache. Work on them goes record by record, and would wait for each cache miss in turn. Here they overlap.
@@ -91,7 +95,7 @@ impl Timelines {
     #[inline]
     pub fn replace(&mut self, key: u32, old: Option<i64>, new: Option<Span>) {
         self.keys.change(key);
-        self.lines[key as usize].spans.replace(old, new);
+        self.lines[key as usize].spans.replace_counting(old, new, &mut self.heap);
     }
 
     /// A key's counter. Asking for it marks the key as changed.
@@ -101,9 +105,16 @@ impl Timelines {
         &mut self.lines[key as usize].counter
     }
 
-    /// Every key's counter.
-    pub fn counters(&self) -> impl Iterator<Item = i64> {
-        self.lines.iter().map(|line| line.counter)
+    /// The sum of what `weigh` makes of each key's counter. It must make 0 of 0.
+    ///
+    /// # Errors
+    /// If the disk fails.
+    pub fn sum_counters(&self, weigh: impl Fn(i64) -> u64) -> Result<u64> {
+        let mut sum = self.lines.iter().map(|line| weigh(line.counter)).sum();
+        self.visit_cold(Section::Keys, |columns| {
+            frozen::integers(columns, 0).map(|counters| counters.iter().for_each(|&counter| sum += weigh(counter)))
+        })?;
+        Ok(sum)
     }
 
     /// Removes a key if it has no span, and its counter is a multiple of `period`, and so as good as 0.
@@ -120,17 +131,43 @@ impl Timelines {
     /// Makes a key due at `time`, unless it is due sooner.
     #[inline]
     pub fn schedule(&mut self, key: u32, time: i64) {
+        self.keys.change(key);
         self.agenda.schedule(key, time);
     }
 
     /// No key is due before this.
     pub fn next_due(&self) -> Option<i64> {
-        self.agenda.next()
+        let next = self.tier.earliest(Lane::First, self.agenda.next());
+        next.map(|due| due.max(self.resumed_at.saturating_add(1).min(NEVER - 1)))
+    }
+
+    /// Ends a restore. Nothing is due by `watermark`.
+    pub fn resume(&mut self, watermark: i64) {
+        self.resumed_at = watermark;
     }
 
     /// A key with the earliest time that is due by `watermark`, after that time. It is not due again until scheduled.
-    pub fn pop_due(&mut self, watermark: i64) -> Option<(i64, u32)> {
+    /// If it has to go to the disk, it also fetches keys that are due by `horizon`, which is no earlier.
+    ///
+    /// # Errors
+    /// If the disk fails.
+    #[inline]
+    pub fn pop_due(&mut self, watermark: i64, horizon: i64) -> Result<Option<(i64, u32)>> {
+        self.take_due(Lane::First, watermark, horizon, Self::pop_due_in_memory)
+    }
+
+    /// As [`Timelines::pop_due`], for whoever needs no order among the keys.
+    #[inline]
+    pub fn pop_due_in_memory(&mut self, watermark: i64) -> Option<(i64, u32)> {
         self.agenda.pop(watermark).inspect(|&(_, key)| self.keys.change(key))
+    }
+
+    /// Brings some of the keys that are due by `watermark` into memory. True if more of them may be on disk.
+    ///
+    /// # Errors
+    /// If the disk fails.
+    pub fn warm(&mut self, watermark: i64) -> Result<bool> {
+        self.bring_due(Lane::First, watermark).map(|()| self.tier.has_due(Lane::First, watermark))
     }
 
     /// An empty record.
@@ -178,82 +215,99 @@ impl Timelines {
     pub fn chain(&self, first: u32) -> impl Iterator<Item = u32> {
         std::iter::successors(Some(first), |&record| self.next(record))
     }
+}
 
-    /// Copies keys out: each with its counter and when it is due, and then each record with its span's start and end.
-    ///
-    /// # Errors
-    /// As [`Records::gather`].
-    pub fn freeze(&mut self, watermark: i64) -> Result<Frozen> {
-        let (mut frozen, keys) = self.keys.freeze(watermark);
-        for keys in keys.chunks(PART_ROWS).map(|keys| keys.iter().copied()) {
-            let counters = frozen::integer_column(keys.clone().map(|key| self.lines[key as usize].counter));
-            let due = frozen::integer_column(keys.clone().map(|key| self.agenda.due(key).unwrap_or(i64::MAX)));
-            frozen.parts.push((Section::Keys, self.keys.part(keys, [counters, due])));
-        }
-        let (mut places, mut records) = (Vec::new(), Vec::new());
-        for key in keys {
-            self.spans(key).visit(i64::MIN, i64::MAX, |span| {
-                records.extend(self.chain(span.record));
-                places.resize(records.len(), (key, span));
-            });
-        }
-        for (first, records) in self.records.gather_in_parts(&records)? {
-            let places = places[first..][..records.rows()].iter();
-            let starts = frozen::integer_column(places.clone().map(|(_, span)| span.start));
-            let ends = frozen::integer_column(places.clone().map(|(_, span)| span.end));
-            let columns = [starts, ends].into_iter().chain(records.columns().iter().cloned());
-            frozen.parts.push((Section::Entries, self.keys.part(places.map(|(key, _)| *key), columns)));
-        }
-        Ok(frozen)
+/// A key's row has its counter and when it is due. Each record is an entry, after its span's start and end.
+impl Contents for Timelines {
+    fn own_layout(&self) -> Layout {
+        Layout::Timelines(self.records.schema().clone())
     }
 
-    /// Takes over the frozen keys that are in `groups`.
-    ///
-    /// # Errors
-    /// If their records are not of this schema.
-    pub fn restore(&mut self, (section, part): &Part, groups: Range<u32>) -> Result<()> {
-        let mut moves = self.keys.adopt(part, &groups)?;
+    fn space(&self) -> (&KeySpace, &Tier) {
+        (&self.keys, &self.tier)
+    }
+
+    fn space_mut(&mut self) -> (&mut KeySpace, &mut Tier) {
+        (&mut self.keys, &mut self.tier)
+    }
+
+    fn records(&self) -> usize {
+        self.records.capacity() - self.unused.len() + self.tier.entries
+    }
+
+    fn usage(&self) -> Usage {
+        let keys = self.keys.bytes() + Bytes::of(&self.lines).and_heap(self.heap) + self.agenda.bytes();
+        let (records, capacity) = (self.records.bytes() + Bytes::of(&self.links), self.records.capacity());
+        keys.usage(self.keys.count(), self.keys.capacity()) + records.usage(capacity - self.unused.len(), capacity)
+    }
+
+    fn grow(&mut self) {
         self.lines.resize_with(self.keys.capacity(), Line::default);
-        if *section == Section::Removed {
-            for (key, _) in moves {
-                self.clear(key);
-                self.keys.forget(key);
+    }
+
+    fn shrink(&mut self) {
+        (self.lines, self.heap, self.agenda, self.links, self.has_next, self.unused) = Default::default();
+        self.records.shrink();
+    }
+
+    fn copy(&self, keys: &[u32]) -> Result<Vec<Rows>> {
+        let counters = frozen::integer_column(keys.iter().map(|&key| self.lines[key as usize].counter));
+        let due = frozen::integer_column(keys.iter().map(|&key| self.dues(key)[0]));
+        let (mut places, mut records) = (Vec::with_capacity(keys.len()), Vec::with_capacity(keys.len()));
+        for keys in keys.chunks(256) {
+            self.fetch(keys);
+            for &key in keys {
+                self.spans(key).visit(i64::MIN, i64::MAX, |span| {
+                    for record in self.chain(span.record) {
+                        records.push(record);
+                        places.push((key, span.start, span.end));
+                    }
+                });
             }
+        }
+        let entries = self.records.gather_in_parts(&records)?.into_iter().map(|(own, records)| {
+            let places = places[own].iter();
+            let starts = frozen::integer_column(places.clone().map(|&(_, start, _)| start));
+            let ends = frozen::integer_column(places.clone().map(|&(.., end)| end));
+            let columns = [&[starts, ends], records.columns()].concat();
+            Rows { section: Section::Entries, keys: places.map(|&(key, ..)| key).collect(), columns }
+        });
+        let own = Rows { section: Section::Keys, keys: keys.into(), columns: vec![counters, due] };
+        Ok([own].into_iter().chain(entries).collect())
+    }
+
+    fn put(&mut self, section: Section, columns: &[ArrayRef], mut moves: Vec<Move>) -> Result<()> {
+        let (firsts, seconds) = (frozen::integers(columns, 0)?, frozen::integers(columns, 1)?);
+        if section == Section::Keys {
+            moves.iter().for_each(|&(key, row)| self.lines[key as usize].counter = firsts[row as usize]);
+            let due = moves.iter().map(|&(key, row)| (key, seconds[row as usize])).filter(|&(_, due)| due != NEVER);
+            due.for_each(|(key, due)| self.agenda.schedule(key, due));
             return Ok(());
         }
-        let (firsts, seconds) = (frozen::integers(part, 1)?, frozen::integers(part, 2)?);
         for (target, row) in &mut moves {
-            let (key, first, second) = (*target, firsts[*row as usize], seconds[*row as usize]);
-            if *section == Section::Keys {
-                self.clear(key);
-                self.lines[key as usize].counter = first;
-                (second != i64::MAX).then(|| self.schedule(key, second));
-                continue;
-            }
+            let (key, start, end) = (*target, firsts[*row as usize], seconds[*row as usize]);
             *target = self.allocate();
-            match self.spans(key).first_from(second).filter(|span| span.end == second) {
+            match self.spans(key).first_from(end).filter(|span| span.end == end) {
                 Some(span) => self.append(span.record, *target),
-                None => self.lines[key as usize]
-                    .spans
-                    .replace(None, Some(Span { start: first, end: second, record: *target })),
+                None => {
+                    let span = Span { start, end, record: *target };
+                    self.lines[key as usize].spans.replace_counting(None, Some(span), &mut self.heap);
+                }
             }
         }
-        if *section == Section::Entries {
-            self.records.write(&moves, &part.columns()[3..])?;
-        }
-        Ok(())
+        self.records.write(&moves, &columns[2..])
     }
 
-    /// Ends a restore.
-    pub fn resume(&mut self, watermark: i64) {
-        // What an earlier copy had due may be long past, and must not look as if it had yet to fire.
-        if self.agenda.next().is_some_and(|due| due <= watermark) {
-            self.agenda.drop_stale();
+    fn clear(&mut self, keys: &[u32]) {
+        for &key in keys {
+            let Line { spans, .. } = std::mem::take(&mut self.lines[key as usize]);
+            spans.visit(i64::MIN, i64::MAX, |span| self.free(span.record));
+            self.heap -= spans.heap();
         }
+        self.agenda.withdraw(keys);
     }
 
-    fn clear(&mut self, key: u32) {
-        std::mem::take(&mut self.lines[key as usize]).spans.visit(i64::MIN, i64::MAX, |span| self.free(span.record));
-        self.agenda.cancel(key);
+    fn dues(&self, key: u32) -> Dues {
+        [self.agenda.due(key).unwrap_or(NEVER), NEVER, NEVER]
     }
 }

@@ -1,13 +1,12 @@
 //! A fold without a window, which emits its key's result after every record.
 
-use std::ops::Range;
-
 use weir_plan::{Domain, Side, Ttl};
 use weir_record::{Batch, FieldPath, Keys, Result};
-use weir_state::{Frozen, Layout, Part, Table, Touched, Visit};
+use weir_state::{Budget, Keyed, Table, Touched, Visit};
 
 use super::Folder;
 use crate::pace::Stride;
+use crate::stateful::HasTables;
 use crate::{Clock, Operator, Output};
 
 pub struct Rolling {
@@ -23,10 +22,10 @@ pub struct Rolling {
 }
 
 impl Rolling {
-    pub fn new(key: &[FieldPath], folder: Box<dyn Folder>, ttl: Option<Ttl>, clock: &Clock) -> Self {
+    pub fn new(key: &[FieldPath], folder: Box<dyn Folder>, ttl: Option<Ttl>, clock: &Clock, budget: &Budget) -> Self {
         Self {
             key: key.to_vec(),
-            table: Table::new(folder.schema(), ttl.map(|ttl| ttl.duration)),
+            table: Table::new(folder.schema(), ttl.map(|ttl| ttl.duration), budget),
             folder,
             ttl: ttl.map(|ttl| ttl.domain),
             clock: clock.clone(),
@@ -50,10 +49,11 @@ impl Rolling {
     }
 
     fn fold(&mut self, input: Batch) -> Result<Output> {
-        let (mut head, _) = input.clone().split_at(self.stride.rows().min(self.folder.rows()));
+        let (mut head, _) =
+            input.clone().split_at(self.stride.rows().min(self.folder.rows()).min(self.table.keys_a_turn()));
         let taken = head.rows();
         self.keys.fill(&head.fields(&self.key)?, taken);
-        self.table.resolve(&self.keys, &mut self.touched);
+        self.table.resolve(&self.keys, &mut self.touched)?;
         let visits = if self.ttl.is_some() { self.visits(&head) } else { Vec::new() };
         if !visits.is_empty() {
             head = head.split_at(self.table.expire_for(visits.iter().copied())).0;
@@ -90,39 +90,31 @@ impl Operator for Rolling {
     fn process(&mut self, _: Side, input: Batch) -> Result<Output> {
         let output = if input.rows() == 0 { Output::of(input) } else { self.fold(input)? };
         self.watermark = output.records.marks.highest(self.watermark);
-        match self.ttl {
-            Some(Domain::Event) => self.table.expire(self.watermark),
-            Some(Domain::Processing) => self.table.expire((self.clock)()),
-            None => {}
-        }
-        Ok(output)
+        let has_more = match self.ttl {
+            Some(Domain::Event) => self.table.expire(self.watermark)?,
+            Some(Domain::Processing) => self.table.expire((self.clock)())?,
+            None => false,
+        };
+        Ok(output.with_another_turn(has_more))
     }
 
     fn wake_at(&self) -> Option<i64> {
         self.table.next_expiry().filter(|_| self.ttl == Some(Domain::Processing))
     }
 
-    fn stored(&self) -> usize {
-        self.table.count()
-    }
-
     fn close(&mut self) -> Result<()> {
         self.folder.close()
     }
+}
 
-    fn layouts(&self) -> Vec<Layout> {
-        vec![self.table.layout()]
+impl HasTables for Rolling {
+    type Table = Table;
+
+    fn tables(&self) -> &[Table] {
+        std::slice::from_ref(&self.table)
     }
 
-    fn freeze(&mut self) -> Result<Vec<Frozen>> {
-        Ok(vec![self.table.freeze(self.watermark)?])
-    }
-
-    fn restore(&mut self, _: usize, part: &Part, groups: Range<u32>) -> Result<()> {
-        self.table.restore(part, groups)
-    }
-
-    fn resume(&mut self, watermark: i64) {
-        self.watermark = watermark;
+    fn state(&mut self) -> (&mut [Table], &mut i64) {
+        (std::slice::from_mut(&mut self.table), &mut self.watermark)
     }
 }

@@ -30,7 +30,7 @@ fn record(random: &mut fastrand::Rng) -> Record {
 
 /// `expected` gives the result of a key's records, or nothing if the last of them must be rejected.
 fn check(fold: Fold, function: Model, expected: impl Fn(&[Record]) -> Option<Record>) {
-    for (seed, key) in (0..30).map(|seed| (seed, if seed % 5 == 0 { vec![] } else { vec![FieldPath::top(KEY)] })) {
+    for (seed, key) in (0..60).map(|seed| (seed, if seed % 5 == 0 { vec![] } else { vec![FieldPath::top(KEY)] })) {
         let mut random = fastrand::Rng::with_seed(seed);
         let records = Vec::from_iter((0..200).map(|_| record(&mut random)));
         let (mut accepted, mut emitted, mut rejected) = (Vec::<Record>::new(), Vec::new(), Vec::new());
@@ -176,7 +176,7 @@ fn counting(duration: i64, domain: Domain) -> Harness {
 
 #[test]
 fn a_key_starts_anew_once_the_watermark_passes_its_time_to_live() {
-    for seed in 0..100 {
+    for seed in 0..200 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (input, ttl) = (stream(&mut random, 1, |random, _| vec![random.i64(0..9).into()]), random.i64(1..30));
         let (mut state, mut expected, mut watermark) = ([(0, i64::MIN); 9], Vec::new(), i64::MIN);
@@ -189,23 +189,25 @@ fn a_key_starts_anew_once_the_watermark_passes_its_time_to_live() {
         }
         let mut harness = counting(ttl, Domain::Event);
         harness.feed_timed(&input, &mut random);
-        assert_eq!((harness.emitted(), harness.operator.stored()), (expected, 0), "seed {seed}");
+        assert_eq!((harness.emitted(), harness.subtasks.stored()), (expected, 0), "seed {seed}");
     }
 }
 
 #[test]
 fn without_event_time_the_clock_drops_a_key_with_no_input() {
-    let mut harness = counting(50, Domain::Processing);
-    for now in [100, 149] {
-        harness.now.set(now);
-        harness.feed(&[vec![7.into()]], &mut fastrand::Rng::with_seed(1));
+    for bytes in [u64::MAX, 0] {
+        let mut harness = counting(50, Domain::Processing);
+        for now in [100, 149] {
+            harness.now.set(now);
+            harness.feed(&[vec![7.into()]], &mut fastrand::Rng::with_seed(1));
+        }
+        harness.subtasks.restart(1, bytes);
+        assert_eq!(harness.emitted().pop(), Some(vec![7.into(), 2.into()]));
+        harness.now.set(198);
+        harness.process(Side::Left, Batch::default());
+        assert_eq!((harness.subtasks.stored(), harness.wake_at()), (1, Some(199)));
+        harness.now.set(199);
+        harness.process(Side::Left, Batch::default());
+        assert_eq!(harness.subtasks.stored(), 0);
     }
-    harness.freeze(true);
-    assert_eq!(harness.emitted().pop(), Some(vec![7.into(), 2.into()]));
-    harness.now.set(198);
-    harness.process(Side::Left, Batch::default());
-    assert_eq!((harness.operator.stored(), harness.operator.wake_at()), (1, Some(199)));
-    harness.now.set(199);
-    harness.process(Side::Left, Batch::default());
-    assert_eq!(harness.operator.stored(), 0);
 }

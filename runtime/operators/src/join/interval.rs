@@ -1,17 +1,17 @@
 //! The interval join. Each record meets those of the other side that are stored, and is then stored itself until the
 //! watermark says that no partner can come.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array};
 use weir_plan::{IntervalJoin, Node, Port, Side};
 use weir_record::{Batch, END_OF_TIME, Field, Keys, Result, Schema, Type, column};
-use weir_state::{ABSENT, Frozen, Layout, Part, Span, Timelines};
+use weir_state::{ABSENT, Budget, Keyed, Span, Timelines};
 
 use super::{Matches, Sides, matchable};
 use crate::operator::BATCH_ROWS;
 use crate::pace::Stride;
+use crate::stateful::HasTables;
 use crate::{Operator, Output};
 
 /// Old records are dropped after so many new ones, since going through the keys costs as much for a few each as for one.
@@ -33,11 +33,13 @@ pub struct Interval {
 }
 
 impl Interval {
-    pub fn new(planned: &IntervalJoin, node: &Node) -> Self {
+    pub fn new(planned: &IntervalJoin, node: &Node, budget: &Budget) -> Self {
         let sides = Sides::of(node);
         let time = [Field { name: "time".into(), ty: Type::Timestamp }];
-        let state =
-            sides.schemas.each_ref().map(|own| Timelines::new(&Schema { fields: [&own.fields[..], &time].concat() }));
+        let state = sides
+            .schemas
+            .each_ref()
+            .map(|own| Timelines::new(&Schema { fields: [&own.fields[..], &time].concat() }, budget));
         let keys = Keys::default();
         Self {
             planned: planned.clone(),
@@ -63,12 +65,13 @@ impl Interval {
     }
 
     fn take_in(&mut self, side: Side, input: Batch) -> Result<Output> {
-        let (own, other, (head, _)) = (side as usize, 1 - side as usize, input.clone().split_at(self.stride.rows()));
+        let most = self.state.iter().map(Keyed::keys_a_turn).fold(self.stride.rows(), usize::min);
+        let (own, other, (head, _)) = (side as usize, 1 - side as usize, input.clone().split_at(most));
         let key = head.fields(&self.planned.keys[own])?;
         let (mut numbers, mut partners, matchable) = (Vec::new(), Vec::new(), matchable(&key));
         self.keys.fill(&key, head.rows());
-        self.state[own].resolve(&self.keys, &mut numbers);
-        self.state[other].find(&self.keys, &mut partners);
+        self.state[own].resolve(&self.keys, &mut numbers)?;
+        self.state[other].find(&self.keys, &mut partners)?;
 
         let (mut matches, mut late, mut moves, mut found) = (Matches::default(), Vec::new(), Vec::new(), Vec::new());
         let ((before, after), mut rows) = (self.reach(own), 0);
@@ -145,11 +148,12 @@ impl Interval {
         self.sides.pair(piece, columns)
     }
 
+    /// Drops the old records of the keys in memory.
     fn sweep(&mut self) {
-        self.unswept = 0;
         for side in 0..2 {
-            let due =
-                Vec::from_iter(std::iter::from_fn(|| self.state[side].pop_due(self.watermark)).map(|(_, key)| key));
+            let due = Vec::from_iter(
+                std::iter::from_fn(|| self.state[side].pop_due_in_memory(self.watermark)).map(|(_, key)| key),
+            );
             for keys in due.chunks(256) {
                 self.state[side].fetch(keys);
                 keys.iter().for_each(|&key| self.sweep_key(side, key));
@@ -181,32 +185,32 @@ impl Operator for Interval {
             output.records = self.next_pairs(waiting)?;
         }
         self.watermark = output.records.marks.highest(self.watermark);
-        match self.waiting {
-            Some(_) => drop(output.rest.get_or_insert_default()),
-            None if self.unswept >= SWEEP_ROWS || self.watermark == END_OF_TIME => self.sweep(),
-            None => {}
+        let is_sweeping = self.waiting.is_none() && (self.unswept >= SWEEP_ROWS || self.watermark == END_OF_TIME);
+        let has_more = is_sweeping && self.state[0].warm(self.watermark)? | self.state[1].warm(self.watermark)?;
+        if is_sweeping {
+            self.sweep();
+            self.unswept = if has_more { SWEEP_ROWS } else { 0 };
         }
-        Ok(output)
+        Ok(output.with_another_turn(has_more || self.waiting.is_some()))
+    }
+}
+
+impl HasTables for Interval {
+    type Table = Timelines;
+
+    fn tables(&self) -> &[Timelines] {
+        &self.state
     }
 
-    fn stored(&self) -> usize {
-        self.state.iter().map(Timelines::count).sum()
+    fn state(&mut self) -> (&mut [Timelines], &mut i64) {
+        (&mut self.state, &mut self.watermark)
     }
 
-    fn layouts(&self) -> Vec<Layout> {
-        self.state.iter().map(Timelines::layout).collect()
+    fn is_midway(&self) -> bool {
+        self.waiting.is_some()
     }
 
-    fn freeze(&mut self) -> Result<Vec<Frozen>> {
+    fn before_freeze(&mut self) {
         self.sweep();
-        self.state.iter_mut().map(|state| state.freeze(self.watermark)).collect()
-    }
-
-    fn restore(&mut self, table: usize, part: &Part, groups: Range<u32>) -> Result<()> {
-        self.state[table].restore(part, groups)
-    }
-
-    fn resume(&mut self, watermark: i64) {
-        self.watermark = watermark;
     }
 }

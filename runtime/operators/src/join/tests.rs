@@ -7,7 +7,7 @@ use crate::harness::{Harness, Timed, in_order, stream};
 
 #[test]
 fn an_interval_join_equals_the_model() {
-    for seed in 0..150 {
+    for seed in 0..300 {
         let mut random = fastrand::Rng::with_seed(seed);
         let lower = random.i64(-30..10);
         let upper = lower + random.i64(0..40);
@@ -40,7 +40,7 @@ fn an_interval_join_equals_the_model() {
         let schema = Schema::of([("key", Type::String), ("place", Type::Int64)]);
         let mut harness = Harness::new(Operation::IntervalJoin(join), schema, 0, |_, _| unreachable!());
         harness.feed_timed(&input, &mut random);
-        assert_eq!((in_order(harness.seen()), &harness.late), (in_order(seen), &late), "seed {seed}");
-        assert_eq!(harness.operator.stored(), 0);
+        assert_eq!((in_order(harness.seen.clone()), &harness.late), (in_order(seen), &late), "seed {seed}");
+        assert_eq!(harness.subtasks.stored(), 0);
     }
 }

@@ -8,18 +8,17 @@
 mod results;
 mod script;
 
-use std::ops::Range;
-
 use weir_plan::{Column, Domain, Node, Side};
 use weir_record::{Answer, Batch, Call, Cause, Change, END_OF_TIME, Edit, Keys, ProcessCall};
 use weir_record::{Result, Schema, StateKind, Type, Value, encoded};
-use weir_state::{Frozen, Layout, Part, UserState, Visit};
+use weir_state::{Budget, Keyed, UserState, Visit};
 
 use self::results::with_mark;
 use self::script::{CLOCK_TIME, Rows, Script, timer_domain};
 use crate::caller::{Caller, Whole, bind};
 use crate::operator::BATCH_BYTES;
 use crate::pace::Stride;
+use crate::stateful::HasTables;
 use crate::{Clock, Operator, Output, Rejection, Subject};
 
 pub struct Process {
@@ -42,7 +41,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn new(planned: &weir_plan::Process, node: &Node, clock: &Clock, caller: Caller) -> Self {
+    pub fn new(planned: &weir_plan::Process, node: &Node, clock: &Clock, budget: &Budget, caller: Caller) -> Self {
         Self {
             planned: planned.clone(),
             input: node.input.clone(),
@@ -50,7 +49,11 @@ impl Process {
             layout: crate::transform::needed_layout(&planned.layout, &node.needed),
             caller,
             clock: clock.clone(),
-            state: UserState::new(&planned.function.signature.process.states, planned.ttl.map(|ttl| ttl.duration)),
+            state: UserState::new(
+                &planned.function.signature.process.states,
+                planned.ttl.map(|ttl| ttl.duration),
+                budget,
+            ),
             watermark: i64::MIN,
             last_timers: None,
             keys: Keys::default(),
@@ -79,13 +82,14 @@ impl Process {
         let first = nulls.into_iter().chain(null_keys).min_by_key(Rejection::row);
         let (key, _) = Batch::new(rows, columns).split_at(first.as_ref().map_or(rows, Rejection::row));
         self.keys.fill(key.columns(), key.rows());
-        self.state.resolve(&self.keys, &mut self.numbers);
+        self.state.resolve(&self.keys, &mut self.numbers)?;
         Ok((bound, first))
     }
 
     fn turn(&mut self, side: Side, input: Batch) -> Result<Output> {
         let kept = crate::transform::kept_bytes(&self.layout, &input).filter(|_| side == Side::Left);
         let limit = self.stride.rows().min(self.caller.rows()).min((BATCH_BYTES / kept.unwrap_or(1)).max(1));
+        let limit = limit.min(self.state.keys_a_turn());
         let (head, _) = input.clone().split_at(limit);
         let (bound, unusable) = self.prepare(side, &head)?;
         let (now, cause) = ((self.clock)(), if side == Side::Left { Cause::Left } else { Cause::Right });
@@ -95,7 +99,7 @@ impl Process {
             self.watermark,
             now,
             limit,
-        );
+        )?;
         if self.script.events.is_empty() {
             let (consumed, rest) = input.split_at(0);
             return Ok(match unusable {
@@ -200,15 +204,15 @@ impl Operator for Process {
         self.numbers.extend(self.script.visits[called..].iter().map(|visit| visit.key));
         self.state.tidy(&self.numbers[rows..]);
         if output.records.marks.ends_time() && self.watermark != END_OF_TIME {
-            output.tally.unfired_timers = self.state.timers(CLOCK_TIME) as u64;
+            output.tally.unfired_timers = self.state.timers(CLOCK_TIME)? as u64;
         }
         self.watermark = output.records.marks.highest(self.watermark);
-        match self.planned.ttl.map(|ttl| ttl.domain) {
-            Some(Domain::Event) => self.state.expire(self.watermark),
-            Some(Domain::Processing) => self.state.expire((self.clock)()),
-            None => {}
-        }
-        Ok(output)
+        let has_more = match self.planned.ttl.map(|ttl| ttl.domain) {
+            Some(Domain::Event) => self.state.expire(self.watermark)?,
+            Some(Domain::Processing) => self.state.expire((self.clock)())?,
+            None => false,
+        };
+        Ok(output.with_another_turn(has_more))
     }
 
     fn wake_at(&self) -> Option<i64> {
@@ -217,27 +221,19 @@ impl Operator for Process {
         self.state.next_timer(CLOCK_TIME).into_iter().chain(expiry).min()
     }
 
-    fn stored(&self) -> usize {
-        self.state.count()
-    }
-
     fn close(&mut self) -> Result<()> {
         self.caller.close()
     }
+}
 
-    fn layouts(&self) -> Vec<Layout> {
-        vec![Layout::User(self.planned.function.signature.process.states.clone())]
+impl HasTables for Process {
+    type Table = UserState;
+
+    fn tables(&self) -> &[UserState] {
+        std::slice::from_ref(&self.state)
     }
 
-    fn freeze(&mut self) -> Result<Vec<Frozen>> {
-        Ok(vec![self.state.freeze(self.watermark)])
-    }
-
-    fn restore(&mut self, _: usize, part: &Part, groups: Range<u32>) -> Result<()> {
-        self.state.restore(part, groups)
-    }
-
-    fn resume(&mut self, watermark: i64) {
-        self.watermark = watermark;
+    fn state(&mut self) -> (&mut [UserState], &mut i64) {
+        (std::slice::from_mut(&mut self.state), &mut self.watermark)
     }
 }

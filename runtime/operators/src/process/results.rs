@@ -91,8 +91,10 @@ impl Process {
         if fired == 0 {
             return Ok(());
         }
-        let allowed =
-            self.last_timers.unwrap_or_else(|| (self.state.timers(EVENT_TIME) + fired).max(1000) * LAST_TIMERS);
+        let allowed = match self.last_timers {
+            Some(allowed) => allowed,
+            None => (self.state.timers(EVENT_TIME)? + fired).max(1000) * LAST_TIMERS,
+        };
         self.last_timers = Some(allowed.checked_sub(fired).ok_or_else(|| {
             Report::failed(format!("function `{}` keeps setting timers after the input has ended", self.caller.name))
                 .help("every timer is due then, so set no new one once the context says that the input has ended")

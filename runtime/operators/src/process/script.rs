@@ -1,6 +1,6 @@
 //! The events of one call of a process function: rows, and between them the timers that the watermarks make due.
 
-use weir_record::{Batch, Cause, Event, Marks};
+use weir_record::{Batch, Cause, Event, Marks, Result};
 use weir_state::{Touched, UserState, Visit};
 
 pub const EVENT_TIME: usize = 0;
@@ -26,25 +26,33 @@ pub struct Rows<'a> {
 
 impl Script {
     /// Writes at most `limit` events. All timers up to `watermark` have fired, unless they were set since.
-    pub fn write(&mut self, state: &mut UserState, rows: &Rows<'_>, mut watermark: i64, now: i64, limit: usize) {
+    pub fn write(
+        &mut self,
+        state: &mut UserState,
+        rows: &Rows<'_>,
+        mut watermark: i64,
+        now: i64,
+        limit: usize,
+    ) -> Result<()> {
         self.events.clear();
         self.visits.clear();
         self.touched.clear();
         self.marks = Marks::default();
         // They leave room for rows, in case each sets another that is due at once.
-        while let Some((time, key)) =
-            (self.events.len() < limit.div_ceil(2)).then(|| state.take_timer(CLOCK_TIME, now)).flatten()
+        while self.events.len() < limit.div_ceil(2)
+            && let Some((time, key)) = state.take_timer(CLOCK_TIME, now, now)?
         {
             self.add(Cause::ClockTimer, time, watermark, Visit { key, time: watermark.saturating_add(1), watermark });
         }
         let (mut marks, times) = (rows.batch.marks.as_slice().iter().peekable(), rows.batch.times.as_deref());
+        let horizon = rows.batch.marks.highest(watermark);
         for row in 0.. {
             if let Some(mark) = marks.next_if(|mark| mark.rows == row).filter(|mark| mark.watermark > watermark) {
                 loop {
                     if self.events.len() == limit {
-                        return;
+                        return Ok(());
                     }
-                    let Some((time, key)) = state.take_timer(EVENT_TIME, mark.watermark) else { break };
+                    let Some((time, key)) = state.take_timer(EVENT_TIME, mark.watermark, horizon)? else { break };
                     // A timer sees its key's state as of its own time, however far this watermark has jumped.
                     self.add(
                         Cause::EventTimer,
@@ -56,10 +64,11 @@ impl Script {
                 watermark = mark.watermark;
                 self.marks.push(self.events.len() as u32, watermark);
             }
-            let Some(&key) = rows.keys.get(row as usize).filter(|_| self.events.len() < limit) else { return };
+            let Some(&key) = rows.keys.get(row as usize).filter(|_| self.events.len() < limit) else { break };
             let time = times.map_or(i64::MIN, |times| times[row as usize]);
             self.add(rows.cause, time, watermark, Visit { key, time, watermark });
         }
+        Ok(())
     }
 
     fn add(&mut self, cause: Cause, time: i64, watermark: i64, visit: Visit) {

@@ -11,12 +11,11 @@ mod tests;
 mod trigger;
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
 use arrow_buffer::ScalarBuffer;
 use weir_plan::{Domain, Gap, Node, Port, Side, Window, Windowed};
 use weir_record::{Batch, END_OF_TIME, FieldPath, Keys, MAX_DURATION, Marks, Result, Value};
-use weir_state::{Frozen, Layout, Part, Timelines};
+use weir_state::{Budget, Keyed, Timelines};
 
 use self::contents::Contents;
 use self::grid::Grid;
@@ -25,6 +24,7 @@ use self::trigger::{Fired, Trigger};
 use crate::caller::{Caller, Whole};
 use crate::join::{Matches, matchable};
 use crate::pace::Stride;
+use crate::stateful::HasTables;
 use crate::{Clock, Operator, Output, Rejection};
 
 enum Kind {
@@ -61,6 +61,7 @@ impl Windows {
         planned: &Windowed,
         node: &Node,
         clock: &Clock,
+        budget: &Budget,
         caller: &mut dyn FnMut(&weir_plan::Function) -> Result<Caller>,
     ) -> Result<Self> {
         let mut contents = Contents::new(planned, node, caller)?;
@@ -81,7 +82,7 @@ impl Windows {
             kind,
             trigger: Trigger { slices, lateness: planned.allowed_lateness },
             clock: (planned.domain == Domain::Processing).then(|| clock.clone()),
-            state: Timelines::new(&contents.schema()),
+            state: Timelines::new(&contents.schema(), budget),
             contents,
             watermark: i64::MIN,
             arrived: VecDeque::new(),
@@ -129,8 +130,9 @@ impl Windows {
     /// Fires what the watermarks that have arrived make due, until the output is large.
     fn fire(&mut self) -> Result<Output> {
         let (mut marks, mut output) = (Marks::default(), Output::default());
-        while let Some(&watermark) = self.arrived.front().filter(|_| !self.fired.is_full()) {
-            if let Some((time, key)) = self.state.pop_due(watermark) {
+        let (horizon, most) = (self.arrived.back().copied().unwrap_or(self.watermark), self.state.keys_a_turn());
+        while let Some(&watermark) = self.arrived.front().filter(|_| !self.fired.is_full(most)) {
+            if let Some((time, key)) = self.state.pop_due(watermark, horizon)? {
                 self.trigger.advance(&mut self.state, key, time, &mut self.fired);
                 self.trigger.schedule(&mut self.state, key, time);
                 continue;
@@ -141,7 +143,7 @@ impl Windows {
         }
         if let (Kind::Count(grid), true) = (&self.kind, marks.ends_time()) {
             let unfinished = |counter: i64| (counter % grid.slide - (grid.slide - grid.size).max(0)).max(0) as u64;
-            output.tally.unfinished = self.state.counters().map(unfinished).sum();
+            output.tally.unfinished = self.state.sum_counters(unfinished)?;
         }
         let mut panes = Batch::new(self.fired.panes.len(), Vec::new());
         (panes.times, panes.marks) = (Some(self.last_moments()), marks);
@@ -196,7 +198,8 @@ impl Windows {
 
     /// Places and stores the first rows of the input.
     fn take_in(&mut self, side: Side, input: Batch) -> Result<Output> {
-        let (head, _) = input.clone().split_at(self.stride.rows().min(self.contents.rows()));
+        let (head, _) =
+            input.clone().split_at(self.stride.rows().min(self.contents.rows()).min(self.state.keys_a_turn()));
         let (lifted, mut rejections) = self.contents.lift(side, &head)?;
         let mut rows = self.place(side, &head, &mut rejections)?;
         let stored = match self.placement.sources.is_empty() {
@@ -245,7 +248,7 @@ impl Windows {
     fn place(&mut self, side: Side, head: &Batch, rejections: &mut Vec<Rejection>) -> Result<usize> {
         let key = head.fields(&self.key[side as usize])?;
         self.keys.fill(&key, head.rows());
-        self.state.resolve(&self.keys, &mut self.numbers);
+        self.state.resolve(&self.keys, &mut self.numbers)?;
         self.placement.start(head.rows());
         let gaps = match &self.kind {
             Kind::Session(Gap::Field(paths)) => gaps(head, &paths[side as usize], rejections)?,
@@ -320,12 +323,11 @@ fn gaps(head: &Batch, field: &FieldPath, rejections: &mut Vec<Rejection>) -> Res
 impl Operator for Windows {
     fn process(&mut self, side: Side, input: Batch) -> Result<Output> {
         let mut output = self.turn(side, input)?;
-        let rest = output.rest.take().filter(|rest| !rest.is_empty());
-        output.rest = rest.or((self.matches.is_some() || !self.arrived.is_empty()).then(Batch::default));
+        output.rest.take_if(|rest| rest.is_empty());
         if self.clock.is_some() {
             output.records = output.records.untimed();
         }
-        Ok(output)
+        Ok(output.with_another_turn(self.matches.is_some() || !self.arrived.is_empty()))
     }
 
     fn wake_at(&self) -> Option<i64> {
@@ -341,28 +343,27 @@ impl Operator for Windows {
         }
     }
 
-    fn stored(&self) -> usize {
-        self.state.count()
-    }
-
     fn close(&mut self) -> Result<()> {
         self.contents.close()
     }
+}
 
-    fn layouts(&self) -> Vec<Layout> {
-        vec![self.state.layout()]
+impl HasTables for Windows {
+    type Table = Timelines;
+
+    fn tables(&self) -> &[Timelines] {
+        std::slice::from_ref(&self.state)
     }
 
-    fn freeze(&mut self) -> Result<Vec<Frozen>> {
-        Ok(vec![self.state.freeze(self.watermark)?])
+    fn state(&mut self) -> (&mut [Timelines], &mut i64) {
+        (std::slice::from_mut(&mut self.state), &mut self.watermark)
     }
 
-    fn restore(&mut self, _: usize, part: &Part, groups: Range<u32>) -> Result<()> {
-        self.state.restore(part, groups)
+    fn is_midway(&self) -> bool {
+        self.matches.is_some()
     }
 
-    fn resume(&mut self, watermark: i64) {
-        self.watermark = watermark;
-        self.state.resume(watermark);
+    fn after_restore(&mut self) {
+        self.state.resume(self.watermark);
     }
 }

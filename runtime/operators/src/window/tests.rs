@@ -191,7 +191,7 @@ fn model(window: &Window, lateness: i64, work: Work, input: &[Timed]) -> Outcome
 }
 
 fn check(works: &[Work], window: impl Fn(&mut fastrand::Rng) -> Window) {
-    for (&work, seed) in works.iter().flat_map(|work| (0..60).map(move |seed| (work, seed))) {
+    for (&work, seed) in works.iter().flat_map(|work| (0..120).map(move |seed| (work, seed))) {
         let mut random = fastrand::Rng::with_seed(seed);
         let window = window(&mut random);
         let is_count = matches!(window, Window::Count { .. });
@@ -200,7 +200,7 @@ fn check(works: &[Work], window: impl Fn(&mut fastrand::Rng) -> Window) {
         let mut harness = harness(&window, Domain::Event, lateness, work);
         harness.feed_timed(&input, &mut random);
 
-        let (seen, stored) = (in_order(harness.seen()), harness.operator.stored());
+        let (seen, stored) = (in_order(harness.seen.clone()), harness.subtasks.stored());
         let outcome = Outcome { seen, late: harness.late, rejected: harness.rejected, tally: harness.tally };
         let expected = model(&window, lateness, work, &input);
         let first = outcome.seen.iter().zip(&expected.seen).find(|(own, expected)| own != expected);
@@ -250,29 +250,32 @@ fn one(number: i64) -> Batch {
 
 #[test]
 fn processing_time_windows_fire_with_no_input_also_after_a_restore_and_at_the_end() {
-    let mut harness = harness(&Window::Sliding { size: 10, slide: 10, offset: 0 }, Domain::Processing, 0, Work::Sum);
-    let sums = |harness: &Harness| {
-        Vec::from_iter(harness.emitted().into_iter().map(|it| [NUMBER, 4].map(|at| it[at].clone())))
-    };
-    for (now, number) in [(103, 1), (109, 2)] {
-        harness.now.set(now);
-        harness.process(Side::Left, one(number));
+    for bytes in [u64::MAX, 0] {
+        let mut harness =
+            harness(&Window::Sliding { size: 10, slide: 10, offset: 0 }, Domain::Processing, 0, Work::Sum);
+        let sums = |harness: &Harness| {
+            Vec::from_iter(harness.emitted().into_iter().map(|it| [NUMBER, 4].map(|at| it[at].clone())))
+        };
+        for (now, number) in [(103, 1), (109, 2)] {
+            harness.now.set(now);
+            harness.process(Side::Left, one(number));
+        }
+        harness.subtasks.restart(1, bytes);
+        assert_eq!((harness.wake_at(), sums(&harness).len()), (Some(110), 0));
+
+        harness.now.set(110);
+        harness.process(Side::Left, Batch::default());
+        assert_eq!((harness.wake_at(), sums(&harness)), (None, vec![[3.into(), 100.into()]]));
+
+        let mut last = one(4);
+        last.marks.push(1, END_OF_TIME);
+        harness.process(Side::Left, last);
+        assert_eq!((sums(&harness).pop(), harness.subtasks.stored()), (Some([4.into(), 110.into()]), 0));
+        assert!(
+            harness.batches.iter().all(|batch| batch.times.is_none())
+                && harness.batches.iter().any(|it| it.marks.ends_time())
+        );
     }
-    harness.freeze(true);
-    assert_eq!((harness.operator.wake_at(), sums(&harness).len()), (Some(110), 0));
-
-    harness.now.set(110);
-    harness.process(Side::Left, Batch::default());
-    assert_eq!((harness.operator.wake_at(), sums(&harness)), (None, vec![[3.into(), 100.into()]]));
-
-    let mut last = one(4);
-    last.marks.push(1, END_OF_TIME);
-    harness.process(Side::Left, last);
-    assert_eq!((sums(&harness).pop(), harness.operator.stored()), (Some([4.into(), 110.into()]), 0));
-    assert!(
-        harness.batches.iter().all(|batch| batch.times.is_none())
-            && harness.batches.iter().any(|it| it.marks.ends_time())
-    );
 }
 
 #[test]
@@ -282,7 +285,7 @@ fn a_late_record_fires_its_latest_window_first() {
     let mut late = one(2);
     late.times = Some(vec![7].into());
     harness.process(Side::Left, late);
-    assert_eq!(Vec::from_iter(harness.seen().into_iter().map(|(_, time, _)| time)), [14, 9]);
+    assert_eq!(Vec::from_iter(harness.seen.into_iter().map(|(_, time, _)| time)), [14, 9]);
 }
 
 #[test]

@@ -37,8 +37,10 @@ pub struct Fired {
 }
 
 impl Fired {
-    pub fn is_full(&self) -> bool {
-        self.panes.len().max(self.keys.len()) >= MOST_WINDOWS || self.bytes + 8 * self.records.len() >= BATCH_BYTES
+    /// Whether the turn must end, if it may touch `most_keys`.
+    pub fn is_full(&self, most_keys: usize) -> bool {
+        self.panes.len().max(self.keys.len()) >= MOST_WINDOWS.min(most_keys)
+            || self.bytes + 8 * self.records.len() >= BATCH_BYTES
     }
 
     /// Each pane's place in `records`.

@@ -2,32 +2,34 @@
 
 mod freezing;
 mod holder;
+mod timers;
 
 use std::sync::{Arc, Mutex};
 
-use arrow_array::{ArrayRef, BinaryArray};
-use arrow_buffer::OffsetBuffer;
+use arrow_array::ArrayRef;
 use weir_record::column::append_bytes;
-use weir_record::{Batch, Change, Collections, Edit, Keys, Schema, StateKind, StateSignature, Type, encoded};
+use weir_record::{Batch, Change, Collections, Edit, Keys, Result, Schema, StateKind, StateSignature, Type, encoded};
 
 use self::holder::{Holder, Map, Shared, View, lock};
-use crate::agenda::Agenda;
+use self::timers::Timers;
+use crate::budget::Budget;
 use crate::cells::Cells;
+use crate::cold::Lane;
+use crate::frozen::{self, Section};
 use crate::key_space::KeySpace;
+use crate::keyed::Contents;
 use crate::lifetimes::{Lifetimes, NO_DEADLINE, Visit};
 use crate::records::Touched;
-use crate::spans::{Span, Spans};
+use crate::tier::Tier;
 
-/// The timers of one kind of time. A timer is a span that ends at its time.
-#[derive(Default)]
-struct Timers {
-    by_key: Vec<Spans>,
-    agenda: Agenda,
-}
+/// The lane in which the timers of each domain come due.
+const LANES: [Lane; 2] = [Lane::First, Lane::Second];
 
 /// The state and timers of one subtask of a process step. `domain` is 0 for event time, and 1 for processing time.
 pub struct UserState {
+    states: Vec<StateSignature>,
     keys: KeySpace,
+    tier: Tier,
     holders: Shared,
     timers: [Timers; 2],
     lifetimes: Lifetimes,
@@ -37,21 +39,17 @@ pub struct UserState {
 
 impl UserState {
     /// No keys, with these states.
-    pub fn new(states: &[StateSignature], ttl: Option<i64>) -> Self {
+    pub fn new(states: &[StateSignature], ttl: Option<i64>, budget: &Budget) -> Self {
         let holder = |state: &StateSignature| match (state.kind, state.key.clone().unwrap_or(Type::Bool)) {
             (StateKind::Value, _) => Holder::Value(Cells::default()),
-            (StateKind::List, _) => Holder::List(Vec::new()),
-            (StateKind::Map, key) => Holder::Map(Vec::new(), key),
+            (StateKind::List, _) => Holder::List(Vec::new(), 0),
+            (StateKind::Map, key) => Holder::Map(Vec::new(), key, 0),
             (StateKind::Broadcast, key) => Holder::Broadcast(Map::new(), key),
         };
         let (holders, lifetimes) = (Arc::new(Mutex::new(states.iter().map(holder).collect())), Lifetimes::new(ttl));
         let (timers, slots) = Default::default();
-        Self { keys: KeySpace::new(), holders, timers, lifetimes, slots, broadcast_has_changed: false }
-    }
-
-    /// How many keys it has.
-    pub fn count(&self) -> usize {
-        self.keys.count()
+        let (states, keys, tier) = (states.to_vec(), KeySpace::new(), Tier::new(budget));
+        Self { states, keys, tier, holders, timers, lifetimes, slots, broadcast_has_changed: false }
     }
 
     /// A key's canonical bytes.
@@ -60,25 +58,18 @@ impl UserState {
     }
 
     /// The number of each of `keys`. Once done with them, call [`UserState::tidy`].
-    pub fn resolve(&mut self, keys: &Keys, numbers: &mut Vec<u32>) {
-        self.keys.resolve(keys, numbers, true);
-        self.grow();
-    }
-
-    fn grow(&mut self) {
-        let keys = self.keys.capacity();
-        lock(&self.holders).iter_mut().for_each(|holder| holder.grow_to(keys));
-        self.slots.resize(keys, 0);
+    ///
+    /// # Errors
+    /// If the disk fails.
+    pub fn resolve(&mut self, keys: &Keys, numbers: &mut Vec<u32>) -> Result<()> {
+        self.look_up(keys, numbers, true)
     }
 
     /// Turns the keys in `touched.rows` into slots.
     pub fn touch(&mut self, touched: &mut Touched) {
         touched.number(&mut self.slots);
-        // Their timers are likely to be needed next, and here the cache misses overlap.
-        for Timers { by_key, .. } in self.timers.iter().filter(|timers| !timers.by_key.is_empty()) {
-            let own = touched.records().iter().filter_map(|&key| by_key.get(key as usize));
-            std::hint::black_box(own.fold(0, |sum, timers| sum ^ timers.fetch()));
-        }
+        // Their timers are likely to be needed next.
+        self.timers.iter().for_each(|timers| timers.fetch(touched.records()));
     }
 
     /// What a call needs of these keys, as [`weir_record::ProcessCall`] lays it out. `key` is their schema, if the
@@ -90,7 +81,7 @@ impl UserState {
                 write(key, &mut bytes);
                 *end = bytes.len() as i32;
             }
-            Arc::new(BinaryArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), None))
+            frozen::offset_column(offsets, bytes)
         }
         let own = key.map(|schema| {
             column(keys, |key, bytes| {
@@ -147,70 +138,47 @@ impl UserState {
         }
     }
 
-    /// Sets a timer, or deletes it. A key has at most one for each time.
     #[inline]
     fn set_timer(&mut self, domain: usize, key: u32, time: i64, is_set: bool) {
-        let Timers { by_key, agenda } = &mut self.timers[domain];
-        by_key.resize_with(by_key.len().max(key as usize + 1), Spans::default);
-        let timers = &mut by_key[key as usize];
-        match (timers.first_from(time).is_some_and(|timer| timer.end == time), is_set) {
-            (false, true) => {
-                timers.replace(None, Some(Span { start: time, end: time, record: 0 }));
-                agenda.schedule(key, time);
-            }
-            (true, false) => timers.replace(Some(time), None),
-            _ => return,
+        if self.timers[domain].set(key, time, is_set) {
+            self.keys.change(key);
         }
-        self.keys.change(key);
     }
 
     /// How many timers are set. It takes as long as there are timers.
-    pub fn timers(&self, domain: usize) -> usize {
-        let mut count = 0;
-        self.timers[domain].by_key.iter().for_each(|own| own.visit(i64::MIN, i64::MAX, |_| count += 1));
-        count
+    ///
+    /// # Errors
+    /// If the disk fails.
+    pub fn timers(&self, domain: usize) -> Result<usize> {
+        let mut count = self.timers[domain].count();
+        if self.tier.next_due(LANES[domain]).is_some() {
+            self.visit_cold(Section::Timers, |columns| {
+                frozen::integers(columns, 0).map(|all| count += all.iter().filter(|&&it| it == domain as i64).count())
+            })?;
+        }
+        Ok(count)
     }
 
     /// No timer is due before this.
     pub fn next_timer(&self, domain: usize) -> Option<i64> {
-        self.timers[domain].agenda.next()
+        self.tier.earliest(LANES[domain], self.timers[domain].next())
     }
 
     /// The earliest timer up to `until` that has not been given out, with its key. It stays set; [`UserState::tidy`]
-    /// makes it due again if it has not been deleted by then.
-    pub fn take_timer(&mut self, domain: usize, until: i64) -> Option<(i64, u32)> {
-        let Timers { by_key, agenda } = &mut self.timers[domain];
-        loop {
-            let (due, key) = agenda.pop(until)?;
-            let Some(timer) = by_key[key as usize].first_from(due) else { continue };
-            // The agenda holds no time later than this, so the last two possible times come due together.
-            if timer.end.min(i64::MAX - 1) > due {
-                agenda.schedule(key, timer.end);
-                continue;
-            }
-            if let Some(next) = timer
-                .end
-                .checked_add(1)
-                .filter(|&next| next < i64::MAX)
-                .and_then(|next| by_key[key as usize].first_from(next))
-            {
-                agenda.schedule(key, next.end);
-            }
-            return Some((timer.end, key));
-        }
+    /// makes it due again if it has not been deleted by then. `horizon` is as in [`crate::Timelines::pop_due`].
+    ///
+    /// # Errors
+    /// If the disk fails.
+    #[inline]
+    pub fn take_timer(&mut self, domain: usize, until: i64, horizon: i64) -> Result<Option<(i64, u32)>> {
+        self.take_due(LANES[domain], until, horizon, |state, until| state.timers[domain].take(until))
     }
 
     /// Removes those of `keys` that hold nothing, and makes the others due at their first timers.
     pub fn tidy(&mut self, keys: &[u32]) {
         let holders = lock(&self.holders);
         for &key in keys {
-            let mut has_timers = false;
-            for Timers { by_key, agenda } in &mut self.timers {
-                match by_key.get(key as usize).and_then(Spans::first) {
-                    Some(first) => (has_timers, ()) = (true, agenda.schedule(key, first.end)),
-                    None => agenda.cancel(key),
-                }
-            }
+            let has_timers = self.timers[0].reschedule(key) | self.timers[1].reschedule(key);
             // An empty key stays until its deadline, which later changes must not bring forward.
             let is_empty =
                 || holders.iter().all(|holder| !holder.is_keyed() || holder.summary(key as usize).is_empty());
@@ -230,18 +198,23 @@ impl UserState {
         count
     }
 
-    /// Drops the state whose time to live has run out by `watermark`. Timers stay.
-    pub fn expire(&mut self, watermark: i64) {
+    /// Drops the state whose time to live has run out by `watermark`. Timers stay. True if more of it may be on disk.
+    ///
+    /// # Errors
+    /// If the disk fails.
+    pub fn expire(&mut self, watermark: i64) -> Result<bool> {
+        self.bring_due(Lane::Expiry, watermark)?;
         while let Some(key) = self.lifetimes.pop_expired(watermark) {
             self.clear_state(key);
             self.keys.change(key);
             self.tidy(&[key]);
         }
+        Ok(self.tier.has_due(Lane::Expiry, watermark))
     }
 
     /// No key's time to live runs out before this.
     pub fn next_expiry(&self) -> Option<i64> {
-        self.lifetimes.next()
+        self.tier.earliest(Lane::Expiry, self.lifetimes.next())
     }
 
     fn clear_state(&mut self, key: u32) {

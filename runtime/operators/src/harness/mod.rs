@@ -1,15 +1,18 @@
-//! Feeds one operator records and watermarks, with a closure for its function, and freezes and restores it on the way.
+//! Feeds one step records and watermarks, with a closure for its function, and spills, restores and rescales it on the way.
+
+mod subtasks;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use weir_plan::{Node, Operation, Port, Side};
-use weir_record::{Answer, Batch, Binding, Call, Crash, Failure, KEY_GROUPS, Kind, Limits, Param, Result, Schema};
+use weir_record::{Answer, Batch, Binding, Call, Crash, Failure, Kind, Limits, Param, Result, Schema};
 use weir_record::{Shape, Signature, Steps, Type, Value};
-use weir_state::{Budget, Frozen};
+use weir_state::Budget;
 
-use crate::{Clock, Function, Operator, Tally};
+use self::subtasks::{Subtasks, Turn};
+use crate::{Clock, Function, Operator, Output, Tally};
 
 pub type Record = Vec<Value>;
 
@@ -121,11 +124,10 @@ impl Function for Modelled {
 }
 
 pub struct Harness {
-    node: Node,
-    model: Model,
-    pub operator: Box<dyn Operator>,
-    changes: Vec<Vec<Frozen>>,
-    seen: usize,
+    input: Schema,
+    pub subtasks: Subtasks,
+    /// The outputs of a stream with event time.
+    pub seen: Vec<Seen>,
     pub now: Rc<Cell<i64>>,
     pub batches: Vec<Batch>,
     pub late: Vec<Record>,
@@ -141,66 +143,41 @@ impl Harness {
         // Operators go by the names of its fields alone.
         let output = Schema::of((0..9).map(|at| (format!("result{at}"), Type::Int64)));
         let right = Some((input.clone(), visible));
-        let node = Node { step: 0, operation, parallelism: 1, chain: 0, input, visible, right, output, needed };
-        let (changes, seen, now, batches, late, tally, rejected) = Default::default();
-        Self {
-            operator: Self::open(&node, model, &now),
-            node,
-            model,
-            changes,
-            seen,
-            now,
-            batches,
-            late,
-            tally,
-            rejected,
-        }
-    }
-
-    fn open(node: &Node, model: Model, now: &Rc<Cell<i64>>) -> Box<dyn Operator> {
-        let mut open = |planned: &weir_plan::Function| -> Result<Box<dyn Function>> {
-            Ok(Box::new(Modelled { model, output: planned.signature.output.schema(), used: false }))
+        let key = match &operation {
+            Operation::Fold { key, .. } => key.clone(),
+            Operation::Window(windowed) => windowed.key.clone(),
+            Operation::IntervalJoin(join) => join.keys[0].clone(),
+            _ => Vec::new(),
         };
-        let now = now.clone();
-        crate::operator(node, &(Rc::new(move || now.get()) as Clock), &Budget::default(), &mut open).unwrap()
+        let node = Node { step: 0, operation, parallelism: 1, chain: 0, input, visible, right, output, needed };
+        let (input, now) = (node.input.clone(), Rc::new(Cell::new(0)));
+        let own_now = now.clone();
+        let clock: Clock = Rc::new(move || own_now.get());
+        let open = move |budget: &Budget| {
+            let mut open = |planned: &weir_plan::Function| -> Result<Box<dyn Function>> {
+                Ok(Box::new(Modelled { model, output: planned.signature.output.schema(), used: false }))
+            };
+            crate::operator(&node, &clock, budget, &mut open).unwrap()
+        };
+        let (seen, batches, late, tally, rejected) = Default::default();
+        Self { input, subtasks: Subtasks::new(&key, Box::new(open)), seen, now, batches, late, tally, rejected }
     }
 
     pub fn process(&mut self, side: Side, batch: Batch) {
-        let mut rest = Some(batch);
-        while let Some(input) = rest {
-            let rows = input.rows();
-            let output = self.operator.process(side, input).unwrap();
-            self.rejected.extend(output.rejections.iter().map(|rejection| self.seen + rejection.row()));
-            self.seen += rows - output.rest.as_ref().map_or(0, Batch::rows);
-            self.batches.push(output.records);
-            self.late.extend(
-                output.others.iter().filter(|(port, _)| *port == Port::Late).flat_map(|(_, late)| late.to_rows()),
-            );
-            self.tally += output.tally;
-            rest = output.rest;
+        for Turn { output, position, watermark } in self.subtasks.process(side, batch) {
+            let Output { records, others, rejections, tally, .. } = output;
+            self.rejected.extend(rejections.iter().map(|rejection| position + rejection.row()));
+            let times = records.times.as_deref().unwrap_or_default().iter().zip(records.marks.by_row(watermark));
+            self.seen.extend(times.enumerate().map(|(row, (&time, watermark))| (records.row(row), time, watermark)));
+            self.batches.push(records);
+            self.late
+                .extend(others.iter().filter(|(port, _)| *port == Port::Late).flat_map(|(_, late)| late.to_rows()));
+            self.tally += tally;
         }
     }
 
-    /// Takes a checkpoint, and lets a new operator take over from it if `restores`.
-    pub fn freeze(&mut self, restores: bool) {
-        let mut watermark = i64::MIN;
-        for (table, frozen) in self.operator.freeze().unwrap().into_iter().enumerate() {
-            self.changes.resize(self.changes.len().max(table + 1), Vec::new());
-            self.changes[table].retain(|_| !frozen.is_whole);
-            watermark = frozen.watermark;
-            self.changes[table].push(frozen);
-        }
-        if restores {
-            let stored = self.operator.stored();
-            self.operator = Self::open(&self.node, self.model, &self.now);
-            for (table, frozen) in
-                self.changes.iter().enumerate().flat_map(|(table, own)| own.iter().map(move |it| (table, it)))
-            {
-                frozen.parts.iter().for_each(|part| self.operator.restore(table, part, 0..KEY_GROUPS).unwrap());
-            }
-            self.operator.resume(watermark);
-            assert_eq!(self.operator.stored(), stored);
-        }
+    pub fn wake_at(&self) -> Option<i64> {
+        self.subtasks.operators().filter_map(Operator::wake_at).min()
     }
 
     /// Feeds records without event time, as [`Harness::feed_timed`] does.
@@ -210,33 +187,33 @@ impl Harness {
         self.feed_timed(&Vec::from_iter(untimed), random);
     }
 
-    /// Feeds records in batches of random sizes. Between some, a new operator takes over from the frozen state.
+    /// Feeds records in batches of random sizes. Between some, new subtasks take over from the frozen state. Half of all feeds
+    /// are rough, as in [`Subtasks::restart_at_random`].
     pub fn feed_timed(&mut self, mut input: &[Timed], random: &mut fastrand::Rng) {
         let most = random.choice([1, 4, 90, 1000]).unwrap();
+        let is_rough = random.bool();
+        self.subtasks.restart_at_random(is_rough, random);
         while let Some(first) = input.first() {
             let same_side = input.iter().take_while(|timed| timed.side == first.side).count();
             let (own, rest) = input.split_at(random.usize(..=same_side.min(most)));
             let mut batch =
-                Batch::from_rows(&self.node.input, &Vec::from_iter(own.iter().map(|timed| timed.record.clone())));
+                Batch::from_rows(&self.input, &Vec::from_iter(own.iter().map(|timed| timed.record.clone())));
             batch.times = Some(own.iter().map(|timed| timed.time).collect());
             (1..)
                 .zip(own)
                 .for_each(|(rows, timed)| timed.then.into_iter().for_each(|mark| batch.marks.push(rows, mark)));
             self.process(first.side, batch);
-            self.freeze(random.usize(..most.min(20) * 2) > 20 || random.u8(..40) == 0);
+            if random.usize(..most.min(20) * 2) > 20 || random.u8(..40) == 0 {
+                self.subtasks.restart_at_random(is_rough, random);
+            } else if !is_rough || random.u8(..4) == 0 {
+                self.subtasks.freeze();
+            }
             input = rest;
         }
     }
 
     pub fn emitted(&self) -> Vec<Record> {
         self.batches.iter().flat_map(Batch::to_rows).collect()
-    }
-
-    /// The outputs of a stream with event time.
-    pub fn seen(&self) -> Vec<Seen> {
-        let all = Batch::concat(&self.batches).unwrap();
-        let times = all.times.as_deref().unwrap_or_default().iter().copied().zip(all.marks.by_row(i64::MIN));
-        all.to_rows().into_iter().zip(times).map(|(record, (time, watermark))| (record, time, watermark)).collect()
     }
 }
 
