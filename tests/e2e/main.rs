@@ -17,6 +17,7 @@ mod processes;
 mod real_data;
 mod running;
 mod sandbox;
+mod spilling;
 mod stateful;
 mod support;
 mod time;

@@ -13,7 +13,7 @@ use crate::file::{FileSink, FileSource};
 use crate::print::PrintSink;
 use crate::sequence::SequenceSource;
 use crate::socket::{SocketSink, SocketSource};
-use crate::{Sink, Source};
+use crate::{Bookmarks, Sink, Source};
 
 /// What a source's options are read against.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +52,20 @@ impl SourceConfig {
         ];
         let parse = connector(node, "source", &sources, &["kafka", "pulsar", "function"])?;
         parse(node, context)
+    }
+
+    /// Prepares to go on from `bookmarks`, and removes those that it has no more use for. If `is_trusted`, the user has
+    /// said that what was read is still the same.
+    ///
+    /// # Errors
+    /// If the input has changed, so that going on might lose or repeat records.
+    pub fn resume(&mut self, bookmarks: &mut Bookmarks, is_trusted: bool) -> Result<()> {
+        match self {
+            Self::Collection(source) => source.resume(bookmarks, is_trusted),
+            Self::Sequence(source) => source.resume(bookmarks),
+            Self::File(source) => source.resume(bookmarks, is_trusted),
+            Self::Socket(_) => Ok(()),
+        }
     }
 }
 
@@ -97,9 +111,10 @@ impl SinkConfig {
         connector(node, "sink", &sinks, &["kafka", "pulsar", "sql", "function"])?(node, base, schema)
     }
 
-    /// A sink that adds JSON parts to `folder`, and does not create it until there is a record.
-    pub fn dead_letters(folder: PathBuf, schema: &Schema) -> Self {
-        Self::File(FileSink::dead_letters(folder, schema))
+    /// A sink that adds JSON parts to `folder`, and does not create it until there is a record. `written` stands for
+    /// the folder in its [identity](Sink::identity).
+    pub fn appending(folder: PathBuf, written: String, schema: &Schema) -> Self {
+        Self::File(FileSink::appending(folder, written, schema))
     }
 
     /// The folder that it writes, if it writes one.
@@ -139,11 +154,4 @@ fn connector<T: Clone>(node: &Node, role: &str, known: &[(&str, T)], unavailable
 /// A report that `what` belongs to the job file's language, but not to this program.
 pub(crate) fn not_available(node: &Node, what: &str) -> Report {
     node.error(format!("{what} is not available in this version"))
-}
-
-pub(crate) fn refuse_unavailable_key(mapping: &Node, key: &str) -> Result<()> {
-    match mapping.entries()?.iter().find(|(name, _)| name.key() == key) {
-        Some((name, _)) => Err(not_available(name, &format!("`{key}`")).help("remove it")),
-        None => Ok(()),
-    }
 }

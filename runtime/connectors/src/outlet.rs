@@ -3,6 +3,7 @@
 //! A sink's subtasks in one process share one outlet. They add whole batches of lines to its queue, so lines never mix,
 //! and a server that takes one connection at a time gets them all.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::task::{Poll, Waker};
 
@@ -10,10 +11,14 @@ use weir_formats::Encoder;
 use weir_record::{Batch, Report, Result};
 
 use crate::threads::{self, lock, wait};
-use crate::{SinkWriter, Staged};
+use crate::{Backlog, SinkWriter, Staged, WriteContext};
 
 /// Bytes that may wait for the target before the writers do.
 const QUEUE: usize = 1 << 20;
+/// The same while a checkpoint is waiting: enough for all that credit lets be under way.
+const HURRIED_QUEUE: usize = 64 << 20;
+/// Small batches gather in one piece up to this size.
+const PIECE: usize = 16 << 10;
 
 /// Where an outlet's bytes go. Only the outlet's thread opens and writes it.
 pub(crate) trait Target: Send + Sync + 'static {
@@ -36,22 +41,33 @@ struct Outlet(Arc<Channel>);
 
 struct Channel {
     target: Box<dyn Target>,
+    /// The subtask that started it.
+    first_writer: usize,
     state: Mutex<State>,
     has_work: Condvar,
 }
 
 #[derive(Default)]
 struct State {
-    queue: Vec<u8>,
-    /// Bytes ever put in the queue.
-    queued: u64,
-    /// Bytes ever written, once the target is open.
-    delivered: Option<u64>,
+    /// The pieces from number `delivered` on. The first stays while it is being written.
+    queue: VecDeque<Arc<Vec<u8>>>,
+    bytes: usize,
+    delivered: u64,
+    /// The pieces below this number have been in a backlog.
+    saved: u64,
+    is_open: bool,
     failure: Option<Report>,
     closed: bool,
     writers: Vec<Waker>,
     /// Whether a writer has been told to wait.
     awaited: bool,
+}
+
+impl State {
+    /// How many pieces there have been.
+    fn queued(&self) -> u64 {
+        self.delivered + self.queue.len() as u64
+    }
 }
 
 impl SharedOutlet {
@@ -61,32 +77,33 @@ impl SharedOutlet {
         target: impl Target,
         encoder: &Encoder,
         prefix: String,
-        waker: &Waker,
+        context: &WriteContext<'_>,
     ) -> Result<OutletWriter> {
         let mut shared = lock(&self.0);
-        let outlet = match shared.upgrade().filter(|outlet| lock(&outlet.0.state).failure.is_none()) {
+        let outlet = match shared.upgrade() {
             Some(outlet) => outlet,
-            None => Arc::new(Outlet::start(Box::new(target), encoder.header())?),
+            None => Arc::new(Outlet::start(Box::new(target), encoder.header(), context)?),
         };
         *shared = Arc::downgrade(&outlet);
         let mut state = lock(&outlet.0.state);
-        state.writers.push(waker.clone());
+        state.writers.push(context.waker.clone());
         if state.failure.is_some() {
-            waker.wake_by_ref();
+            context.waker.wake_by_ref();
         }
-        let written = state.queued;
+        let written = state.queued();
         drop(state);
-        Ok(OutletWriter { outlet, encoder: encoder.clone(), prefix, lines: Vec::new(), written })
+        Ok(OutletWriter { outlet, encoder: encoder.clone(), prefix, lines: Vec::new(), written, is_hurried: false })
     }
 }
 
 impl Outlet {
-    fn start(target: Box<dyn Target>, header: Vec<u8>) -> Result<Self> {
-        let state = Mutex::new(State { queued: header.len() as u64, queue: header, ..State::default() });
-        let channel = Arc::new(Channel { target, state, has_work: Condvar::new() });
+    fn start(target: Box<dyn Target>, header: Vec<u8>, context: &WriteContext<'_>) -> Result<Self> {
+        let queue = VecDeque::from(context.undelivered.to_vec());
+        let state = Mutex::new(State { bytes: queue.iter().map(|piece| piece.len()).sum(), queue, ..State::default() });
+        let channel = Arc::new(Channel { target, first_writer: context.subtask, state, has_work: Condvar::new() });
         let outlet = Self(channel.clone());
         threads::spawn("outlet", move || {
-            if let Err(failure) = threads::guarded(|| channel.deliver()) {
+            if let Err(failure) = threads::guarded(|| channel.deliver(&header)) {
                 let mut state = lock(&channel.state);
                 state.failure = Some(failure);
                 state.writers.iter().for_each(Waker::wake_by_ref);
@@ -105,30 +122,28 @@ impl Drop for Outlet {
 }
 
 impl Channel {
-    fn deliver(&self) -> Result<()> {
+    fn deliver(&self, header: &[u8]) -> Result<()> {
         self.target.open()?;
-        let mut lines = Vec::new();
-        loop {
-            let mut state = lock(&self.state);
-            *state.delivered.get_or_insert(0) += lines.len() as u64;
-            lines.clear();
-            // The writers are woken for what has been delivered, and again for the room in the queue.
-            loop {
-                std::mem::swap(&mut lines, &mut state.queue);
-                if std::mem::take(&mut state.awaited) {
-                    state.writers.iter().for_each(Waker::wake_by_ref);
-                }
-                if !lines.is_empty() {
-                    break;
-                }
-                if state.closed {
-                    return Ok(());
-                }
-                state = wait(&self.has_work, state);
-            }
-            drop(state);
-            self.target.write(&lines)?;
+        if !header.is_empty() {
+            self.target.write(header)?;
         }
+        let mut state = lock(&self.state);
+        state.is_open = true;
+        while !state.closed {
+            if std::mem::take(&mut state.awaited) {
+                state.writers.iter().for_each(Waker::wake_by_ref);
+            }
+            let Some(piece) = state.queue.front().cloned() else {
+                state = wait(&self.has_work, state);
+                continue;
+            };
+            drop(state);
+            self.target.write(&piece)?;
+            state = lock(&self.state);
+            state.queue.pop_front();
+            (state.delivered, state.bytes) = (state.delivered + 1, state.bytes - piece.len());
+        }
+        Ok(())
     }
 }
 
@@ -138,8 +153,9 @@ pub(crate) struct OutletWriter {
     encoder: Encoder,
     prefix: String,
     lines: Vec<u8>,
-    /// The outlet's count of queued bytes after this writer's last.
+    /// The outlet's count of pieces after this writer's last.
     written: u64,
+    is_hurried: bool,
 }
 
 impl OutletWriter {
@@ -158,25 +174,46 @@ impl OutletWriter {
 
 impl SinkWriter for OutletWriter {
     fn ready(&mut self) -> Result<Poll<()>> {
-        self.poll(|state| state.queue.len() < QUEUE)
+        self.poll(|state| state.bytes < if self.is_hurried { HURRIED_QUEUE } else { QUEUE })
     }
 
     fn write(&mut self, batch: &Batch) -> Result<()> {
         self.lines.clear();
         self.encoder.encode(batch, &self.prefix, &mut self.lines);
         let mut state = lock(&self.outlet.0.state);
-        state.queued += self.lines.len() as u64;
-        self.written = state.queued;
-        if state.queue.is_empty() {
-            std::mem::swap(&mut state.queue, &mut self.lines);
-        } else {
-            state.queue.extend_from_slice(&self.lines);
+        state.bytes += self.lines.len();
+        let may_grow = state.queued() > state.saved && self.lines.len() < PIECE;
+        // A piece that is being written is shared with the thread.
+        match state.queue.back_mut().and_then(Arc::get_mut).filter(|last| may_grow && last.len() < PIECE) {
+            Some(last) => last.extend_from_slice(&self.lines),
+            None => {
+                let next = Vec::with_capacity(self.lines.len() + self.lines.len() / 8);
+                state.queue.push_back(std::mem::replace(&mut self.lines, next).into());
+            }
         }
+        self.written = state.queued();
         self.outlet.0.has_work.notify_one();
         state.failure.clone().map_or(Ok(()), Err)
     }
 
     fn stage(&mut self) -> Result<Poll<Vec<Staged>>> {
-        Ok(self.poll(|state| state.delivered >= Some(self.written))?.map(|()| Vec::new()))
+        let done = if self.is_hurried { self.poll(|_| true) } else { self.delivered() };
+        Ok(done?.map(|()| Vec::new()))
+    }
+
+    fn hurry(&mut self, is_hurried: bool) {
+        self.is_hurried = is_hurried;
+    }
+
+    fn backlog(&mut self) -> Option<Backlog> {
+        let mut state = lock(&self.outlet.0.state);
+        let (delivered, first) = (state.delivered, state.saved.max(state.delivered));
+        state.saved = first.max(self.written);
+        let pieces = state.queue.range((first - delivered) as usize..(state.saved - delivered) as usize);
+        Some(Backlog { queue: self.outlet.0.first_writer, delivered, first, pieces: pieces.cloned().collect() })
+    }
+
+    fn delivered(&mut self) -> Result<Poll<()>> {
+        self.poll(|state| state.is_open && state.delivered >= self.written)
     }
 }

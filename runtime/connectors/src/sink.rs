@@ -1,23 +1,51 @@
 //! What the engine asks of a sink. Subtasks stage output during an epoch; once every subtask has passed the barrier,
 //! the job publishes it.
 
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use serde::{Deserialize, Serialize};
 use weir_record::{Batch, Result};
 
-/// What a sink found when its run began, in a form that only it reads.
+/// What a sink knows of its target, in a form that only it reads.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Prepared(pub Vec<u8>);
+pub struct Prepared(#[serde(with = "crate::stored::as_base64")] pub Vec<u8>);
 
 /// Output that is durable but not yet visible, in a form that only its sink reads.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Staged(pub Vec<u8>);
+pub struct Staged(#[serde(with = "crate::stored::as_base64")] pub Vec<u8>);
+
+/// Marks staged output.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunMark {
+    /// Letters only. A fresh start or a rewind makes a new one.
+    pub run: String,
+    /// Rises with each attempt, so that one which was replaced leaves its successor's output alone.
+    pub attempt: u64,
+}
+
+/// What a sink that cannot stage has yet to deliver. It is in numbered pieces of whole records.
+#[derive(Clone, Debug, Default)]
+pub struct Backlog {
+    /// Tells the sink's queues apart, of which each process has one.
+    pub queue: usize,
+    /// How many pieces have been delivered.
+    pub delivered: u64,
+    /// The number of the first of `pieces`.
+    pub first: u64,
+    /// The undelivered pieces that were in no earlier backlog.
+    pub pieces: Vec<Arc<Vec<u8>>>,
+}
 
 /// A sink with its options checked.
 pub trait Sink {
     /// Its type and target, such as `file out/main`.
     fn describe(&self) -> String;
+
+    /// The same, but whatever folder the job is run from.
+    fn identity(&self) -> String {
+        self.describe()
+    }
 
     /// What it promises about delivery, and when output shows.
     fn guarantee(&self) -> &'static str;
@@ -35,31 +63,39 @@ pub trait Sink {
         Ok(Prepared::default())
     }
 
+    /// Whether its target has output that was published after `prepared` was given.
+    fn has_output_since(&self, _prepared: &Prepared) -> bool {
+        false
+    }
+
     /// Starts one subtask's writer.
     ///
     /// # Errors
     /// If the target cannot be opened.
     fn open(&self, context: &WriteContext<'_>) -> Result<Box<dyn SinkWriter>>;
 
-    /// Makes what all subtasks staged in an epoch visible. Doing so twice changes nothing.
+    /// Makes what all subtasks staged in an epoch visible, and gives what takes the place of `prepared`. Doing so twice
+    /// changes nothing.
     ///
     /// # Errors
     /// If the target refuses.
-    fn publish(&self, _prepared: &Prepared, _staged: &[Staged]) -> Result<()> {
-        Ok(())
+    fn publish(&self, prepared: &Prepared, _staged: &[Staged]) -> Result<Prepared> {
+        Ok(prepared.clone())
     }
 
-    /// Removes what a run that has ended left unpublished.
-    fn discard(&self, _run: &str) {}
+    /// Removes what this attempt, and the earlier ones of its run, left unpublished.
+    fn discard(&self, _mark: &RunMark) {}
 }
 
 /// What the engine gives a writer.
 #[derive(Clone, Debug)]
 pub struct WriteContext<'a> {
-    /// Marks this run's staged output. Letters and digits only.
-    pub run: &'a str,
-    /// What [`Sink::prepare`] gave.
+    /// Marks this attempt's staged output.
+    pub mark: &'a RunMark,
+    /// What [`Sink::prepare`] or [`Sink::publish`] last gave.
     pub prepared: &'a Prepared,
+    /// The pieces of the last checkpoint's [`Backlog`], which go out before anything new.
+    pub undelivered: &'a [Arc<Vec<u8>>],
     /// This subtask, from 0.
     pub subtask: usize,
     /// How many subtasks the sink has.
@@ -81,4 +117,18 @@ pub trait SinkWriter {
 
     /// Ends an epoch. It is pending until all that was written is staged or, for a sink that cannot stage, delivered.
     fn stage(&mut self) -> Result<Poll<Vec<Staged>>>;
+
+    /// While it is hurried, a checkpoint is waiting. A sink that cannot stage then takes more than it likes, and ends
+    /// the epoch with a [`SinkWriter::backlog`].
+    fn hurry(&mut self, _is_hurried: bool) {}
+
+    /// After [`SinkWriter::stage`], what the checkpoint must hold for it.
+    fn backlog(&mut self) -> Option<Backlog> {
+        None
+    }
+
+    /// It is pending while some of what was written is waiting for the peer.
+    fn delivered(&mut self) -> Result<Poll<()>> {
+        Ok(Poll::Ready(()))
+    }
 }

@@ -1,6 +1,7 @@
 //! What the engine asks of a source. A source is a list of splits; the engine deals them out to subtasks and decides
 //! which to read next.
 
+use std::collections::BTreeMap;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -9,12 +10,26 @@ use weir_record::{Batch, Result, Schema};
 
 /// How far a split has been read. Opening the split there gives exactly the records not yet returned.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Position(pub Vec<u8>);
+pub struct Position(#[serde(with = "crate::stored::as_base64")] pub Vec<u8>);
+
+/// How far the engine has got in a split.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bookmark {
+    /// Where to open the split.
+    pub position: Position,
+    /// How many of the records from there on, good or bad, have been dealt with.
+    pub skip: u64,
+    /// Whether the split has ended.
+    pub ended: bool,
+}
+
+/// By [`Split::name`], for the splits that have been opened.
+pub type Bookmarks = BTreeMap<String, Bookmark>;
 
 /// A part of a source that one subtask reads in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Split {
-    /// Names it in messages, and is unique within its source.
+    /// Unique within its source, and the same whatever folder the job is run from.
     pub name: String,
     /// How much there is to read, if known, in the unit of [`SplitReader::progress`].
     pub size: Option<u64>,
@@ -25,11 +40,21 @@ pub trait Source {
     /// Its type and target, such as `file orders.csv`.
     fn describe(&self) -> String;
 
+    /// The same, but whatever folder the job is run from.
+    fn identity(&self) -> String {
+        self.describe()
+    }
+
     /// The schema of its records, declared or inferred.
     fn schema(&self) -> &Schema;
 
     /// Whether its end is certain.
     fn is_bounded(&self) -> bool;
+
+    /// Whether what it has given can be read again. If not, its positions say nothing.
+    fn can_replay(&self) -> bool {
+        true
+    }
 
     /// Whether it can meet records that it cannot read.
     fn can_reject(&self) -> bool;
@@ -37,6 +62,11 @@ pub trait Source {
     /// What `weir check` and `weir run` should point out about it.
     fn notes(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// Whether it can be opened again after a fault, unlike a pipe.
+    fn can_reopen(&self) -> bool {
+        true
     }
 
     /// Whether it reads the process's standard input.
@@ -49,14 +79,48 @@ pub trait Source {
         Vec::new()
     }
 
+    /// The local folder or glob in which it finds its files.
+    fn searched_path(&self) -> Option<std::path::PathBuf> {
+        None
+    }
+
     /// Its splits, in order.
     fn splits(&self) -> Vec<Split>;
+
+    /// What finds its other splits, if it has more than it knows of now.
+    fn watcher(&self) -> Option<Box<dyn Watcher>> {
+        None
+    }
 
     /// Starts to read a split, by its index.
     ///
     /// # Errors
     /// If the split cannot be opened.
     fn open(&self, split: usize, context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>>;
+}
+
+/// Finds the splits of a source as they come into being.
+pub trait Watcher {
+    /// How long to wait between two looks.
+    fn interval(&self) -> Duration;
+
+    /// The names of all the splits that can be read now, in order.
+    ///
+    /// # Errors
+    /// If they cannot be listed, or one that was given before has changed.
+    fn look(&mut self) -> Result<Vec<String>>;
+
+    /// Checks that a split which was read before this watcher started is still the same.
+    ///
+    /// # Errors
+    /// If it is not.
+    fn check(&self, name: &str, position: &Position) -> Result<()>;
+
+    /// As [`Source::open`].
+    ///
+    /// # Errors
+    /// As there.
+    fn open(&self, name: &str, context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>>;
 }
 
 /// What the engine gives a reader.

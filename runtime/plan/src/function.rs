@@ -7,7 +7,7 @@ use crate::inlet::SIDES;
 use crate::names::{is_filled, suggest};
 use crate::site::{Key, Site};
 use crate::time::window::WindowSpec;
-use crate::upcoming::{self, Section};
+use crate::upcoming;
 use crate::{Function, ModuleRef, PlanContext, config};
 
 /// What the rest of a job file gives a verb and its functions.
@@ -39,7 +39,7 @@ impl FunctionRef {
             if matches!(kind, Kind::Process | Kind::Window) {
                 keys.extend(SIDES.into_iter().chain(["broadcast"]));
             }
-            name = upcoming::table(Section::Function, node, "a function", &keys)?.require("function", "shop.parse")?;
+            name = upcoming::table(node, "a function", &keys)?.require("function", "shop.parse")?;
         }
         let keep = node.peek("keep");
         if let Some(keep) = keep.filter(|_| !matches!(kind, Kind::Map | Kind::FlatMap | Kind::Process)) {

@@ -1,5 +1,6 @@
 //! The top level of a job file.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -9,10 +10,12 @@ use weir_record::{Limits, Place, Result};
 use crate::function::{Scope, read_limits};
 use crate::graph::Graph;
 use crate::step::{StepSpec, read_parallelism};
-use crate::upcoming::{self, Section};
+use crate::makeup::{Makeup, digest, digest_written};
+use crate::recovery::RecoverySpec;
 use crate::{Plan, PlanContext, names, planner, yaml};
 
-const KEYS: [&str; 8] = ["name", "parallelism", "modules", "limits", "chaining", "dead_letters", "checkpoint", "steps"];
+const KEYS: [&str; 10] =
+    ["name", "parallelism", "modules", "limits", "chaining", "dead_letters", "checkpoint", "restart", "state", "steps"];
 const MAX_STEPS: usize = 1000;
 
 /// A job file that is right as far as its text alone can tell.
@@ -22,6 +25,10 @@ pub struct JobFile {
     pub(crate) parallelism: Option<usize>,
     pub(crate) chaining: bool,
     pub(crate) dead_letters: Option<PathBuf>,
+    pub(crate) recovery: RecoverySpec,
+    /// Its variables and all its keys but `steps`.
+    pub(crate) makeup: Makeup,
+    pub(crate) step_digests: Vec<String>,
     pub(crate) steps: Vec<StepSpec>,
     pub(crate) graph: Graph,
 }
@@ -43,18 +50,18 @@ impl JobFile {
     /// # Errors
     /// At the first fault that takes no schema, module or connector to find.
     pub fn parse(text: &str, file: &str, variables: &dyn Fn(&str) -> Option<String>) -> Result<JobFile> {
-        let root = yaml::read(text, file, variables)?;
+        let makeup = RefCell::new(Makeup::new());
+        let noted = |name: &str| {
+            variables(name).inspect(|value| drop(makeup.borrow_mut().insert(format!("variable `{name}`"), digest(value))))
+        };
+        let root = yaml::read(text, file, &noted)?;
         if !root.is_map() {
             return Err(root
                 .error("this is not a job")
                 .help("a job file is a mapping that lists its steps under `steps`"));
         }
-        let table = upcoming::table(Section::Job, &root, "a job", &KEYS)?;
-        if let Some((key, value)) = root.entries()?.iter().find(|(key, _)| key.key() == "checkpoint")
-            && value.bool() != Ok(false)
-        {
-            upcoming::refuse(Section::Checkpoint, key.key(), key)?;
-        }
+        let table = root.table("a job", &KEYS)?;
+        let recovery = RecoverySpec::parse(&table)?;
         let name = table.optional("name", names::job_name)?.unwrap_or_else(|| default_name(file));
         let parallelism = table.optional("parallelism", read_parallelism)?;
         let chaining = table.optional("chaining", Node::bool)?.unwrap_or(true);
@@ -70,7 +77,10 @@ impl JobFile {
         }
         let steps = items.iter().map(|item| StepSpec::parse(item, &scope)).collect::<Result<Vec<_>>>()?;
         let graph = Graph::link(&steps, list)?;
-        Ok(JobFile { name, modules, parallelism, chaining, dead_letters, steps, graph })
+        let (mut makeup, step_digests) = (makeup.into_inner(), items.iter().map(digest_written).collect());
+        let settings = root.entries()?.iter().filter(|(key, _)| key.key() != "steps");
+        makeup.extend(settings.map(|(key, value)| (format!("`{}`", key.key()), digest_written(value))));
+        Ok(JobFile { name, modules, parallelism, chaining, dead_letters, recovery, makeup, step_digests, steps, graph })
     }
 
     /// Its `name`, or one made from the file's. It is safe as a folder's name.

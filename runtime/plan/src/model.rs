@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use weir_connectors::{SinkConfig, SourceConfig};
 use weir_record::{Binding, FieldPath, Limits, Schema, Signature, Value};
 
+use crate::{Makeup, Recovery};
 use crate::timed::{EventTime, IntervalJoin, Process, Reading, Ttl, Windowed};
 
 /// A job as a graph of nodes. Steps, nodes, edges and modules refer to each other by index.
@@ -23,6 +24,10 @@ pub struct Plan {
     pub edges: Vec<Edge>,
     /// How each source is read, by node.
     pub readings: BTreeMap<usize, Reading>,
+    /// How it keeps its state.
+    pub recovery: Recovery,
+    /// What it is made of.
+    pub makeup: Makeup,
     /// What a user should know before the job runs, though it is no error.
     pub notes: Vec<String>,
 }
@@ -44,6 +49,8 @@ pub struct Module {
 pub struct Step {
     /// Its `id`, or a name made from what it does. Unique within the job.
     pub name: String,
+    /// Names it in checkpoints: the same, but whatever folder the job is run from.
+    pub identity: String,
     /// Its place in the job file, such as `job.yaml:14:5`.
     pub place: String,
     /// The node that does its verb.

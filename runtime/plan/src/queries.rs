@@ -3,7 +3,7 @@
 use weir_record::{FieldPath, Kind, Schema, Shape, Type};
 
 use crate::{
-    Aggregate, Contents, Domain, Extreme, Fold, Gap, Node, Operation, Plan, Port, Side, Step, Window, Windowed,
+    Aggregate, Contents, Domain, Edge, Extreme, Fold, Gap, Node, Operation, Plan, Port, Route, Side, Step, Window, Windowed,
     error_columns,
 };
 
@@ -23,6 +23,11 @@ impl Plan {
         let mut incoming = vec![Vec::new(); self.nodes.len()];
         self.edges.iter().enumerate().for_each(|(at, edge)| incoming[edge.to].push(at));
         incoming
+    }
+
+    /// Whether an edge holds all records back until its input has ended, to find a range partitioner's bounds.
+    pub fn holds_back(&self, edge: &Edge) -> bool {
+        matches!(edge.route, Route::Range { bounds: None, .. }) && self.nodes[edge.to].parallelism > 1
     }
 
     /// The node that a step's results leave: the one after [`Step::node`] if that assigns time or calls a window

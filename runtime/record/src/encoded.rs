@@ -49,6 +49,11 @@ pub fn key_values(schema: &Schema, mut key: &[u8]) -> Option<Vec<Value>> {
     fields.map(|(at, field)| value(&field.ty, &mut key, at + 1 == schema.fields.len())).collect()
 }
 
+/// Takes one value off the bytes; `None` if they do not start with one of this type.
+pub fn read(ty: &Type, bytes: &mut &[u8]) -> Option<Value> {
+    value(ty, bytes, false)
+}
+
 fn value(ty: &Type, bytes: &mut &[u8], is_last: bool) -> Option<Value> {
     Some(match ty {
         _ if !flag(bytes)? => Value::Null,

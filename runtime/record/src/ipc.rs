@@ -36,6 +36,21 @@ fn decode(bytes: &[u8]) -> Result<Batch, ArrowError> {
     Ok(batch)
 }
 
+impl Batch {
+    /// Its columns and times as an Arrow IPC stream of one batch.
+    ///
+    /// # Errors
+    /// Only through a fault in Weir.
+    pub fn to_ipc(&self) -> crate::Result<Vec<u8>> {
+        Ok(encode(self)?)
+    }
+
+    /// Reads what [`Batch::to_ipc`] gave; `None` if the bytes are anything else.
+    pub fn from_ipc(bytes: &[u8]) -> Option<Self> {
+        decode(bytes).ok()
+    }
+}
+
 /// Serde would otherwise treat the encoded columns byte by byte.
 struct Columns<T>(T);
 

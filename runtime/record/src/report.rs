@@ -18,6 +18,8 @@ pub enum Blame {
     Failed,
     /// Something outside the job failed, and may recover.
     Temporary,
+    /// A peer cannot be reached. When a job starts that is most likely a wrong address, and later an outage.
+    Unreachable,
     /// A fault in Weir.
     Internal,
 }

@@ -7,8 +7,8 @@ use weir_formats::{MAX_ROWS, literal, literal_type};
 use weir_options::Node;
 use weir_record::{Batch, Origin, Place, Result, Schema, Type, Value};
 
-use crate::stored::{load, store};
-use crate::{Position, Read, ReadContext, Source, Split, SplitReader};
+use crate::stored::{changed_input, load, store};
+use crate::{Bookmarks, Position, Read, ReadContext, Source, Split, SplitReader};
 
 /// A fixed list of records, as one split.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,6 +16,7 @@ pub struct CollectionSource {
     schema: Schema,
     rows: Arc<[Vec<Value>]>,
     places: Arc<[Place]>,
+    checksum: u64,
 }
 
 impl CollectionSource {
@@ -30,8 +31,24 @@ impl CollectionSource {
             [field] => Ok(vec![literal(record, &field.ty)?]),
             _ => Err(record.expected("a record", &format!("`{{ {}: ... }}`", schema.fields[0].name))),
         };
-        let rows = records.iter().map(row).collect::<Result<_>>()?;
-        Ok(Self { rows, places: records.iter().map(|record| record.place.clone()).collect(), schema })
+        let rows: Arc<[_]> = records.iter().map(row).collect::<Result<_>>()?;
+        let places = records.iter().map(|record| record.place.clone()).collect();
+        Ok(Self { checksum: xxhash_rust::xxh3::xxh3_64(&store(&rows)), rows, places, schema })
+    }
+
+    pub(crate) fn resume(&self, bookmarks: &mut Bookmarks, is_trusted: bool) -> Result<()> {
+        for bookmark in bookmarks.values_mut() {
+            let (next, checksum): (usize, u64) = load(&bookmark.position.0)?;
+            if checksum != self.checksum && !is_trusted {
+                return Err(changed_input("the collection", "it has other records"));
+            }
+            (bookmark.position, bookmark.ended) = (self.position(next), false);
+        }
+        Ok(())
+    }
+
+    fn position(&self, next: usize) -> Position {
+        Position(store(&(next, self.checksum)))
     }
 }
 
@@ -72,7 +89,8 @@ impl Source for CollectionSource {
     }
 
     fn open(&self, _split: usize, _context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>> {
-        Ok(Box::new(Reader { source: self.clone(), next: from.map_or(Ok(0), |from| load(&from.0))? }))
+        let (next, _checksum): (usize, u64) = from.map_or(Ok((0, 0)), |from| load(&from.0))?;
+        Ok(Box::new(Reader { source: self.clone(), next }))
     }
 }
 
@@ -94,7 +112,7 @@ impl SplitReader for Reader {
     }
 
     fn position(&self) -> Position {
-        Position(store(&self.next))
+        self.source.position(self.next)
     }
 
     fn progress(&self) -> u64 {

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
+use serde::{Deserialize, Serialize};
 use weir_formats::unreadable_input;
-use weir_options::Node;
 use weir_record::{Report, Result, nearest};
 
 /// Regular files with their sizes.
@@ -20,30 +20,73 @@ pub(super) struct Listing {
     pub skipped: Option<String>,
 }
 
-/// The file at `path`, those under that folder, or else those that `node` matches as a glob, in order.
-pub(super) fn list(node: &Node, path: &Path, base: &Path) -> Result<Listing> {
-    let mut walk = Walk::default();
-    match path.try_exists() {
-        Ok(false) if node.text()?.contains(['*', '?', '[']) => {
-            let (hidden, found): (Vec<_>, Vec<_>) =
-                matches(node, base)?.into_iter().partition(|found| is_hidden(found) && !is_hidden(path));
-            hidden.into_iter().for_each(|hidden| walk.skip(hidden));
-            if found.is_empty() {
-                let help = walk.skipped_note().unwrap_or(RELATIVE.into());
-                return Err(node.error(format!("no file matches `{}`", path.display())).help(help));
-            }
-            found.iter().try_for_each(|found| walk.visit(found))?;
-        }
-        Ok(false) => return Err(missing(path)),
-        _ => walk.visit(path)?,
+/// A source's `path`: a file, a folder or a glob.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Location {
+    /// Where it starts; empty if it is absolute.
+    base: PathBuf,
+    pub written: String,
+}
+
+impl Location {
+    pub fn new(base: &Path, written: &str) -> Self {
+        Self { base: if Path::new(written).is_absolute() { PathBuf::new() } else { base.into() }, written: written.into() }
     }
-    walk.files.sort_by_cached_key(|(path, _)| (natural_order(path), path.clone()));
-    walk.files.dedup();
-    Ok(Listing { skipped: walk.skipped_note(), files: walk.files })
+
+    pub fn path(&self) -> PathBuf {
+        self.path_of(&self.written)
+    }
+
+    /// The file that [`Location::name_of`] gave this name.
+    pub fn path_of(&self, name: &str) -> PathBuf {
+        self.base.join(name)
+    }
+
+    /// A file's name from the job's folder.
+    pub fn name_of(&self, file: &Path) -> String {
+        let plain = |path: &Path| PathBuf::from_iter(path.components().filter(|part| *part != Component::CurDir));
+        let file = plain(file);
+        file.strip_prefix(plain(&self.base)).unwrap_or(&file).to_string_lossy().into()
+    }
+
+    /// The file, those under the folder, or else those that the glob matches, in order. Unless it `is_watched`, there
+    /// must be a match.
+    pub fn list(&self, is_watched: bool) -> Result<Listing> {
+        let (path, mut walk) = (&self.path(), Walk { is_watched, ..Walk::default() });
+        match path.try_exists() {
+            Ok(false) if self.written.contains(['*', '?', '[']) => {
+                let (hidden, found): (Vec<_>, Vec<_>) =
+                    self.matches()?.into_iter().partition(|found| is_hidden(found) && !is_hidden(path));
+                hidden.into_iter().for_each(|hidden| walk.skip(hidden));
+                if found.is_empty() && !is_watched {
+                    let help = walk.skipped_note().unwrap_or(RELATIVE.into());
+                    return Err(Report::invalid(format!("no file matches `{}`", path.display())).help(help));
+                }
+                found.iter().try_for_each(|found| walk.visit(found))?;
+            }
+            Ok(false) => return Err(missing(path)),
+            _ => walk.visit(path)?,
+        }
+        walk.files.sort_by_cached_key(|(path, _)| (natural_order(path), path.clone()));
+        walk.files.dedup();
+        Ok(Listing { skipped: walk.skipped_note(), files: walk.files })
+    }
+
+    fn matches(&self) -> Result<Vec<PathBuf>> {
+        let pattern = Path::new(&Pattern::escape(&self.base.to_string_lossy())).join(&self.written);
+        let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+        let found = glob::glob_with(&pattern.to_string_lossy(), options).map_err(|error| {
+            Report::invalid(format!("the pattern is not valid: {}", error.msg)).help("write it like `logs/*.csv`")
+        })?;
+        let found = found.collect::<Result<Vec<_>, _>>();
+        found.map_err(|error| unreadable_input(&error.path().to_string_lossy(), error.error()))
+    }
 }
 
 #[derive(Default)]
 struct Walk {
+    /// Whether files come and go, so that one may vanish as it is listed.
+    is_watched: bool,
     files: Files,
     /// Links can lead to a folder twice, or round in a circle.
     folders: HashSet<PathBuf>,
@@ -72,7 +115,10 @@ impl Walk {
 
     fn visit(&mut self, path: &Path) -> Result<()> {
         let unreadable = |error: io::Error| unreadable_input(&path.to_string_lossy(), &error);
-        let metadata = fs::metadata(path).map_err(unreadable)?;
+        let metadata = match fs::metadata(path) {
+            Err(error) if self.is_watched && error.kind() == ErrorKind::NotFound => return Ok(()),
+            found => found.map_err(unreadable)?,
+        };
         if path.to_str().is_none() {
             return Err(
                 unreadable(io::Error::new(ErrorKind::InvalidFilename, "its name is not UTF-8")).help("rename it")
@@ -97,16 +143,6 @@ impl Walk {
 /// Staged output starts with a dot, and markers such as `_SUCCESS` with an underscore.
 fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]))
-}
-
-fn matches(node: &Node, base: &Path) -> Result<Vec<PathBuf>> {
-    let pattern = Path::new(&Pattern::escape(&base.to_string_lossy())).join(node.text()?);
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-    let found = glob::glob_with(&pattern.to_string_lossy(), options).map_err(|error| {
-        node.error(format!("the pattern is not valid: {}", error.msg)).help("write it like `logs/*.csv`")
-    })?;
-    let found = found.collect::<Result<Vec<_>, _>>();
-    found.map_err(|error| unreadable_input(&error.path().to_string_lossy(), error.error()))
 }
 
 const RELATIVE: &str = "a relative path starts at the job file's folder";

@@ -7,6 +7,8 @@ mod parts;
 mod reader;
 mod sink;
 mod source;
+mod stamp;
+mod watch;
 mod writer;
 
 use std::path::{Path, PathBuf};

@@ -9,6 +9,7 @@ use weir_record::Result;
 
 use super::ahead::ReadAhead;
 use super::input::Input;
+use super::stamp::Stamp;
 use crate::numbering::Numbering;
 use crate::stored::{load, store};
 use crate::{Position, Read, ReadContext, SplitReader};
@@ -33,10 +34,23 @@ impl Stretch {
     }
 }
 
+/// What a position holds.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Place {
+    pub cursor: Cursor,
+    /// The lines of the split so far.
+    pub lines: u64,
+    /// Where the split ends.
+    pub stop: Option<u64>,
+    pub stamp: Stamp,
+}
+
 pub(super) struct FileReader {
     chunks: ReadAhead,
     numbering: Numbering,
     cursor: Cursor,
+    stop: Option<u64>,
+    stamp: Stamp,
     start: u64,
     size: u64,
     /// The stored bytes that have been read, if they are not the text's own.
@@ -51,6 +65,8 @@ impl FileReader {
         context: &ReadContext,
         from: Option<&Position>,
     ) -> Result<Self> {
+        let (from, stamp) = (from.map(|from| load::<Place>(&from.0)).transpose()?, Stamp::of(&input.path)?);
+        from.map_or(Ok(()), |from| from.stamp.check(&stamp, &input.path))?;
         let mut opened = input.open(decoding)?;
         let (start, size) = (stretch.start, stretch.size(input));
         let from_top = start <= opened.framer.cursor().offset;
@@ -62,8 +78,7 @@ impl FileReader {
             })
         };
         let cursor = match from {
-            Some(from) => {
-                let (cursor, lines) = load(&from.0)?;
+            Some(Place { cursor, lines, .. }) => {
                 numbering.lines = lines;
                 cursor
             }
@@ -81,7 +96,8 @@ impl FileReader {
         let helpers = if size < WORTH_HELP { 0 } else { context.spare_cores.min(MAX_HELPERS) };
         let (own, helpers) = (decoder()?, (0..helpers).map(|_| decoder()).collect::<Result<_>>()?);
         let taken = opened.text_start.is_none().then_some(opened.taken);
-        Ok(Self { chunks: ReadAhead::start(opened.framer, own, helpers)?, numbering, cursor, start, size, taken })
+        let chunks = ReadAhead::start(opened.framer, own, helpers)?;
+        Ok(Self { chunks, numbering, cursor, stop: stretch.stop, stamp, start, size, taken })
     }
 }
 
@@ -98,7 +114,7 @@ impl SplitReader for FileReader {
     }
 
     fn position(&self) -> Position {
-        Position(store(&(self.cursor, self.numbering.lines)))
+        Position(store(&Place { cursor: self.cursor, lines: self.numbering.lines, stop: self.stop, stamp: self.stamp }))
     }
 
     fn progress(&self) -> u64 {

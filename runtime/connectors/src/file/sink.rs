@@ -9,17 +9,21 @@ use serde::{Deserialize, Serialize};
 use weir_formats::{Encoder, Format};
 use weir_options::Node;
 use weir_record::{Blame, Report, Result, Schema};
+use weir_storage::fail_point;
+use weir_storage::local::{sync_folder, unless_gone};
 
 use super::local_path;
-use super::parts::{self, StagedPart, unless_gone, unwritable};
+use super::parts::{self, StagedPart, unwritable};
 use super::writer::PartWriter;
 use crate::stored::{load, store};
-use crate::{Prepared, Sink, SinkWriter, Staged, WriteContext};
+use crate::{Prepared, RunMark, Sink, SinkWriter, Staged, WriteContext};
 
 /// Writes a folder of parts, each of which appears whole or not at all.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileSink {
     folder: PathBuf,
+    /// The folder as the job file gives it.
+    written: String,
     encoder: Encoder,
     mode: Mode,
     /// Whether the folder is made only once there is a record.
@@ -34,9 +38,9 @@ enum Mode {
     Overwrite,
 }
 
-/// The folder at the start of a run.
+/// The folder at the start of a run, and after each publication.
 #[derive(Serialize, Deserialize)]
-struct Start {
+struct Known {
     next_sequence: u64,
     to_delete: Vec<String>,
 }
@@ -55,12 +59,13 @@ impl FileSink {
             encoder: Encoder::parse(&table, Format::of_file(&folder).unwrap_or(Format::Json), schema)?,
             mode: table.optional("mode", |node| node.choice("mode", &modes))?.unwrap_or(Mode::Create),
             folder,
+            written: path.text()?.into(),
             on_demand: false,
         })
     }
 
-    pub(crate) fn dead_letters(folder: PathBuf, schema: &Schema) -> Self {
-        Self { folder, encoder: Encoder::new(Format::Json, schema), mode: Mode::Append, on_demand: true }
+    pub(crate) fn appending(folder: PathBuf, written: String, schema: &Schema) -> Self {
+        Self { folder, written, encoder: Encoder::new(Format::Json, schema), mode: Mode::Append, on_demand: true }
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -83,6 +88,10 @@ impl Sink for FileSink {
         format!("file {}", self.folder.display())
     }
 
+    fn identity(&self) -> String {
+        format!("file {}", self.written)
+    }
+
     fn overwrites(&self) -> bool {
         matches!(self.mode, Mode::Overwrite)
     }
@@ -103,7 +112,12 @@ impl Sink for FileSink {
                 .help("set `mode: overwrite` to replace it or `mode: append` to add to it, or choose another `path`"));
         }
         found.retain(|_| self.mode == Mode::Overwrite);
-        Ok(Prepared(store(&Start { next_sequence, to_delete: found })))
+        Ok(Prepared(store(&Known { next_sequence, to_delete: found })))
+    }
+
+    fn has_output_since(&self, prepared: &Prepared) -> bool {
+        let sequences = load::<Known>(&prepared.0).ok().zip(parts::published(&self.folder).ok());
+        sequences.is_some_and(|(known, (_, next_sequence))| next_sequence > known.next_sequence)
     }
 
     fn open(&self, context: &WriteContext<'_>) -> Result<Box<dyn SinkWriter>> {
@@ -112,27 +126,34 @@ impl Sink for FileSink {
         }
         // After a restart the folder also has this run's parts, and may have lost those that it overwrites.
         let (_, next_sequence) = parts::published(&self.folder).map_err(|error| self.unwritable(error))?;
-        let sequence = next_sequence.max(load::<Start>(&context.prepared.0)?.next_sequence);
+        let sequence = next_sequence.max(load::<Known>(&context.prepared.0)?.next_sequence);
         Ok(Box::new(PartWriter::new(&self.folder, &self.encoder, sequence, context)))
     }
 
-    fn publish(&self, prepared: &Prepared, staged: &[Staged]) -> Result<()> {
-        let Start { to_delete, .. } = load(&prepared.0)?;
+    fn publish(&self, prepared: &Prepared, staged: &[Staged]) -> Result<Prepared> {
+        let Known { mut next_sequence, to_delete } = load(&prepared.0)?;
         let staged = staged.iter().map(|staged| load(&staged.0)).collect::<Result<Vec<StagedPart>>>()?;
         if staged.is_empty() && to_delete.is_empty() {
-            return Ok(());
+            return Ok(prepared.clone());
         }
-        let commit = || {
+        let mut commit = || {
             // New parts come first, so that a crash in between leaves too much rather than nothing.
-            staged.iter().try_for_each(|part| part.publish(&self.folder))?;
-            to_delete.iter().try_for_each(|name| unless_gone(fs::remove_file(self.folder.join(name))))?;
-            parts::sync_folder(&self.folder)
+            for part in &staged {
+                next_sequence = next_sequence.max(part.publish(&self.folder)?);
+                fail_point("part-published");
+            }
+            for name in &to_delete {
+                unless_gone(fs::remove_file(self.folder.join(name)))?;
+                fail_point("part-deleted");
+            }
+            unless_gone(sync_folder(&self.folder))
         };
-        commit().map_err(|error| self.unwritable(error))
+        commit().map_err(|error| self.unwritable(error))?;
+        Ok(Prepared(store(&Known { next_sequence, to_delete: Vec::new() })))
     }
 
-    fn discard(&self, run: &str) {
-        for name in parts::staged_by(&self.folder, run).unwrap_or_default() {
+    fn discard(&self, mark: &RunMark) {
+        for name in parts::staged_by(&self.folder, mark).unwrap_or_default() {
             // One that stays is hidden, and nothing reads it.
             let _ = fs::remove_file(self.folder.join(name));
         }

@@ -1,31 +1,37 @@
 //! The file source's options, and the splits that they give.
 
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use weir_formats::{Decoding, Format, unreadable_input};
+use weir_formats::{Cursor, Decoding, Format, unreadable_input};
 use weir_options::{Node, Table};
 use weir_record::{Blame, Report, Result, Schema};
 
 use super::input::Input;
-use super::listing::{self, Files, Listing};
+use super::listing::{Files, Listing, Location};
 use super::local_path;
-use super::reader::{FileReader, Stretch};
-use crate::config::refuse_unavailable_key;
+use super::reader::{FileReader, Place, Stretch};
+use super::stamp::Stamp;
+use super::watch::FileWatcher;
 use crate::feed::Feed;
-use crate::{Position, ReadContext, Source, Split, SplitReader};
+use crate::stored::{changed_input, load, store};
+use crate::{Bookmarks, Position, ReadContext, Source, Split, SplitReader, Watcher};
 
 const STANDARD_INPUT: &str = "stdin";
+/// Stands between a file and an offset in the name of a split.
+const CUT: &str = " from byte ";
 /// The most splits that `split_size` may add.
 const MAX_CUTS: u64 = 100_000;
 
 /// Reads files, a pipe or standard input.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileSource {
-    path: PathBuf,
+    location: Location,
     supply: Supply,
     decoding: Arc<Decoding>,
     notes: Vec<String>,
@@ -40,40 +46,53 @@ enum Supply {
         inputs: Arc<[Arc<Input>]>,
         stretches: Arc<[Stretch]>,
     },
+    /// The files that are there, and those that come, looked for this often.
+    Watched(Duration),
 }
 
 impl FileSource {
     pub(crate) fn parse(node: &Node, base: &Path) -> Result<Self> {
-        refuse_unavailable_key(node, "watch")?;
-        let keys = [&["type", "path", "split_size", "event_time"][..], &Decoding::keys()].concat();
+        let keys = [&["type", "path", "split_size", "watch", "event_time"][..], &Decoding::keys()].concat();
         let table = node.table("a file source", &keys)?;
         let written = table.require("path", "orders.csv")?;
         let format = table.optional("format", Format::parse)?;
-        let split_size = table.optional("split_size", Node::size)?;
-        let (path, supply, what) = match local_path(written, base)? {
-            _ if written.scalar() == Some("-") => ("-".into(), Supply::StandardInput, "standard input"),
-            path if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) => {
-                (path, Supply::Pipe, "a pipe")
+        let (split_size, watch) = (table.optional("split_size", Node::size)?, table.optional("watch", Node::duration)?);
+        if let Some(size) = table.get("split_size").filter(|_| watch.is_some()) {
+            return Err(size.error("a source with `watch` does not cut its files").help("remove `split_size`"));
+        }
+        let (path, location) = (local_path(written, base)?, Location::new(base, written.text()?));
+        let (location, supply, what) = match path.metadata() {
+            _ if location.written == "-" => (Location::new(Path::new(""), "-"), Supply::StandardInput, "standard input"),
+            Ok(found) if !found.is_file() && !found.is_dir() => (location, Supply::Pipe, "a pipe"),
+            Ok(found) if found.is_file() && watch.is_some() => {
+                return Err(written
+                    .error("`watch` looks for new files, but this is one file")
+                    .help("name a folder or a pattern; to follow a file as it grows, pipe `tail -f` into `path: -`"));
             }
             // Nothing has run yet, so whatever is wrong with the files is the job's fault.
-            path => {
-                let files = listing::list(written, &path, base);
-                let source = files.and_then(|files| Self::stored(&table, path, files, format, split_size));
+            _ => {
+                let files = location.list(watch.is_some());
+                let source = files.and_then(|files| Self::stored(&table, location, files, format, split_size, watch));
                 return source.map_err(|report| report.at(&written.place).blamed(Blame::Invalid));
             }
         };
+        if let Some(watch) = table.get("watch") {
+            return Err(watch.error(format!("{what} cannot be watched")).help("remove `watch`"));
+        }
         let decoding = Decoding::parse(&table, format.or(Format::of_file(&path)).unwrap_or(Format::Text))?;
         decoding.require_schema(node, what)?;
-        Ok(Self { path, supply, decoding: decoding.into(), notes: Vec::new() })
+        Ok(Self { location, supply, decoding: decoding.into(), notes: Vec::new() })
     }
 
     fn stored(
         table: &Table<'_>,
-        path: PathBuf,
+        location: Location,
         Listing { files, skipped }: Listing,
         format: Option<Format>,
         size: Option<u64>,
+        watch: Option<Duration>,
     ) -> Result<Self> {
+        let path = location.path();
         let is_declared = format.is_some_and(|format| format == Format::Text || table.get("schema").is_some());
         if files.is_empty() && !is_declared {
             let also = skipped.map(|note| format!("; {note}")).unwrap_or_default();
@@ -83,13 +102,57 @@ impl FileSource {
         let mut decoding = Decoding::parse(table, format.map_or_else(|| common_format(&path, &files), Ok)?)?;
         let inputs = Vec::from_iter(files.into_iter().map(|(path, size)| Arc::new(Input::new(path, size))));
         let mut notes = decoding.sample(inputs.len(), |at, decoding| Ok(inputs[at].open(decoding)?.framer))?;
-        if inputs.is_empty() {
+        if inputs.is_empty() && watch.is_none() {
             notes.push(format!("`{}` has no files to read", path.display()));
         }
         notes.extend(skipped);
         let stretches = cut(&inputs, size.unwrap_or(u64::MAX), &decoding, &mut notes)?;
-        let supply = Supply::Stored { inputs: inputs.into(), stretches: stretches.into() };
-        Ok(Self { path, supply, decoding: decoding.into(), notes })
+        let supply = watch.map_or(Supply::Stored { inputs: inputs.into(), stretches: stretches.into() }, Supply::Watched);
+        Ok(Self { location, supply, decoding: decoding.into(), notes })
+    }
+
+    fn split_name(&self, stretch: &Stretch, input: &Input) -> String {
+        match (self.location.name_of(&input.path), stretch) {
+            (name, Stretch { start: 0, stop: None, .. }) => name,
+            (name, Stretch { start, .. }) => format!("{name}{CUT}{start}"),
+        }
+    }
+
+    pub(crate) fn resume(&self, bookmarks: &mut Bookmarks, is_trusted: bool) -> Result<()> {
+        // Each split's file, and where it stops.
+        let splits: HashMap<_, _> = match &self.supply {
+            Supply::StandardInput | Supply::Pipe => return Ok(()),
+            Supply::Stored { inputs, stretches } => {
+                let split = |at: &Stretch| (self.split_name(at, &inputs[at.input]), (inputs[at.input].path.clone(), at.stop));
+                stretches.iter().map(split).collect()
+            }
+            Supply::Watched(_) => {
+                let files = self.location.list(true)?.files.into_iter();
+                files.map(|(path, _)| (self.location.name_of(&path), (path, None))).collect()
+            }
+        };
+        let file_of = |split: &str| split.rsplit_once(CUT).map_or(split, |(file, _)| file).to_owned();
+        let files: HashSet<_> = splits.keys().map(|split| file_of(split)).collect();
+        // A file that has been read may be cleared away.
+        bookmarks.retain(|split, bookmark| !bookmark.ended || files.contains(&file_of(split)));
+        for (split, bookmark) in bookmarks {
+            let place: Place = load(&bookmark.position.0)?;
+            let Some((path, _)) = splits.get(split).filter(|(_, stop)| *stop == place.stop) else {
+                let file = file_of(split);
+                let how = if files.contains(&file) { "it is cut into other splits, by its size or `split_size`" } else { "it is gone" };
+                return Err(changed_input(&format!("`{}`", self.location.path_of(&file).display()), how)
+                    .help("put it back as it was, or start over with `--fresh`"));
+            };
+            let stamp = Stamp::of(path)?;
+            match place.stamp.check(&stamp, path) {
+                Err(_) if is_trusted => {
+                    let cursor = Cursor { ended: false, ..place.cursor };
+                    (bookmark.position, bookmark.ended) = (Position(store(&Place { stamp, cursor, ..place })), false);
+                }
+                checked => checked?,
+            }
+        }
+        Ok(())
     }
 }
 
@@ -139,7 +202,11 @@ fn cut(inputs: &[Arc<Input>], size: u64, decoding: &Decoding, notes: &mut Vec<St
 
 impl Source for FileSource {
     fn describe(&self) -> String {
-        format!("file {}", self.path.display())
+        format!("file {}", self.location.path().display())
+    }
+
+    fn identity(&self) -> String {
+        format!("file {}", self.location.written)
     }
 
     fn schema(&self) -> &Schema {
@@ -155,8 +222,20 @@ impl Source for FileSource {
         inputs.iter().map(|input| input.path.as_path()).collect()
     }
 
+    fn searched_path(&self) -> Option<PathBuf> {
+        self.can_replay().then(|| self.location.path())
+    }
+
     fn is_bounded(&self) -> bool {
         matches!(self.supply, Supply::Stored { .. })
+    }
+
+    fn can_replay(&self) -> bool {
+        !matches!(self.supply, Supply::StandardInput | Supply::Pipe)
+    }
+
+    fn can_reopen(&self) -> bool {
+        self.can_replay()
     }
 
     fn can_reject(&self) -> bool {
@@ -168,18 +247,18 @@ impl Source for FileSource {
     }
 
     fn splits(&self) -> Vec<Split> {
-        let split = |stretch: &Stretch, input: &Input| {
-            let name = match stretch {
-                Stretch { start: 0, stop: None, .. } => input.name().to_string(),
-                Stretch { start, .. } => format!("{} from byte {start}", input.name()),
-            };
-            Split { name, size: Some(stretch.size(input)) }
-        };
+        let split = |at: &Stretch, input: &Input| Split { name: self.split_name(at, input), size: Some(at.size(input)) };
         match &self.supply {
             Supply::StandardInput => vec![Split { name: STANDARD_INPUT.into(), size: None }],
-            Supply::Pipe => vec![Split { name: self.path.display().to_string(), size: None }],
+            Supply::Pipe => vec![Split { name: self.location.written.clone(), size: None }],
             Supply::Stored { inputs, stretches } => stretches.iter().map(|at| split(at, &inputs[at.input])).collect(),
+            Supply::Watched(_) => Vec::new(),
         }
+    }
+
+    fn watcher(&self) -> Option<Box<dyn Watcher>> {
+        let Supply::Watched(interval) = self.supply else { return None };
+        Some(Box::new(FileWatcher::new(&self.location, &self.decoding, interval)))
     }
 
     fn open(&self, split: usize, context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>> {
@@ -189,7 +268,7 @@ impl Source for FileSource {
                 Feed::start(decoding, context, (), |feeder| feeder.pump(STANDARD_INPUT, io::stdin()))
             }
             Supply::Pipe => {
-                let path = self.path.clone();
+                let path = self.location.path();
                 // Even opening a pipe waits, until it has a writer.
                 Feed::start(decoding, context, (), move |feeder| {
                     let name = path.to_string_lossy();
@@ -200,6 +279,7 @@ impl Source for FileSource {
                 let stretch = stretches.get(split).ok_or_else(|| Report::internal("no such split"))?;
                 Ok(Box::new(FileReader::open(&inputs[stretch.input], stretch, decoding, context, from)?))
             }
+            Supply::Watched(_) => Err(Report::internal("no such split")),
         }
     }
 }

@@ -9,10 +9,11 @@ use std::task::{Poll, Waker};
 
 use weir_formats::Encoder;
 use weir_record::{Batch, Result};
+use weir_storage::{fail_point, local};
 
-use super::parts::{self, StagedPart, unwritable};
+use super::parts::{StagedPart, unwritable};
 use crate::stored::store;
-use crate::{SinkWriter, Staged, WriteContext, threads};
+use crate::{RunMark, SinkWriter, Staged, WriteContext, threads};
 
 /// Lines gather up to this many bytes for one write.
 const BUFFER: usize = 128 << 10;
@@ -22,7 +23,7 @@ const WRITE_BACK: usize = 8 << 20;
 pub(super) struct PartWriter {
     folder: PathBuf,
     encoder: Encoder,
-    run: String,
+    mark: RunMark,
     subtask: usize,
     sequence: u64,
     waker: Waker,
@@ -41,7 +42,7 @@ impl PartWriter {
         Self {
             folder: folder.into(),
             encoder: encoder.clone(),
-            run: context.run.into(),
+            mark: context.mark.clone(),
             subtask: context.subtask,
             sequence,
             waker: context.waker.clone(),
@@ -60,7 +61,7 @@ impl PartWriter {
     fn start_part(&mut self) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
         let extension = self.encoder.format().extension();
-        let (part, file) = StagedPart::create(&self.folder, &self.run, self.subtask, self.sequence, extension)?;
+        let (part, file) = StagedPart::create(&self.folder, &self.mark, self.subtask, self.sequence, extension)?;
         self.sequence += 1;
         self.open = Some((part, file.into()));
         self.lines.extend(self.encoder.header());
@@ -130,7 +131,7 @@ impl SinkWriter for PartWriter {
                 file.sync_all()?;
                 // Publishing takes a part that is gone for one that is published, so a removal must show here.
                 fs::metadata(path)?;
-                parts::sync_folder(&folder)
+                local::sync_folder(&folder).inspect(|()| fail_point("part-staged"))
             })?;
         }
         if self.is_syncing()? {

@@ -54,7 +54,7 @@ impl Sink for PrintSink {
     fn open(&self, context: &WriteContext<'_>) -> Result<Box<dyn SinkWriter>> {
         let target = StandardOutput { is_terminal: io::stdout().is_terminal() };
         let prefix = self.line_start(context.subtask, context.subtasks);
-        Ok(Box::new(self.outlet.writer(target, &self.encoder, prefix, &context.waker)?))
+        Ok(Box::new(self.outlet.writer(target, &self.encoder, prefix, context)?))
     }
 }
 

@@ -7,10 +7,10 @@ use arrow_array::Int64Array;
 use serde::{Deserialize, Serialize};
 use weir_formats::MAX_ROWS;
 use weir_options::Node;
-use weir_record::{Batch, Origin, Result, Schema, Type};
+use weir_record::{Batch, Origin, Report, Result, Schema, Type};
 
 use crate::stored::{load, store};
-use crate::{Position, Read, ReadContext, Source, Split, SplitReader};
+use crate::{Bookmarks, Position, Read, ReadContext, Source, Split, SplitReader};
 
 /// A split that was held back makes up for at most this long, so that it does not burst.
 const CATCH_UP: Duration = Duration::from_millis(250);
@@ -36,6 +36,15 @@ struct Share {
     count: i128,
 }
 
+/// What a position holds.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Place {
+    from: i64,
+    to: Option<i64>,
+    splits: usize,
+    done: i128,
+}
+
 impl SequenceSource {
     pub(crate) fn parse(node: &Node, parallelism: Option<usize>) -> Result<Self> {
         let table = node.table("a sequence source", &["type", "from", "to", "rate", "event_time"])?;
@@ -58,6 +67,19 @@ impl SequenceSource {
             rate,
             splits: parallelism.unwrap_or(1).max(1),
         })
+    }
+
+    /// Keeps the splits that it had, whatever its parallelism is now. With one split, its end may move.
+    pub(crate) fn resume(&mut self, bookmarks: &mut Bookmarks) -> Result<()> {
+        for bookmark in bookmarks.values_mut() {
+            let Place { from, to, splits, .. } = load(&bookmark.position.0)?;
+            if from != self.from || (to != self.to && splits > 1) {
+                return Err(Report::invalid("the sequence has other bounds than when the job read from it")
+                    .help("put `from` and `to` back as they were, or pass `--drop-state` with the step to start it over"));
+            }
+            (self.splits, bookmark.ended) = (splits.max(1), false);
+        }
+        Ok(())
     }
 
     /// A bounded sequence is cut into ranges. An endless one is dealt out in turn.
@@ -102,7 +124,9 @@ impl Source for SequenceSource {
         // Splits take turns, so that a slow sequence is as even as from one split.
         let pace =
             self.rate.map(|rate| Pace { rate: rate / splits, due: 1.0 - split as f64 / splits, at: Instant::now() });
-        Ok(Box::new(Reader { share: self.share(split), done: from.map_or(Ok(0), |from| load(&from.0))?, pace }))
+        let done = from.map_or(Ok(0), |from| load(&from.0).map(|place: Place| place.done))?;
+        let place = Place { from: self.from, to: self.to, splits: self.splits, done };
+        Ok(Box::new(Reader { share: self.share(split), place, pace }))
     }
 }
 
@@ -132,13 +156,13 @@ impl Pace {
 
 struct Reader {
     share: Share,
-    done: i128,
+    place: Place,
     pace: Option<Pace>,
 }
 
 impl SplitReader for Reader {
     fn read(&mut self) -> Result<Read> {
-        let wanted = (self.share.count - self.done).clamp(0, MAX_ROWS as i128) as usize;
+        let wanted = (self.share.count - self.place.done).clamp(0, MAX_ROWS as i128) as usize;
         if wanted == 0 {
             return Ok(Read::Finished);
         }
@@ -146,20 +170,20 @@ impl SplitReader for Reader {
             Ok(rows) => rows,
             Err(wait) => return Ok(Read::Pending(Some(wait))),
         };
-        let (first, step) = ((self.share.first + self.done * self.share.step) as i64, self.share.step as i64);
+        let (first, step) = ((self.share.first + self.place.done * self.share.step) as i64, self.share.step as i64);
         let value = move |row: usize| first + row as i64 * step;
-        self.done += rows as i128;
+        self.place.done += rows as i128;
         let mut batch = Batch::new(rows, vec![Arc::new(Int64Array::from(Vec::from_iter((0..rows).map(value))))]);
         batch.origin = Some(Origin::new(move |row: usize| format!("sequence value {}", value(row))));
         Ok(Read::Records(batch, Vec::new()))
     }
 
     fn position(&self) -> Position {
-        Position(store(&self.done))
+        Position(store(&self.place))
     }
 
     fn progress(&self) -> u64 {
-        self.done as u64
+        self.place.done as u64
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use weir_options::Table;
-use weir_record::{Report, Result};
+use weir_record::{Blame, Report, Result};
 
 use crate::threads::lock;
 
@@ -44,7 +44,7 @@ impl Link {
     pub fn connect(&self) -> Result<Arc<TcpStream>> {
         let stream = Arc::new(self.dial().map_err(|error| {
             let port = self.address.rsplit(':').next().unwrap_or_default();
-            Report::failed(format!("cannot connect to {}: {error}", self.address))
+            Report::new(Blame::Unreachable, format!("cannot connect to {}: {error}", self.address))
                 .help(format!("check the address, and start the server first, as with `nc -lk {port}`"))
         })?);
         lock(&self.state).stream = Some(stream.clone());

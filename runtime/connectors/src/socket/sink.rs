@@ -39,7 +39,7 @@ impl Sink for SocketSink {
     }
 
     fn open(&self, context: &WriteContext<'_>) -> Result<Box<dyn SinkWriter>> {
-        Ok(Box::new(self.outlet.writer(Link::new(&self.address), &self.encoder, String::new(), &context.waker)?))
+        Ok(Box::new(self.outlet.writer(Link::new(&self.address), &self.encoder, String::new(), context)?))
     }
 }
 

@@ -48,6 +48,10 @@ impl Source for SocketSource {
         false
     }
 
+    fn can_replay(&self) -> bool {
+        false
+    }
+
     fn can_reject(&self) -> bool {
         true
     }

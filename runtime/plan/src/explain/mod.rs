@@ -1,15 +1,18 @@
 //! A plan for a person to read, as `weir check` prints it. It never shows a function's `config`.
 
+mod meaning;
 mod steps;
 mod words;
 
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
+use weir_options::{show_duration, show_size};
 use weir_record::{FieldPath, Kind, printable};
 
+pub use self::meaning::Meaning;
 use self::words::{count, field_name, field_names};
-use crate::{Edge, Operation, Plan, Port, Route, Side};
+use crate::{Checkpoints, Edge, Operation, Plan, Port, Route, Side};
 
 /// What a function does for a step whose verb another node does.
 enum Purpose {
@@ -27,6 +30,7 @@ impl Display for Plan {
             ("steps", steps::lines(self)),
             ("chains", self.chain_lines()),
             ("exchanges", self.exchange_lines()),
+            ("checkpoints", self.checkpoint_lines()),
             ("notes", self.notes.iter().cloned().chain(self.memory_notes()).collect()),
         ] {
             if !lines.is_empty() {
@@ -46,8 +50,28 @@ impl Plan {
                 && self.edges.iter().any(|edge| edge.from == *at && edge.timed)
         });
         let text =
-            "without `max_out_of_orderness`, all that waits for the watermark stays in memory until the input ends";
+            "without `max_out_of_orderness`, all that waits for the watermark is kept as state until the input ends";
         waiting.map(move |(_, node)| self.steps[node.step].note(text))
+    }
+
+    fn checkpoint_lines(&self) -> Vec<String> {
+        let mut lines = vec![match self.recovery.checkpoints {
+            Some(Checkpoints { interval, keep, .. }) => {
+                format!("every {}, keeping {keep}, in {}", show_duration(interval), self.recovery.folder.display())
+            }
+            None => "none: a job that stops or fails starts from the beginning".into(),
+        }];
+        lines.extend(self.recovery.memory.map(|bytes| format!("keyed state above {} moves to disk", show_size(bytes))));
+        for node in self.nodes.iter().filter(|_| self.recovery.checkpoints.is_some()) {
+            if matches!(&node.operation, Operation::Source(source) if !source.can_replay()) {
+                let fact = "it cannot be read again, so a crash loses what it gave since the last checkpoint";
+                lines.push(self.steps[node.step].note(fact));
+            }
+        }
+        let sampling = self.edges.iter().filter(|edge| self.holds_back(edge) && self.recovery.checkpoints.is_some());
+        let fact = "none is taken until its `range` has seen all of its input; give `bounds` to avoid that";
+        lines.extend(sampling.map(|edge| self.steps[self.nodes[edge.to].step].note(fact)));
+        lines
     }
 
     /// A line for each chain, and a further one for each branch of it.

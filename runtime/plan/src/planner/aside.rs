@@ -1,7 +1,7 @@
 //! Where the records go that do not become results: rejected ones, late ones and side outputs. None may vanish.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use weir_connectors::SinkConfig;
 use weir_record::{Result, Schema, Type};
@@ -77,23 +77,25 @@ impl Planner<'_> {
 
     /// Adds a sink for the entries that leave `taps`, and gives its folder: the step's name with `suffix`.
     fn write_letters(&mut self, step: usize, taps: Vec<Tap>, suffix: &str) -> Result<String> {
-        let folder = self.dead_letter_folder(step, suffix);
+        let (folder, written) = self.dead_letter_folder(step, suffix);
         let (shown, stream) = (folder.display().to_string(), Stream::new(taps, error_columns()));
-        let sink = Operation::Sink(SinkConfig::dead_letters(folder, &stream.columns));
+        let sink = Operation::Sink(SinkConfig::appending(folder, written.display().to_string(), &stream.columns));
         let parallelism = self.wiring.nodes[self.steps[step].node].parallelism;
         self.wiring.add(&stream, None, parallelism, sink, Schema::default())?;
         Ok(shown)
     }
 
-    fn dead_letter_folder(&mut self, step: usize, suffix: &str) -> PathBuf {
-        let root = match &self.job.dead_letters {
-            Some(path) => self.context.base.join(path),
-            None => self.context.state_dir.join("dead-letters"),
+    /// The folder, and the same from the job's folder or its state folder.
+    fn dead_letter_folder(&mut self, step: usize, suffix: &str) -> (PathBuf, PathBuf) {
+        let (base, root) = match &self.job.dead_letters {
+            Some(path) => (self.context.base, path.as_path()),
+            None => (self.context.state_dir, Path::new("dead-letters")),
         };
         let name = match self.job.steps[step].id() {
             Some(id) => id.into(),
-            None => self.folders.claim(folder_name(&self.steps[step].name).as_deref().unwrap_or("step"), "-"),
+            None => self.folders.claim(folder_name(&self.steps[step].identity).as_deref().unwrap_or("step"), "-"),
         };
-        root.join(name + suffix)
+        let written = root.join(name + suffix);
+        (base.join(&written), written)
     }
 }

@@ -40,6 +40,7 @@ pub(crate) fn plan(job: &JobFile, context: &PlanContext<'_>) -> Result<Plan> {
     let ids = || Unique::beside(job.steps.iter().filter_map(StepSpec::id));
     let step = |spec: &StepSpec| Step {
         name: spec.label(),
+        identity: spec.label(),
         place: spec.place.to_string(),
         node: 0,
         on_error: OnError::Fail,
@@ -55,6 +56,7 @@ pub(crate) fn plan(job: &JobFile, context: &PlanContext<'_>) -> Result<Plan> {
         lineages: vec![Lineage::default(); job.steps.len()],
         errors: vec![Vec::new(); job.steps.len()],
         names: ids(),
+        identities: ids(),
         folders: ids(),
         notes: Vec::new(),
     };
@@ -64,7 +66,13 @@ pub(crate) fn plan(job: &JobFile, context: &PlanContext<'_>) -> Result<Plan> {
     planner.check_side_outputs()?;
     let Planner { wiring: Wiring { nodes, edges, .. }, steps, notes, .. } = planner;
     let (name, modules) = (job.name().into(), context.modules.clone());
-    let mut plan = Plan { name, modules, steps, nodes, edges, readings: Default::default(), notes };
+    let (recovery, mut makeup) = (job.recovery.plan(job.name(), context), job.makeup.clone());
+    makeup.extend(steps.iter().zip(&job.step_digests).map(|(step, own)| (format!("step `{}`", step.identity), own.clone())));
+    makeup.extend(modules.iter().map(|module| (format!("module `{}`", module.alias), module.digest.clone())));
+    // A step reads the one above it, unless it says otherwise.
+    let order = Vec::from_iter(steps.iter().map(|step| &step.identity[..]));
+    makeup.insert("the list of steps".into(), crate::makeup::digest(order.join("\n")));
+    let mut plan = Plan { name, modules, steps, nodes, edges, readings: Default::default(), recovery, makeup, notes };
     folders::check(&plan)?;
     chains::assign(&mut plan, job);
     needed::mark(&mut plan);
@@ -96,6 +104,7 @@ struct Planner<'a> {
     /// Where the records that a step sets aside come out.
     errors: Vec<Vec<Tap>>,
     names: Unique,
+    identities: Unique,
     /// The names of dead-letter folders.
     folders: Unique,
     notes: Vec<String>,
@@ -167,13 +176,14 @@ impl Planner<'_> {
     /// Gives a step without an `id` a name that no other has.
     fn name_step(&mut self, step: usize, operation: &Operation) {
         let spec = &self.job.steps[step];
-        let wish = match operation {
+        let (name, identity) = match operation {
             _ if spec.id.is_some() => return,
-            Operation::Source(source) => source.describe(),
-            Operation::Sink(sink) => sink.describe(),
-            _ => spec.label(),
+            Operation::Source(source) => (source.describe(), source.identity()),
+            Operation::Sink(sink) => (sink.describe(), sink.identity()),
+            _ => (spec.label(), spec.label()),
         };
-        self.steps[step].name = self.names.claim(&wish, " #");
+        self.steps[step].name = self.names.claim(&name, " #");
+        self.steps[step].identity = self.identities.claim(&identity, " #");
     }
 
     /// The parallelism of any step but a source.
@@ -191,7 +201,7 @@ impl Planner<'_> {
         let splits = source.splits().len().max(1);
         let parallelism = self.job.steps[step].parallelism.unwrap_or(splits.min(self.parallelism));
         source.notes().iter().for_each(|note| self.note(step, note));
-        if parallelism > splits {
+        if parallelism > splits && source.watcher().is_none() {
             self.note(step, &format!("only {splits} of its {parallelism} subtasks will have a split to read"));
         }
         parallelism

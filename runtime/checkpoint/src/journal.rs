@@ -1,0 +1,148 @@
+//! The segments of one table in one subtask. Changes are added at the end, and a thread merges them meanwhile, so that
+//! their size and number, and so the time to restore, stay in proportion to the state.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+
+use weir_record::{Report, Result};
+use weir_state::{Frozen, Section};
+use weir_storage::Storage;
+
+use crate::merge::{Joiner, visit_current};
+use crate::segment::{Segment, SegmentWriter, overlap};
+use crate::{Namer, Share};
+
+/// So many segments of changes are merged among themselves, if they are too small to be worth rewriting all.
+const FAN_IN: usize = 8;
+
+/// Writes one table of one subtask.
+pub struct Journal {
+    storage: Storage,
+    namer: Namer,
+    groups: Range<u32>,
+    /// What a merge may take.
+    memory: u64,
+    /// Oldest first.
+    segments: Vec<Segment>,
+    /// The files that no checkpoint has heard of, and that no one else would delete.
+    unshared: HashSet<String>,
+    merge: Option<Merge>,
+}
+
+struct Merge {
+    inputs: Range<usize>,
+    cancelled: Arc<AtomicBool>,
+    thread: JoinHandle<Result<Segment>>,
+}
+
+impl Journal {
+    /// A journal for `groups`, which starts with what the `earlier` subtasks had of them.
+    pub fn new(storage: &Storage, namer: &Namer, groups: Range<u32>, earlier: &[Share], memory: u64) -> Self {
+        let own = earlier.iter().flat_map(|share| &share.segments).filter_map(|segment| {
+            let groups = overlap(&segment.groups, &groups);
+            (!groups.is_empty()).then(|| Segment { groups, ..segment.clone() })
+        });
+        let (storage, namer, segments) = (storage.clone(), namer.clone(), own.collect());
+        Self { storage, namer, groups, memory, segments, unshared: HashSet::new(), merge: None }
+    }
+
+    /// Its segments, oldest first.
+    pub fn segments(&self) -> &[Segment] {
+        &self.segments
+    }
+
+    /// Adds frozen keys, durably.
+    ///
+    /// # Errors
+    /// If they cannot be written, or a merge has failed.
+    pub fn append(&mut self, frozen: Frozen) -> Result<()> {
+        if frozen.is_whole {
+            self.cancel_merge();
+            self.replace(0..self.segments.len(), None)?;
+        }
+        if frozen.rows() > 0 {
+            let mut writer = SegmentWriter::create(&self.storage, &self.namer)?;
+            frozen.parts.into_iter().try_for_each(|part| writer.write(&part))?;
+            self.replace(self.segments.len()..self.segments.len(), Some(writer.finish(self.groups.clone())?))?;
+        }
+        if let Some(Merge { inputs, thread, .. }) = self.merge.take_if(|merge| merge.thread.is_finished()) {
+            let merged = thread.join().unwrap_or_else(|_| Err(Report::internal("a merge panicked")))?;
+            self.replace(inputs, Some(merged))?;
+        }
+        match self.due_for_merging().filter(|_| self.merge.is_none()) {
+            Some(first) => self.start_merge(first),
+            None => Ok(()),
+        }
+    }
+
+    /// Its part of a checkpoint.
+    pub fn share(&mut self, watermark: i64) -> Share {
+        self.unshared.clear();
+        Share { groups: self.groups.clone(), watermark, segments: self.segments.clone() }
+    }
+
+    fn replace(&mut self, old: Range<usize>, new: Option<Segment>) -> Result<()> {
+        self.unshared.extend(new.iter().map(|new| new.file.name.clone()));
+        let old = Vec::from_iter(self.segments.splice(old, new));
+        old.iter().filter(|old| self.unshared.remove(&old.file.name)).try_for_each(|old| self.storage.delete(&old.file.name))
+    }
+
+    /// The oldest segment that those after it outweigh, if merging them is worth it. That way a row is written again
+    /// only when about as much has come after it.
+    fn due_for_merging(&self) -> Option<usize> {
+        let (mut bytes, mut keys, mut first) = (0, 0, None);
+        for (at, segment) in self.segments.iter().enumerate().rev() {
+            if bytes > 0 && (segment.file.size <= bytes || (at == 0 && segment.keys <= keys)) {
+                first = Some(at);
+            }
+            (bytes, keys) = (bytes + segment.file.size, keys + segment.keys);
+        }
+        first.filter(|&first| first == 0 || self.segments.len() - first >= FAN_IN)
+    }
+
+    fn start_merge(&mut self, first: usize) -> Result<()> {
+        /// Merges take turns, so that together they take no more than one core and one allowance.
+        static TURN: Mutex<()> = Mutex::new(());
+        let (storage, namer, groups, memory) = (self.storage.clone(), self.namer.clone(), self.groups.clone(), self.memory);
+        let (inputs, cancelled) = (self.segments[first..].to_vec(), Arc::new(AtomicBool::new(false)));
+        let is_cancelled = cancelled.clone();
+        let merge = move || {
+            let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut joiner = Joiner::new(SegmentWriter::create(&storage, &namer)?);
+            visit_current(&storage, &inputs, &groups, first == 0, memory, &mut |part| {
+                match is_cancelled.load(Ordering::Relaxed) {
+                    true => Err(Report::failed("the merge was cancelled")),
+                    false => joiner.add(part),
+                }
+            })?;
+            joiner.flush_through(Section::Broadcast)?;
+            joiner.writer.finish(groups)
+        };
+        let thread = std::thread::Builder::new().name("weir-merge".into()).spawn(merge);
+        let thread = thread.map_err(|error| Report::temporary(format!("cannot start a thread: {error}")))?;
+        self.merge = Some(Merge { inputs: first..self.segments.len(), cancelled, thread });
+        Ok(())
+    }
+
+    fn cancel_merge(&mut self) {
+        let Some(Merge { cancelled, thread, .. }) = self.merge.take() else { return };
+        cancelled.store(true, Ordering::Relaxed);
+        if let Ok(Ok(merged)) = thread.join() {
+            // If it stays, the next attempt removes it.
+            let _ = self.storage.delete(&merged.file.name);
+        }
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        self.cancel_merge();
+        self.unshared.iter().for_each(|name| drop(self.storage.delete(name)));
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,91 @@
+//! Journals against a map, through merges and rescales.
+
+use std::collections::BTreeMap;
+
+use weir_record::{Batch, KEY_GROUPS, Keys, Schema, Type, Value, owned_groups};
+
+use super::*;
+
+/// Each key's entries in order. The key of no bytes stands for the broadcast state.
+type Model = BTreeMap<Vec<u8>, Vec<i64>>;
+
+fn group(key: &[u8]) -> u32 {
+    let mut keys = Keys::default();
+    keys.push(key);
+    keys.groups().next().unwrap()
+}
+
+fn part(section: Section, rows: impl Iterator<Item = (Vec<u8>, i64)>) -> Option<(Section, Batch)> {
+    let rows = Vec::from_iter(rows.map(|(key, number)| vec![Value::Bytes(key), number.into()]));
+    (!rows.is_empty()).then(|| (section, Batch::from_rows(&Schema::of([("k", Type::Bytes), ("n", Type::Int64)]), &rows)))
+}
+
+/// Changes some keys of the model, and gives them frozen.
+fn change(model: &mut Model, groups: &Range<u32>, random: &mut fastrand::Rng) -> Frozen {
+    let is_own = |key: &Vec<u8>| !key.is_empty() && groups.contains(&group(key));
+    let most = random.choice([2, 2, 30, 400]).unwrap();
+    let picked = (0..random.usize(..most)).map(|_| random.u16(..500).to_string().into_bytes());
+    let mut keys: Vec<_> = HashSet::<Vec<u8>>::from_iter(picked.filter(is_own)).into_iter().collect();
+    keys.sort_by_key(|key| (group(key), key.clone()));
+    let removed = Vec::from_iter(keys.iter().filter(|key| random.bool() && model.remove(*key).is_some()).cloned());
+    keys.retain(|_| random.u8(..3) > 0);
+    model.extend(keys.iter().map(|key| (key.clone(), (0..random.usize(..4)).map(|_| random.i64(..)).collect())));
+    let is_whole = random.u8(..60) == 0;
+    if is_whole {
+        keys = model.keys().filter(|key| is_own(key)).cloned().collect();
+    }
+    let entries = keys.iter().flat_map(|key| model[key].iter().map(|&number| (key.clone(), number)));
+    let parts = [
+        part(Section::Removed, removed.into_iter().map(|key| (key, 0))),
+        part(Section::Keys, keys.iter().map(|key| (key.clone(), 0))),
+        part(Section::Entries, entries),
+    ];
+    Frozen { watermark: 0, is_whole, parts: parts.into_iter().flatten().collect() }
+}
+
+fn restored(storage: &Storage, shares: &[Share]) -> Model {
+    let mut model = Model::new();
+    for segment in shares.iter().flat_map(|share| &share.segments) {
+        let restore = |(section, rows): (Section, Batch), groups: Range<u32>| {
+            for row in rows.to_rows() {
+                match (&row[..], section) {
+                    ([_, Value::Int(number)], Section::Broadcast) => drop(model.insert(Vec::new(), vec![*number])),
+                    ([Value::Bytes(key), _], _) if !groups.contains(&group(key)) => {}
+                    ([Value::Bytes(key), _], Section::Removed) => drop(model.remove(key)),
+                    ([Value::Bytes(key), _], Section::Keys) => drop(model.insert(key.clone(), Vec::new())),
+                    ([Value::Bytes(key), Value::Int(number)], _) => model.get_mut(key).unwrap().push(*number),
+                    _ => panic!("{row:?}"),
+                }
+            }
+            Ok(())
+        };
+        segment.read(storage, &(0..KEY_GROUPS), restore).unwrap();
+    }
+    model
+}
+
+#[test]
+fn journals_give_back_the_state_through_merges_and_rescales_in_few_files() {
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(7));
+    let (storage, mut model, mut shares) = (Storage::new(folder.path()), Model::new(), Vec::new());
+    for attempt in 0..8 {
+        let (namer, subtasks, memory) = (Namer::new(attempt, "test"), random.u32(1..4), random.choice([4000, 1 << 20]).unwrap());
+        let open = |subtask| Journal::new(&storage, &namer, owned_groups(subtask, subtasks), &shares, memory);
+        let mut journals = Vec::from_iter((0..subtasks).map(open));
+        for round in 0..40 {
+            let has_changed = random.u8(..9) == 0 && model.insert(Vec::new(), vec![round]) != Some(vec![round]);
+            for journal in &mut journals {
+                let mut frozen = change(&mut model, &journal.groups, &mut random);
+                let shared = model.get(&[][..]).filter(|_| has_changed || frozen.is_whole);
+                frozen.parts.extend(part(Section::Broadcast, shared.into_iter().map(|shared| (Vec::new(), shared[0]))));
+                journal.append(frozen).unwrap();
+                while journal.merge.as_ref().is_some_and(|merge| !merge.thread.is_finished()) {
+                    std::thread::yield_now();
+                }
+            }
+            shares = journals.iter_mut().map(|journal| journal.share(0)).collect();
+            assert_eq!(restored(&storage, &shares), model);
+        }
+        assert!(shares.iter().all(|share| share.segments.len() <= 2 * FAN_IN));
+    }
+}

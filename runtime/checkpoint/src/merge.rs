@@ -1,0 +1,110 @@
+//! What a run of segments comes to: for each key, the rows of the newest that has it.
+//!
+//! They are read newest first, with a set of the keys seen so far. If that would be too large, it takes several passes,
+//! each over a range of key groups.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasherDefault, Hasher};
+use std::ops::Range;
+
+use weir_record::{Batch, Result};
+use weir_state::{Part, Section};
+use weir_storage::Storage;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+use crate::segment::{SECTIONS, Segment, SegmentWriter, keys_of, kind};
+
+/// About what a key takes in the set, and on its way there.
+const KEY_BYTES: u64 = 56;
+
+/// Small parts are joined up to these sizes.
+const PART_ROWS: usize = 4096;
+const PART_BYTES: usize = 1 << 20;
+
+/// For keys that are hashes already.
+#[derive(Default)]
+struct Unchanged(u64);
+
+impl Hasher for Unchanged {
+    fn finish(&self) -> u64 {
+        self.0
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.first_chunk().map_or(0, |first| u64::from_ne_bytes(*first));
+    }
+}
+
+/// Visits what is current in `segments`, which are oldest first, in about `memory` bytes. Removed keys are left out if
+/// it `is_all` of a table's segments.
+pub(crate) fn visit_current(
+    storage: &Storage,
+    segments: &[Segment],
+    groups: &Range<u32>,
+    is_all: bool,
+    memory: u64,
+    visit: &mut dyn FnMut(Part) -> Result<()>,
+) -> Result<()> {
+    let remembered: u64 = segments.iter().skip(1).map(|segment| segment.keys).sum();
+    let width = groups.len().div_ceil((remembered * KEY_BYTES).div_ceil(memory.max(1)).max(1) as usize).max(1);
+    let (seed, mut broadcast_from) = (fastrand::u64(..), None);
+    let (mut seen, mut newly_seen) = (HashSet::<u128, BuildHasherDefault<Unchanged>>::default(), Vec::new());
+    for first in groups.clone().step_by(width) {
+        seen.clear();
+        for (at, segment) in segments.iter().enumerate().rev() {
+            segment.read(storage, &(first..groups.end.min(first + width as u32)), |(section, rows), groups| {
+                if section == Section::Broadcast {
+                    let is_newest = *broadcast_from.get_or_insert((first, at)) == (first, at);
+                    return if is_newest { visit((section, rows)) } else { Ok(()) };
+                }
+                let (keys, mut current) = (keys_of(&rows)?, Vec::with_capacity(rows.rows()));
+                let is_remembered = at > 0 && matches!(section, Section::Removed | Section::Keys);
+                for (row, _) in keys.groups().enumerate().filter(|(_, group)| groups.contains(group)) {
+                    let hash = xxh3_128_with_seed(keys.bytes(row), seed);
+                    if !seen.contains(&hash) {
+                        current.push(row as u32);
+                        newly_seen.extend(is_remembered.then_some(hash));
+                    }
+                }
+                match current.len() {
+                    _ if is_all && section == Section::Removed => Ok(()),
+                    0 => Ok(()),
+                    all if all == rows.rows() => visit((section, rows)),
+                    _ => visit((section, rows.take(&current.into())?)),
+                }
+            })?;
+            seen.extend(newly_seen.drain(..));
+        }
+    }
+    Ok(())
+}
+
+/// Joins small parts, and keeps each key's sections in their order.
+pub(crate) struct Joiner {
+    pub writer: SegmentWriter,
+    /// By kind: the batches, their rows and their bytes.
+    waiting: [(Vec<Batch>, usize, usize); SECTIONS.len()],
+}
+
+impl Joiner {
+    pub fn new(writer: SegmentWriter) -> Self {
+        Self { writer, waiting: Default::default() }
+    }
+
+    pub fn add(&mut self, (section, batch): Part) -> Result<()> {
+        let (batches, rows, bytes) = &mut self.waiting[kind(section)];
+        (*rows, *bytes) = (*rows + batch.rows(), *bytes + batch.size());
+        batches.push(batch);
+        if *rows >= PART_ROWS / 2 || *bytes >= PART_BYTES { self.flush_through(section) } else { Ok(()) }
+    }
+
+    pub fn flush_through(&mut self, last: Section) -> Result<()> {
+        for (section, waiting) in SECTIONS.into_iter().zip(&mut self.waiting).take(kind(last) + 1) {
+            let (batches, ..) = std::mem::take(waiting);
+            if !batches.is_empty() {
+                self.writer.write(&(section, Batch::concat(&batches)?))?;
+            }
+        }
+        Ok(())
+    }
+}

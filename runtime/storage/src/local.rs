@@ -1,0 +1,37 @@
+//! The steps that durable writing on a local file system is made of.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
+
+/// Renames a file without replacing another.
+///
+/// # Errors
+/// [`ErrorKind::AlreadyExists`] if the name is taken. This and the functions below pass on the system's errors.
+pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
+    match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        // Some network file systems cannot do it in one step.
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) if to.try_exists()? => Err(ErrorKind::AlreadyExists.into()),
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => fs::rename(from, to),
+        renamed => Ok(renamed?),
+    }
+}
+
+/// Counts a file that is not there as dealt with.
+pub fn unless_gone<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
+    outcome.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(T::default()) } else { Err(error) })
+}
+
+/// The names in a folder; none if it is not there.
+pub fn names(folder: &Path) -> io::Result<Vec<String>> {
+    let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
+    unless_gone(fs::read_dir(folder).and_then(|entries| entries.map(|entry| entry.map(name)).collect()))
+}
+
+/// Makes a folder's list of names durable.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(Path::new(".").join(folder))?.sync_all()
+}

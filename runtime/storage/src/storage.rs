@@ -1,0 +1,185 @@
+//! A flat folder of files that are written once, and never changed.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use weir_record::{Report, Result};
+
+use crate::local::{names, rename_new, sync_folder, unless_gone};
+
+/// Starts the name of a file that [`Storage::put_new`] has yet to finish.
+const UNFINISHED: &str = ".unfinished-";
+
+/// Where a job's checkpoints, or one savepoint, are kept. Every method reports a fault with the path and a remedy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Storage {
+    folder: PathBuf,
+}
+
+/// A file that is being written. It is removed unless it is [finished](NewFile::finish).
+pub struct NewFile {
+    path: PathBuf,
+    file: Option<BufWriter<File>>,
+}
+
+/// A file that is open for reading.
+pub struct StoredFile {
+    path: PathBuf,
+    file: File,
+    /// Its length in bytes.
+    pub size: u64,
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> Report {
+    let help = match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+            "free some space and run the job again; it goes on from its last checkpoint"
+        }
+        _ => "check the path and its permissions, or choose another folder, as with `--state-dir`",
+    };
+    Report::failed(format!("cannot write `{}`: {error}", path.display())).help(help)
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Report {
+    Report::failed(format!("cannot read `{}`: {error}", path.display())).help("check the path and its permissions")
+}
+
+impl Storage {
+    /// The storage in a folder, which need not exist yet.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    /// Its folder.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Makes the folder, if it is not there.
+    pub fn make(&self) -> Result<()> {
+        fs::create_dir_all(&self.folder).map_err(|error| unwritable(&self.folder, &error))
+    }
+
+    /// The names of its files.
+    pub fn list(&self) -> Result<Vec<String>> {
+        names(&self.folder).map_err(|error| unreadable(&self.folder, &error))
+    }
+
+    /// Opens a file, if it is there.
+    pub fn open(&self, name: &str) -> Result<Option<StoredFile>> {
+        let path = self.folder.join(name);
+        let opened = File::open(&path).and_then(|file| Ok(Some((file.metadata()?.len(), file))));
+        let opened = unless_gone(opened).map_err(|error| unreadable(&path, &error))?;
+        Ok(opened.map(|(size, file)| StoredFile { path, file, size }))
+    }
+
+    /// A whole file, if it is there.
+    pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        self.open(name)?.map(|file| file.read(0..file.size)).transpose()
+    }
+
+    /// Starts a file under a name that no other has. The name is durable only after [`Storage::sync`].
+    pub fn create(&self, name: &str) -> Result<NewFile> {
+        let path = self.folder.join(name);
+        let file = File::create_new(&path).map_err(|error| unwritable(&path, &error))?;
+        Ok(NewFile { path, file: Some(BufWriter::new(file)) })
+    }
+
+    /// Makes a durable file appear whole, unless its name is taken. `written` is called just before it does.
+    pub fn put_new(&self, name: &str, bytes: &[u8], written: impl FnOnce()) -> Result<bool> {
+        let hidden = format!("{UNFINISHED}{:016x}", fastrand::u64(..));
+        let mut file = self.create(&hidden)?;
+        file.write(bytes)?;
+        file.finish()?;
+        written();
+        let path = self.folder.join(name);
+        match rename_new(&self.folder.join(&hidden), &path) {
+            Ok(()) => self.sync().map(|()| true),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => self.delete(&hidden).map(|()| false),
+            Err(error) => Err(unwritable(&path, &error)),
+        }
+    }
+
+    /// Makes an empty file, which a crash of the machine may lose.
+    pub fn mark(&self, name: &str) -> Result<()> {
+        let path = self.folder.join(name);
+        File::create(&path).map(drop).map_err(|error| unwritable(&path, &error))
+    }
+
+    /// Removes what a crash has left of [`Storage::put_new`].
+    pub fn remove_unfinished(&self) -> Result<()> {
+        self.list()?.iter().filter(|name| name.starts_with(UNFINISHED)).try_for_each(|name| self.delete(name))
+    }
+
+    /// Copies a file from another storage, as [`Storage::create`] would write it.
+    pub fn copy(&self, from: StoredFile, name: &str) -> Result<()> {
+        let (mut from, mut copy) = (from.file, self.create(name)?);
+        copy.with_file(|file| io::copy(&mut from, file).map(drop))?;
+        copy.finish()
+    }
+
+    /// Removes a file, if it is there.
+    pub fn delete(&self, name: &str) -> Result<()> {
+        let path = self.folder.join(name);
+        unless_gone(fs::remove_file(&path)).map_err(|error| unwritable(&path, &error))
+    }
+
+    /// Makes its list of names durable.
+    pub fn sync(&self) -> Result<()> {
+        sync_folder(&self.folder).map_err(|error| unwritable(&self.folder, &error))
+    }
+}
+
+impl NewFile {
+    fn with_file(&mut self, work: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<()> {
+        self.file.as_mut().map_or(Ok(()), work).map_err(|error| unwritable(&self.path, &error))
+    }
+
+    /// Appends bytes.
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.with_file(|file| file.write_all(bytes))
+    }
+
+    /// Makes its contents durable.
+    pub fn finish(mut self) -> Result<()> {
+        self.with_file(|file| file.flush().and_then(|()| file.get_ref().sync_data()))?;
+        self.file = None;
+        Ok(())
+    }
+}
+
+impl Drop for NewFile {
+    fn drop(&mut self) {
+        if self.file.take().is_some() {
+            // If it stays, the next attempt removes it.
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+impl StoredFile {
+    /// The bytes in a range that lies within it.
+    pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; range.end.saturating_sub(range.start) as usize];
+        self.file.read_exact_at(&mut bytes, range.start).map_err(|error| unreadable(&self.path, &error))?;
+        Ok(bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_taken_once_and_an_unfinished_file_leaves_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let storage = Storage::new(folder.path());
+        assert_eq!([b"one", b"two"].map(|bytes| storage.put_new("a", bytes, || ()).unwrap()), [true, false]);
+        storage.create("b").unwrap().write(b"half").unwrap();
+        assert_eq!((storage.list().unwrap(), storage.read("a").unwrap()), (vec!["a".into()], Some(b"one".to_vec())));
+    }
+}
