@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weir_control::{Launcher, Observer, Summary};
+use weir_control::{Launcher, Observer, RunOptions, Summary};
 use weir_plan::{JobFile, Module, Plan, PlanContext};
 use weir_sandbox::Sandbox;
 
@@ -33,9 +33,11 @@ impl Observer for Watchdog {
     }
 }
 
-/// Runs a plan to its end, with one barrier after another all the way.
+/// Runs a plan to its end, with one checkpoint after another all the way.
 pub fn run(plan: &Plan, launcher: &mut dyn Launcher) -> Summary {
     let mut watchdog = Watchdog(Instant::now() + Duration::from_secs(120));
-    let finished = weir_control::run(plan, Some(Duration::ZERO), launcher, &mut watchdog);
+    let mut plan = plan.clone();
+    plan.recovery.checkpoints.iter_mut().for_each(|checkpoints| checkpoints.interval = Duration::ZERO);
+    let finished = weir_control::run(&plan, &RunOptions::default(), launcher, &mut watchdog);
     finished.unwrap_or_else(|report| panic!("{report}")).summary
 }

@@ -102,7 +102,11 @@ impl BlockWriter {
         self.file.write(&self.index)?;
         self.file.finish()?;
         fail_point("data-written");
-        Ok(FileRef { name: self.name, size: self.size + self.index.len() as u64, checksum: checksum(&header(), &self.index) })
+        Ok(FileRef {
+            name: self.name,
+            size: self.size + self.index.len() as u64,
+            checksum: checksum(&header(), &self.index),
+        })
     }
 }
 

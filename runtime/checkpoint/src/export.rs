@@ -117,7 +117,9 @@ impl Lines<'_> {
     fn entries(&mut self, states: &[StateSignature], (section, part): &Part) -> Result<()> {
         let mut by_state = vec![Vec::new(); states.len()];
         for mut row in part.to_rows() {
-            let (Some(Value::Bytes(data)), Some(Value::Int(at))) = (row.pop(), row.pop()) else { return Err(garbled()) };
+            let (Some(Value::Bytes(data)), Some(Value::Int(at))) = (row.pop(), row.pop()) else {
+                return Err(garbled());
+            };
             let (state, mut data) = (states.get(at as usize).ok_or_else(garbled)?, &data[..]);
             if *section == Section::Broadcast && data.is_empty() {
                 continue;
@@ -130,7 +132,11 @@ impl Lines<'_> {
             by_state[at as usize].push(line);
         }
         for (state, rows) in states.iter().zip(by_state).filter(|(_, rows)| !rows.is_empty()) {
-            let value = if state.kind == StateKind::List { Type::List(state.value.clone().into()) } else { state.value.clone() };
+            let value = if state.kind == StateKind::List {
+                Type::List(state.value.clone().into())
+            } else {
+                state.value.clone()
+            };
             let entry = state.key.clone().map(|key| ("entry", key));
             self.emit([("state", Type::String)].into_iter().chain(entry).chain([("value", value)]).collect(), rows)?;
         }

@@ -87,7 +87,9 @@ impl Journal {
     fn replace(&mut self, old: Range<usize>, new: Option<Segment>) -> Result<()> {
         self.unshared.extend(new.iter().map(|new| new.file.name.clone()));
         let old = Vec::from_iter(self.segments.splice(old, new));
-        old.iter().filter(|old| self.unshared.remove(&old.file.name)).try_for_each(|old| self.storage.delete(&old.file.name))
+        old.iter()
+            .filter(|old| self.unshared.remove(&old.file.name))
+            .try_for_each(|old| self.storage.delete(&old.file.name))
     }
 
     /// The oldest segment that those after it outweigh, if merging them is worth it. That way a row is written again
@@ -106,17 +108,18 @@ impl Journal {
     fn start_merge(&mut self, first: usize) -> Result<()> {
         /// Merges take turns, so that together they take no more than one core and one allowance.
         static TURN: Mutex<()> = Mutex::new(());
-        let (storage, namer, groups, memory) = (self.storage.clone(), self.namer.clone(), self.groups.clone(), self.memory);
+        let (storage, namer, groups, memory) =
+            (self.storage.clone(), self.namer.clone(), self.groups.clone(), self.memory);
         let (inputs, cancelled) = (self.segments[first..].to_vec(), Arc::new(AtomicBool::new(false)));
         let is_cancelled = cancelled.clone();
         let merge = move || {
             let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
             let mut joiner = Joiner::new(SegmentWriter::create(&storage, &namer)?);
-            visit_current(&storage, &inputs, &groups, first == 0, memory, &mut |part| {
-                match is_cancelled.load(Ordering::Relaxed) {
-                    true => Err(Report::failed("the merge was cancelled")),
-                    false => joiner.add(part),
-                }
+            visit_current(&storage, &inputs, &groups, first == 0, memory, &mut |part| match is_cancelled
+                .load(Ordering::Relaxed)
+            {
+                true => Err(Report::failed("the merge was cancelled")),
+                false => joiner.add(part),
             })?;
             joiner.flush_through(Section::Broadcast)?;
             joiner.writer.finish(groups)

@@ -87,7 +87,8 @@ impl Log {
     /// Adds a manifest, durably. It fails if another process has taken over.
     pub fn append(&mut self, manifest: &Manifest) -> Result<()> {
         let (name, entry) = (manifest_file(manifest.number), Entry::of(manifest));
-        if self.known.last_key_value().map_or(!entry.files.is_empty(), |(_, last)| !entry.files.is_subset(&last.files)) {
+        if self.known.last_key_value().map_or(!entry.files.is_empty(), |(_, last)| !entry.files.is_subset(&last.files))
+        {
             self.storage.sync()?;
         }
         let is_added = self.storage.put_new(&name, &manifest.encode()?, || fail_point("manifest-hidden"))?;
@@ -105,9 +106,12 @@ impl Log {
     /// Deletes the manifests that are no longer kept beside `newest`, and then the files that none needs.
     pub fn clean_up(&mut self, newest: &Manifest) -> Result<()> {
         let names = self.storage.list()?;
-        let older = || names.iter().filter_map(|name| number_of(name, MANIFEST)).filter(|&number| number < newest.number);
+        let older =
+            || names.iter().filter_map(|name| number_of(name, MANIFEST)).filter(|&number| number < newest.number);
         for number in older().filter(|_| newest.phase == Phase::Running) {
-            if !self.known.contains_key(&number) && let Ok(manifest) = self.read(number) {
+            if !self.known.contains_key(&number)
+                && let Ok(manifest) = self.read(number)
+            {
                 self.known.insert(number, Entry::of(&manifest));
             }
         }

@@ -120,6 +120,17 @@ pub fn salted(run: &str, digest: &str) -> String {
 }
 
 impl StepState {
+    /// What it stores for each key, for a person to read.
+    pub fn types(&self) -> String {
+        let describe = |layout: &Layout| match layout {
+            Layout::Table(schema) | Layout::Timelines(schema) => schema.to_string(),
+            Layout::User(states) => {
+                format!("{{ {} }}", Vec::from_iter(states.iter().map(ToString::to_string)).join(", "))
+            }
+        };
+        Vec::from_iter(self.layouts.iter().map(describe)).join(" and ")
+    }
+
     /// Its segments.
     pub fn segments(&self) -> impl Iterator<Item = &Segment> {
         self.tables.iter().flatten().flat_map(|share| &share.segments)
@@ -188,7 +199,8 @@ impl Manifest {
         let manifest: Self = serde_json::from_slice(json).map_err(|error| damaged(&error.to_string()))?;
         // A savepoint may come from anywhere, and must not lead outside its folder.
         let names = manifest.contents.files().into_keys().chain(manifest.modules.values().map(String::as_str));
-        let is_plain = names.into_iter().all(|name| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'));
+        let is_plain =
+            names.into_iter().all(|name| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'));
         if is_plain { Ok(manifest) } else { Err(damaged("it names a file outside its folder")) }
     }
 }

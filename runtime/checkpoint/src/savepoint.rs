@@ -57,7 +57,9 @@ impl Snapshot {
         let (why, help) = match self.manifest.phase {
             Phase::Running => return Ok(self),
             Phase::Begun => ("has taken no checkpoint yet", "wait for one, or stop the job with Ctrl-C"),
-            Phase::Ended | Phase::Finished => ("has finished", "to keep its state at the end, run it with `--savepoint DIR`"),
+            Phase::Ended | Phase::Finished => {
+                ("has finished", "to keep its state at the end, run it with `--savepoint DIR`")
+            }
         };
         let folder = self.storage.folder().display();
         Err(Report::invalid(format!("`{folder}` holds no state: job `{}` {why}", self.manifest.job)).help(help))

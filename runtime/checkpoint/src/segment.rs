@@ -38,7 +38,10 @@ pub(crate) fn overlap(one: &Range<u32>, other: &Range<u32>) -> Range<u32> {
 pub(crate) fn keys_of(part: &Batch) -> Result<Keys> {
     let column = part.columns().first().and_then(|column| column.as_binary_opt::<i32>());
     let mut keys = Keys::default();
-    column.ok_or_else(|| Report::internal("state without keys"))?.iter().for_each(|key| keys.push(key.unwrap_or_default()));
+    column
+        .ok_or_else(|| Report::internal("state without keys"))?
+        .iter()
+        .for_each(|key| keys.push(key.unwrap_or_default()));
     Ok(keys)
 }
 

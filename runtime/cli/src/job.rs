@@ -1,5 +1,6 @@
 //! From the command line to a checked plan: reads the job file, and builds and compiles its modules.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -23,14 +24,22 @@ pub struct JobArguments {
     /// A value for ${K} in the job file; otherwise it comes from the environment
     #[arg(long = "var", value_name = "K=V")]
     variables: Vec<String>,
-    /// Where the job keeps its own files, such as dead letters [default: .weir/NAME beside the job file]
+    /// Where the job keeps its checkpoints and dead letters [default: .weir/NAME beside the job file]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
 }
 
+/// A job that is ready to run.
+pub struct Planned {
+    pub plan: Plan,
+    /// It has loaded the plan's modules.
+    pub sandbox: Arc<Sandbox>,
+    /// Their bytes, by digest.
+    pub modules: BTreeMap<String, Vec<u8>>,
+}
+
 impl JobArguments {
-    /// The plan, and a sandbox that has loaded its modules.
-    pub fn plan(&self) -> Result<(Plan, Arc<Sandbox>)> {
+    pub fn plan(&self) -> Result<Planned> {
         let path = if self.job.is_dir() { self.job.join("job.yaml") } else { self.job.clone() };
         let bytes = read(&path, MAX_JOB_BYTES)?;
         let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
@@ -47,12 +56,14 @@ impl JobArguments {
         let job = JobFile::parse(&text, &path.display().to_string(), &variable)?;
 
         let (base, sandbox) = (path.parent().unwrap_or(Path::new("")), sandbox()?);
-        let modules = job.modules().iter().map(|module| resolve(&sandbox, base, module)).collect::<Result<_>>()?;
+        let resolved = job.modules().iter().map(|module| resolve(&sandbox, base, module));
+        let (modules, bytes): (Vec<_>, Vec<_>) = resolved.collect::<Result<_>>()?;
+        let bytes = modules.iter().map(|module| module.digest.clone()).zip(bytes).collect();
         let state_dir = self.state_dir.clone().unwrap_or_else(|| base.join(".weir").join(job.name()));
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_PARALLELISM);
         let parallelism = self.parallelism.map(usize::from);
         let context = PlanContext { base, state_dir: &state_dir, modules, parallelism, default_parallelism: cores };
-        Ok((job.plan(&context)?, sandbox))
+        Ok(Planned { plan: job.plan(&context)?, sandbox, modules: bytes })
     }
 }
 
@@ -60,24 +71,24 @@ pub fn sandbox() -> Result<Arc<Sandbox>> {
     Sandbox::new(weir_sandbox::default_cache_folder().as_deref()).map(Arc::new)
 }
 
-pub fn load(sandbox: &Sandbox, path: &Path) -> Result<Module> {
-    sandbox.load(&read(path, MAX_MODULE_BYTES)?)
+/// A module, and its bytes.
+pub fn load(sandbox: &Sandbox, path: &Path) -> Result<(Module, Vec<u8>)> {
+    let bytes = read(path, MAX_MODULE_BYTES)?;
+    Ok((sandbox.load(&bytes)?, bytes))
 }
 
 fn resolve(
     sandbox: &Sandbox,
     base: &Path,
     ModuleRef { alias, target, place }: &ModuleRef,
-) -> Result<weir_plan::Module> {
+) -> Result<(weir_plan::Module, Vec<u8>)> {
     let path = base.join(target);
     let built = if path.is_dir() { weir_toolchain::ensure_built(&path) } else { Ok(path) };
     let module = built.and_then(|path| load(sandbox, &path));
-    let module = module.map_err(|report| report.within(format!("module `{alias}` cannot be used")).at(place))?;
-    Ok(weir_plan::Module {
-        alias: alias.clone(),
-        digest: module.digest().into(),
-        functions: module.functions().to_vec(),
-    })
+    let (module, bytes) =
+        module.map_err(|report| report.within(format!("module `{alias}` cannot be used")).at(place))?;
+    let (digest, functions) = (module.digest().into(), module.functions().to_vec());
+    Ok((weir_plan::Module { alias: alias.clone(), digest, functions }, bytes))
 }
 
 /// A file's bytes, or one more than `most` of them.

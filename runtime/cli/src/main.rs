@@ -3,6 +3,7 @@
 mod job;
 mod progress;
 mod run;
+mod savepoint;
 mod summary;
 
 use std::io::Write;
@@ -28,13 +29,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run a job in this process
-    Run {
-        #[command(flatten)]
-        job: JobArguments,
-        /// Also write the closing summary to this file, as JSON
-        #[arg(long, value_name = "FILE")]
-        summary: Option<PathBuf>,
-    },
+    Run(run::RunArguments),
     /// Check a job without running it, and show its schemas, chains and exchanges
     Check(JobArguments),
     /// Compile a project to DIR/NAME.wasm
@@ -43,11 +38,15 @@ enum Command {
         #[arg(value_name = "DIR", default_value = ".")]
         project: PathBuf,
     },
+    /// Make a savepoint, or look into one or into a checkpoint
+    #[command(subcommand)]
+    Savepoint(savepoint::SavepointCommand),
 }
 
 fn main() -> ExitCode {
     let done = match Arguments::parse().command {
-        Command::Run { job, summary } => run::run(&job, summary.as_deref()),
+        Command::Run(arguments) => run::run(arguments),
+        Command::Savepoint(command) => savepoint::run(&command),
         Command::Check(job) => check(&job),
         Command::Build { project } => build(&project),
     };
@@ -63,11 +62,13 @@ fn main() -> ExitCode {
 }
 
 fn check(job: &JobArguments) -> Result<()> {
-    let (plan, _) = job.plan()?;
+    let plan = job.plan()?.plan;
     print(plan.to_string().trim_end())?;
     // What a folder holds today is no fault of the job.
-    if let Err(report) = weir_control::prepare(&plan) {
-        tell(format!("note: a run would not start now: {}", weir_record::printable(report.message())));
+    let start = weir_control::preview(&plan);
+    if let Some(note) = start.unwrap_or_else(|report| Some(format!("a run would not start now: {}", report.message())))
+    {
+        tell(format!("note: {}", weir_record::printable(&note)));
     }
     Ok(())
 }
@@ -75,7 +76,7 @@ fn check(job: &JobArguments) -> Result<()> {
 /// Loading the module checks it, and leaves it compiled for its first job.
 fn build(project: &std::path::Path) -> Result<()> {
     let path = weir_toolchain::build(project)?;
-    let module = job::load(&*job::sandbox()?, &path)
+    let (module, _) = job::load(&*job::sandbox()?, &path)
         .map_err(|report| report.within(format!("{} cannot be used", path.display())))?;
     let functions = module.functions().iter().map(|function| format!("{} ({})", function.name, function.kind));
     tell(weir_record::printable(&format!("functions: {}", Vec::from_iter(functions).join(", "))));
@@ -83,7 +84,11 @@ fn build(project: &std::path::Path) -> Result<()> {
 }
 
 fn print(result: impl std::fmt::Display) -> Result<()> {
-    writeln!(std::io::stdout(), "{result}").map_err(|error| match error.kind() {
+    write(format!("{result}\n").as_bytes())
+}
+
+fn write(results: &[u8]) -> Result<()> {
+    std::io::stdout().write_all(results).map_err(|error| match error.kind() {
         std::io::ErrorKind::BrokenPipe => Report::failed(weir_connectors::OUTPUT_CLOSED),
         _ => Report::failed(format!("cannot write to stdout: {error}")),
     })

@@ -44,6 +44,8 @@ impl Progress {
         while self.recent.get(1).is_some_and(|(then, _)| seconds - then > RATE_SECONDS) {
             self.recent.pop_front();
         }
+        // A restart takes the count back.
+        self.recent.iter_mut().for_each(|(_, before)| *before = records.min(*before));
         let (then, before) = self.recent[0];
         self.recent.push_back((seconds, records));
         let share = done.map(|done| format!(", {:.0}% done", (done * 100.0).floor())).unwrap_or_default();
@@ -67,7 +69,7 @@ mod tests {
     #[test]
     fn the_rate_is_that_of_the_last_seconds() {
         let mut progress = Progress::new(false);
-        let mut at = |seconds, records, done| progress.line(&Summary { seconds, records, done, steps: Vec::new() });
+        let mut at = |seconds, records, done| progress.line(&Summary { seconds, records, done, ..Summary::default() });
         assert_eq!(at(1.0, 1_500_000, Some(0.259)), "1,500,000 records, 1.5M/s, 25% done");
         assert_eq!(at(11.0, 1_500_100, None), "1,500,100 records, 10/s");
     }

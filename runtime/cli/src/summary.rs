@@ -49,7 +49,7 @@ fn remarks(step: &StepSummary) -> impl Iterator<Item = String> {
     set_aside.into_iter().chain(counted).chain(timers).chain(seconds)
 }
 
-pub fn describe(job: &str, Finished { ending, summary }: &Finished) -> String {
+pub fn describe(job: &str, Finished { ending, checkpoint, summary }: &Finished) -> String {
     let mut rows = vec![["step", "subtasks", "in", "out", "errors", "busy"].map(String::from)];
     rows.extend(summary.steps.iter().map(|step| {
         let counts = [step.parallelism as u64, step.records_in, step.records_out, step.errors];
@@ -64,8 +64,12 @@ pub fn describe(job: &str, Finished { ending, summary }: &Finished) -> String {
     }));
 
     lines.extend(summary.steps.iter().flat_map(remarks).map(|line| printable(&line).into_owned()));
-    let ended = if *ending == Ending::Stopped { "stopped before the end of its input" } else { "finished" };
+    let ended = if *ending == Ending::InputEnded { "finished" } else { "stopped before the end of its input" };
     let rate = rounded(summary.records as f64 / summary.seconds);
     lines.push(format!("{job} {ended}: {} read in {:.2}s, {rate}/s", records(summary.records), summary.seconds));
+    if *ending == Ending::Abandoned {
+        lines.push("it took no last checkpoint, since a `range` partitioner was still looking for its bounds".into());
+    }
+    lines.extend(checkpoint.map(|number| format!("the same command resumes from checkpoint {number}")));
     lines.join("\n")
 }

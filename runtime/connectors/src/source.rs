@@ -101,8 +101,11 @@ pub trait Source {
 
 /// Finds the splits of a source as they come into being.
 pub trait Watcher {
-    /// How long to wait between two looks.
+    /// How long to wait before the next look.
     fn interval(&self) -> Duration;
+
+    /// Whether the last look found splits that cannot be read yet.
+    fn expects_more(&self) -> bool;
 
     /// The names of all the splits that can be read now, in order.
     ///

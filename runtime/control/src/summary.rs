@@ -1,8 +1,10 @@
 //! What a job has done so far, by step.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
+use weir_connectors::Split;
 use weir_dataflow::{Counts, Tally};
 use weir_plan::{OnError, Operation, Plan};
 
@@ -15,6 +17,10 @@ pub struct Summary {
     pub records: u64,
     /// The share of its input that it has read, from 0 to 1, if the input's size is known.
     pub done: Option<f64>,
+    /// How many checkpoints it has taken on the way, leaving out any at the end.
+    pub checkpoints: u64,
+    /// The longest that one of them took to pass through the job and be written.
+    pub slowest_checkpoint_seconds: f64,
     /// Each step, in the job file's order.
     pub steps: Vec<StepSummary>,
 }
@@ -44,16 +50,77 @@ pub struct StepSummary {
 }
 
 /// The size of all of a job's input, if it is known.
-pub(crate) fn input_size(plan: &Plan) -> Option<u64> {
+fn input_size(plan: &Plan) -> Option<u64> {
     let splits = plan.nodes.iter().flat_map(|node| match &node.operation {
+        Operation::Source(source) if source.watcher().is_some() => vec![Split { name: String::new(), size: None }],
         Operation::Source(source) => source.splits(),
         _ => Vec::new(),
     });
     splits.into_iter().try_fold(0, |total: u64, split| total.checked_add(split.size?))
 }
 
+/// What each node has done, kept by epoch so that work which a restart repeats counts once.
+pub(crate) struct Totals {
+    started: Instant,
+    input_size: Option<u64>,
+    committed: Vec<Counts>,
+    /// By epoch and node.
+    open: BTreeMap<(u64, usize), Counts>,
+    checkpoints: u64,
+    slowest_checkpoint: Duration,
+}
+
+impl Totals {
+    pub fn new(plan: &Plan) -> Self {
+        let (started, input_size, committed) =
+            (Instant::now(), input_size(plan), vec![Counts::default(); plan.nodes.len()]);
+        Self {
+            started,
+            input_size,
+            committed,
+            open: BTreeMap::new(),
+            checkpoints: 0,
+            slowest_checkpoint: Duration::ZERO,
+        }
+    }
+
+    pub fn add(&mut self, epoch: u64, nodes: &[(usize, Counts)]) {
+        nodes.iter().for_each(|&(node, counts)| *self.open.entry((epoch, node)).or_default() += counts);
+    }
+
+    /// All up to `epoch` is in a checkpoint, which `took` so long.
+    pub fn commit(&mut self, epoch: u64, took: Duration) {
+        let later = self.open.split_off(&(epoch + 1, 0));
+        std::mem::replace(&mut self.open, later)
+            .into_iter()
+            .for_each(|((_, node), counts)| self.committed[node] += counts);
+        (self.checkpoints, self.slowest_checkpoint) = (self.checkpoints + 1, self.slowest_checkpoint.max(took));
+    }
+
+    /// How many records a node has taken in since the last checkpoint.
+    pub fn uncommitted(&self, node: usize) -> u64 {
+        self.open.iter().filter(|((_, own), _)| *own == node).map(|(_, counts)| counts.records_in).sum()
+    }
+
+    /// Goes back to the last checkpoint. Sources will say again how far they are.
+    pub fn rewind(&mut self) {
+        self.open.clear();
+        self.committed.iter_mut().for_each(|counts| counts.progress = 0);
+    }
+
+    pub fn summary(&self, plan: &Plan) -> Summary {
+        let mut nodes = self.committed.clone();
+        self.open.iter().for_each(|(&(_, node), &counts)| nodes[node] += counts);
+        Summary {
+            checkpoints: if plan.recovery.checkpoints.is_some() { self.checkpoints } else { 0 },
+            slowest_checkpoint_seconds: self.slowest_checkpoint.as_secs_f64(),
+            ..Summary::new(plan, &nodes, self.input_size, self.started.elapsed())
+        }
+    }
+}
+
 impl Summary {
-    pub(crate) fn new(plan: &Plan, nodes: &[Counts], input_size: Option<u64>, elapsed: Duration) -> Self {
+    fn new(plan: &Plan, nodes: &[Counts], input_size: Option<u64>, elapsed: Duration) -> Self {
         let (mut read, mut totals) = (Counts::default(), vec![Counts::default(); plan.steps.len()]);
         for (at, (node, &counts)) in plan.nodes.iter().zip(nodes).enumerate() {
             let own = plan.steps[node.step].node;
@@ -79,6 +146,12 @@ impl Summary {
             busy_seconds: Duration::from_nanos(total.busy).as_secs_f64(),
         });
         let done = input_size.map(|size| if size == 0 { 1.0 } else { (read.progress as f64 / size as f64).min(1.0) });
-        Self { seconds: elapsed.as_secs_f64(), records: read.records_in, done, steps: steps.collect() }
+        Self {
+            seconds: elapsed.as_secs_f64(),
+            records: read.records_in,
+            done,
+            steps: steps.collect(),
+            ..Self::default()
+        }
     }
 }

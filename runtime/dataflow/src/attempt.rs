@@ -10,11 +10,16 @@ use std::sync::{Arc, Mutex};
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::allocator::{AllocatorBuilder, ProcessBuilder};
 use timely::communication::{Hooks, WorkerGuards, initialize_from};
+use weir_plan::Plan;
 use weir_record::{Report, Result};
 use weir_sandbox::Sandbox;
+use weir_state::Budget;
 
 use crate::worker::{self, Shared};
 use crate::{Command, Deployment, Event};
+
+/// Starts the name of a folder for state beyond the budget, within a job's own. Only a crash leaves one behind.
+pub const SPILL_FOLDER: &str = "spill-";
 
 /// The other processes of an attempt. Each gets an equal share of the workers.
 #[derive(Debug, Default)]
@@ -44,10 +49,21 @@ impl Attempt {
         events: SyncSender<Event>,
     ) -> Result<Self> {
         let cannot_start = |error| Report::temporary(format!("cannot start the job's threads: {error}"));
+        let Deployment { plan: Plan { recovery, .. }, mark, most_records, .. } = &deployment;
+        let spill_folder = format!("{SPILL_FOLDER}{}-{}-{}", mark.run, mark.attempt, peers.process);
+        let budget = Budget::new(recovery.memory, recovery.state_dir.join(spill_folder));
+        let records_left = most_records.map(Mutex::new);
         let (builders, network) =
             connect(deployment.plan.workers(), peers).map_err(|error| cannot_start(error.to_string()))?;
-        let shared =
-            Arc::new(Shared { deployment, sandbox, events, orders: Mutex::default(), cancelled: Arc::default() });
+        let shared = Arc::new(Shared {
+            deployment,
+            sandbox,
+            events,
+            budget,
+            records_left,
+            orders: Mutex::default(),
+            cancelled: Arc::default(),
+        });
         let for_workers = shared.clone();
         let work = move |allocator| {
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| worker::run(allocator, for_workers.clone()))) {
@@ -61,7 +77,12 @@ impl Attempt {
     /// Carries out a command, without waiting for it to take effect.
     pub fn send(&self, command: Command) {
         match command {
-            Command::Barrier(epoch) => self.shared.orders().barriers = epoch + 1,
+            Command::Barrier { epoch, stores_state } => {
+                let mut orders = self.shared.orders();
+                (orders.barriers, orders.stores_state) = (epoch + 1, stores_state);
+            }
+            Command::Hurry(epoch) => self.shared.orders().hurried = Some(epoch),
+            Command::Pause(is_paused) => self.shared.orders().is_paused = is_paused,
             Command::Release => self.shared.orders().is_released = true,
             Command::Slowest { group, watermark } => drop(self.shared.orders().slowest.insert(group, watermark)),
             Command::EndInput => self.shared.orders().input_is_cut = true,

@@ -1,23 +1,27 @@
 //! All that passes between an attempt and whoever controls it. Each part is serializable, so the two may be in
 //! different processes.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
-use weir_connectors::{Position, Prepared, Staged};
+use weir_checkpoint::{Contents, Share, Undelivered};
+use weir_connectors::{Bookmarks, RunMark, Staged};
 use weir_operators::Tally;
 use weir_plan::Plan;
 use weir_record::Report;
+use weir_storage::Storage;
 
 /// What an attempt starts from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Deployment {
     /// The job.
     pub plan: Plan,
-    /// Marks this run's staged output.
-    pub run: String,
-    /// What each sink, by node, found when the run began.
-    pub prepared: BTreeMap<usize, Prepared>,
+    /// Marks its staged output and its files.
+    pub mark: RunMark,
+    /// Where its checkpoints go, if it takes any.
+    pub storage: Option<Storage>,
+    /// What it goes on from. It has an entry for each sink, with nothing staged.
+    pub contents: Contents,
+    /// How many records the sources of each process may read before they report [`Event::ReadEnough`].
+    pub most_records: Option<u64>,
     /// The bytes that may be under way from one subtask to another; `None` to suit each edge's width.
     pub credit: Option<usize>,
 }
@@ -26,7 +30,16 @@ pub struct Deployment {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Command {
     /// Sources end this epoch, and every subtask answers with [`Event::Passed`]. Epochs count from 0.
-    Barrier(u64),
+    Barrier {
+        /// The epoch.
+        epoch: u64,
+        /// Whether keyed state is to be written.
+        stores_state: bool,
+    },
+    /// This epoch's barrier has waited long enough for sinks that cannot stage; the checkpoint is to hold their backlog.
+    Hurry(u64),
+    /// Whether sources are to wait, because a sink has a backlog. Barriers still pass.
+    Pause(bool),
     /// The sources that go first have been read to their current end, so the others may start.
     Release,
     /// The least watermark among the sources of an alignment group. Their splits that are far ahead of it pause.
@@ -45,8 +58,12 @@ pub enum Command {
 /// What an attempt reports.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
-    /// One subtask of one chain has dealt with all of its input, and closed its functions.
-    Ended,
+    /// One subtask of this chain has dealt with all of its input, closed its functions and delivered its output.
+    Ended(usize),
+    /// See [`Deployment::most_records`].
+    ReadEnough,
+    /// Whether one subtask of a sink has taken more for a checkpoint than it likes. It says so when that changes.
+    Congested(bool),
     /// One subtask of a source that goes first has read all that there is for now.
     CaughtUp,
     /// One subtask of an aligned source has got this far.
@@ -58,11 +75,11 @@ pub enum Event {
         /// The least watermark of its splits, leaving out those that have ended or are idle.
         watermark: i64,
     },
-    /// One subtask of one chain has dealt with all of an epoch.
+    /// One subtask of one chain has dealt with all of an epoch, and its part of the checkpoint is durable.
     Passed(Passed),
-    /// What one subtask's nodes have done since it last said. It says so several times a second, and before it passes a
-    /// barrier.
-    Worked(Vec<(usize, Counts)>),
+    /// What one subtask's nodes have done in an epoch since it last said. It says so several times a second, and before
+    /// it passes a barrier.
+    Worked(u64, Vec<(usize, Counts)>),
     /// A function has printed.
     Log {
         /// Its node.
@@ -83,8 +100,14 @@ pub struct Passed {
     pub epoch: u64,
     /// The output to publish, by node.
     pub staged: Vec<(usize, Staged)>,
-    /// How far each split that has been opened is read, by node and split.
-    pub positions: Vec<(usize, usize, Position)>,
+    /// How far its splits are read, by node.
+    pub bookmarks: Vec<(usize, Bookmarks)>,
+    /// The splits' watermarks, by node and [origin](crate::origin).
+    pub watermarks: Vec<(usize, u64, i64)>,
+    /// Its keyed state, by node and table.
+    pub shares: Vec<(usize, usize, Share)>,
+    /// News of what sinks have yet to deliver, by node and queue.
+    pub undelivered: Vec<(usize, usize, Undelivered)>,
 }
 
 /// What a node has done.

@@ -15,13 +15,16 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::dataflow::{Scope, Stream};
 use timely::scheduling::{Activator, SyncActivator};
 use timely::worker::{Config, Worker};
+use weir_checkpoint::Namer;
 use weir_operators::{Clock, system_clock};
 use weir_record::Report;
 use weir_sandbox::Sandbox;
+use weir_state::Budget;
 
 use crate::chain::{Chain, Next};
 use crate::exchange::{Envelope, Inbox, Outbox, SideChannel};
-use crate::splits::SplitCounts;
+use crate::scribe::Scribe;
+use crate::splits::Deals;
 use crate::{Deployment, Event};
 
 /// What the workers of one process share.
@@ -29,6 +32,9 @@ pub struct Shared {
     pub deployment: Deployment,
     pub sandbox: Arc<Sandbox>,
     pub events: SyncSender<Event>,
+    pub budget: Budget,
+    /// How many more records sources may read, if there is a limit.
+    pub records_left: Option<Mutex<u64>>,
     pub orders: Mutex<Orders>,
     /// Ends all work, even a call into a function.
     pub cancelled: Arc<AtomicBool>,
@@ -39,6 +45,10 @@ pub struct Shared {
 pub struct Orders {
     /// How many epochs sources are to end.
     pub barriers: u64,
+    /// Whether the last of them is a checkpoint with keyed state.
+    pub stores_state: bool,
+    pub hurried: Option<u64>,
+    pub is_paused: bool,
     pub is_released: bool,
     /// By alignment group.
     pub slowest: BTreeMap<usize, i64>,
@@ -71,6 +81,8 @@ pub struct Context {
     /// The orders as this worker last saw them.
     pub orders: RefCell<Orders>,
     pub clock: Clock,
+    pub namer: Namer,
+    pub scribe: RefCell<Scribe>,
 }
 
 /// An edge whose sending chain has been built.
@@ -79,9 +91,12 @@ type Sent<'scope> = (Stream<'scope, u64, Vec<Envelope>>, SideChannel);
 pub fn run(allocator: Allocator, shared: Arc<Shared>) {
     let mut worker = Worker::new(Config::default(), allocator, Some(Instant::now()));
     let (subtask, dataflow) = (worker.index(), worker.next_dataflow_index());
-    let context = Rc::new(Context { shared, subtask, orders: RefCell::default(), clock: system_clock() });
+    let (namer, scribe) =
+        (Namer::new(shared.deployment.mark.attempt, &subtask.to_string()), Scribe::new(&shared).into());
+    let context =
+        Rc::new(Context { shared, subtask, orders: RefCell::default(), clock: system_clock(), namer, scribe });
     let chains = worker.dataflow::<u64, _, _>(|scope| {
-        let splits = SplitCounts::new(&context.shared.deployment.plan);
+        let splits = Deals::new(&context.shared.deployment.plan);
         let (mut sent, chains) = (HashMap::new(), 0..context.shared.deployment.plan.chains());
         Vec::from_iter(chains.map(|chain| build(scope, &context, chain, &splits, &mut sent)))
     });
@@ -105,7 +120,7 @@ fn build<'scope>(
     scope: Scope<'scope, u64>,
     context: &Rc<Context>,
     chain: usize,
-    splits: &SplitCounts,
+    splits: &Deals,
     sent: &mut HashMap<usize, Sent<'scope>>,
 ) -> Activator {
     let Deployment { plan, credit, .. } = &context.shared.deployment;
@@ -117,7 +132,7 @@ fn build<'scope>(
         let (from, to) = (plan.nodes[edge.from].chain, plan.nodes[edge.to].chain);
         if let Some((stream, side)) = (to == chain).then(|| sent.remove(&at)).flatten() {
             inputs.push(builder.new_input(stream, Exchange::new(|envelope: &Envelope| envelope.receiver as u64)));
-            inbox.add_edge(plan, edge, side, splits);
+            inbox.add_edge(plan, at, side);
         } else if from == chain && to != chain {
             let ((output, stream), (side, signals)) =
                 (builder.new_output(), SideChannel::new(scope.worker(), &address));
@@ -146,11 +161,12 @@ fn build<'scope>(
                     envelopes.drain(..).for_each(|envelope| chain.inbox.receive(edge, envelope))
                 });
             }
+            // Another process may have had the order first, but only the order says what a barrier is for.
             let barriers = context.orders.borrow().barriers;
             // An empty frontier means that a sender is gone, not that it has finished the epoch.
             let complete_below =
                 frontiers.iter().map(|frontier| frontier.frontier().first().copied().unwrap_or(0)).min();
-            match chain.run(complete_below.unwrap_or(barriers)) {
+            match chain.run(complete_below.unwrap_or(barriers).min(barriers)) {
                 Ok(Next::Now) => activator.activate(),
                 Ok(Next::At(time)) if timer.is_none_or(|set| time < set || set <= Instant::now()) => {
                     activator.activate_after(timer.insert(time).saturating_duration_since(Instant::now()));

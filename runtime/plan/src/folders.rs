@@ -28,7 +28,8 @@ pub(crate) fn check(plan: &Plan) -> Result<()> {
     for node in plan.nodes.iter().filter(|_| !writers.is_empty()) {
         let Operation::Source(source) = &node.operation else { continue };
         let folders: HashSet<_> = source.files().into_iter().filter_map(Path::parent).collect();
-        if let Some(&sink) = folders.into_iter().find_map(|folder| overwriting.get(&folder_identity(&Path::new(".").join(folder))))
+        if let Some(&sink) =
+            folders.into_iter().find_map(|folder| overwriting.get(&folder_identity(&Path::new(".").join(folder))))
         {
             return Err(Report::invalid(format!(
                 "this sink would overwrite what step `{}` reads",
@@ -38,7 +39,8 @@ pub(crate) fn check(plan: &Plan) -> Result<()> {
             .help("write to another folder: a run that stops early would leave neither the input nor a whole result"));
         }
         let Some(searched) = source.searched_path().map(|path| folder_identity(&path)) else { continue };
-        if let Some(sink) = writers.iter().filter(|(folder, _)| is_searched(folder, &searched)).map(|(_, &at)| at).min() {
+        if let Some(sink) = writers.iter().filter(|(folder, _)| is_searched(folder, &searched)).map(|(_, &at)| at).min()
+        {
             return Err(Report::invalid(format!("this step writes where step `{}` reads", plan.steps[node.step].name))
                 .at(&plan.steps[plan.nodes[sink].step].place)
                 .help("write to another folder: a job that watches or resumes would read its own output"));

@@ -9,9 +9,9 @@ use weir_record::{Limits, Place, Result};
 
 use crate::function::{Scope, read_limits};
 use crate::graph::Graph;
-use crate::step::{StepSpec, read_parallelism};
 use crate::makeup::{Makeup, digest, digest_written};
 use crate::recovery::RecoverySpec;
+use crate::step::{StepSpec, read_parallelism};
 use crate::{Plan, PlanContext, names, planner, yaml};
 
 const KEYS: [&str; 10] =
@@ -52,7 +52,8 @@ impl JobFile {
     pub fn parse(text: &str, file: &str, variables: &dyn Fn(&str) -> Option<String>) -> Result<JobFile> {
         let makeup = RefCell::new(Makeup::new());
         let noted = |name: &str| {
-            variables(name).inspect(|value| drop(makeup.borrow_mut().insert(format!("variable `{name}`"), digest(value))))
+            variables(name)
+                .inspect(|value| drop(makeup.borrow_mut().insert(format!("variable `{name}`"), digest(value))))
         };
         let root = yaml::read(text, file, &noted)?;
         if !root.is_map() {

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use weir_connectors::{SinkConfig, SourceConfig};
 use weir_record::{Binding, FieldPath, Limits, Schema, Signature, Value};
 
-use crate::{Makeup, Recovery};
 use crate::timed::{EventTime, IntervalJoin, Process, Reading, Ttl, Windowed};
+use crate::{Makeup, Recovery};
 
 /// A job as a graph of nodes. Steps, nodes, edges and modules refer to each other by index.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,8 +3,8 @@
 use weir_record::{FieldPath, Kind, Schema, Shape, Type};
 
 use crate::{
-    Aggregate, Contents, Domain, Edge, Extreme, Fold, Gap, Node, Operation, Plan, Port, Route, Side, Step, Window, Windowed,
-    error_columns,
+    Aggregate, Contents, Domain, Edge, Extreme, Fold, Gap, Node, Operation, Plan, Port, Route, Side, Step, Window,
+    Windowed, error_columns,
 };
 
 impl Plan {
@@ -18,11 +18,26 @@ impl Plan {
         self.nodes.iter().map(|node| node.chain + 1).max().unwrap_or(0)
     }
 
+    /// How many subtasks each chain has.
+    pub fn subtasks_by_chain(&self) -> Vec<usize> {
+        let mut subtasks = vec![0; self.chains()];
+        self.nodes.iter().for_each(|node| subtasks[node.chain] = node.parallelism);
+        subtasks
+    }
+
     /// For each node, the edges that lead to it.
     pub fn incoming(&self) -> Vec<Vec<usize>> {
         let mut incoming = vec![Vec::new(); self.nodes.len()];
         self.edges.iter().enumerate().for_each(|(at, edge)| incoming[edge.to].push(at));
         incoming
+    }
+
+    /// Names a sink node in checkpoints. One with a folder goes by that, since its output there is what goes on.
+    pub fn sink_identity(&self, node: usize) -> String {
+        match &self.nodes[node].operation {
+            Operation::Sink(sink) if sink.folder().is_some() => sink.identity(),
+            _ => self.steps[self.nodes[node].step].identity.clone(),
+        }
     }
 
     /// Whether an edge holds all records back until its input has ended, to find a range partitioner's bounds.

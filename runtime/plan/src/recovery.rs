@@ -58,7 +58,12 @@ pub(crate) struct RecoverySpec {
 }
 
 /// A setting that is a mapping, or else true or false. Gives the mapping, and whether it is on.
-fn switch<'a>(node: Option<&'a Node>, what: &'a str, keys: &[&str], example: &str) -> Result<(Option<Table<'a>>, bool)> {
+fn switch<'a>(
+    node: Option<&'a Node>,
+    what: &'a str,
+    keys: &[&str],
+    example: &str,
+) -> Result<(Option<Table<'a>>, bool)> {
     match node {
         None => Ok((None, true)),
         Some(node) if node.is_map() => Ok((Some(node.table(what, keys)?), true)),

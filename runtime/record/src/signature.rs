@@ -153,6 +153,19 @@ pub struct StateSignature {
     pub value: Type,
 }
 
+impl Display for StateSignature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            StateKind::Value => "value",
+            StateKind::List => "list",
+            StateKind::Map => "map",
+            StateKind::Broadcast => "broadcast map",
+        };
+        let key = self.key.as_ref().map(|key| format!("{key} to ")).unwrap_or_default();
+        write!(f, "{}: {kind} of {key}{}", self.name, self.value)
+    }
+}
+
 /// What a piece of state is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum StateKind {

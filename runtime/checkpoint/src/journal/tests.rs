@@ -17,7 +17,8 @@ fn group(key: &[u8]) -> u32 {
 
 fn part(section: Section, rows: impl Iterator<Item = (Vec<u8>, i64)>) -> Option<(Section, Batch)> {
     let rows = Vec::from_iter(rows.map(|(key, number)| vec![Value::Bytes(key), number.into()]));
-    (!rows.is_empty()).then(|| (section, Batch::from_rows(&Schema::of([("k", Type::Bytes), ("n", Type::Int64)]), &rows)))
+    (!rows.is_empty())
+        .then(|| (section, Batch::from_rows(&Schema::of([("k", Type::Bytes), ("n", Type::Int64)]), &rows)))
 }
 
 /// Changes some keys of the model, and gives them frozen.
@@ -69,7 +70,8 @@ fn journals_give_back_the_state_through_merges_and_rescales_in_few_files() {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(7));
     let (storage, mut model, mut shares) = (Storage::new(folder.path()), Model::new(), Vec::new());
     for attempt in 0..8 {
-        let (namer, subtasks, memory) = (Namer::new(attempt, "test"), random.u32(1..4), random.choice([4000, 1 << 20]).unwrap());
+        let (namer, subtasks, memory) =
+            (Namer::new(attempt, "test"), random.u32(1..4), random.choice([4000, 1 << 20]).unwrap());
         let open = |subtask| Journal::new(&storage, &namer, owned_groups(subtask, subtasks), &shares, memory);
         let mut journals = Vec::from_iter((0..subtasks).map(open));
         for round in 0..40 {

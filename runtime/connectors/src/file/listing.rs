@@ -30,7 +30,10 @@ pub(super) struct Location {
 
 impl Location {
     pub fn new(base: &Path, written: &str) -> Self {
-        Self { base: if Path::new(written).is_absolute() { PathBuf::new() } else { base.into() }, written: written.into() }
+        Self {
+            base: if Path::new(written).is_absolute() { PathBuf::new() } else { base.into() },
+            written: written.into(),
+        }
     }
 
     pub fn path(&self) -> PathBuf {

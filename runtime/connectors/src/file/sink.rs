@@ -89,7 +89,7 @@ impl Sink for FileSink {
     }
 
     fn identity(&self) -> String {
-        format!("file {}", self.written)
+        format!("{} {}", if self.on_demand { "letters" } else { "file" }, self.written)
     }
 
     fn overwrites(&self) -> bool {

@@ -62,7 +62,9 @@ impl FileSource {
         }
         let (path, location) = (local_path(written, base)?, Location::new(base, written.text()?));
         let (location, supply, what) = match path.metadata() {
-            _ if location.written == "-" => (Location::new(Path::new(""), "-"), Supply::StandardInput, "standard input"),
+            _ if location.written == "-" => {
+                (Location::new(Path::new(""), "-"), Supply::StandardInput, "standard input")
+            }
             Ok(found) if !found.is_file() && !found.is_dir() => (location, Supply::Pipe, "a pipe"),
             Ok(found) if found.is_file() && watch.is_some() => {
                 return Err(written
@@ -107,7 +109,8 @@ impl FileSource {
         }
         notes.extend(skipped);
         let stretches = cut(&inputs, size.unwrap_or(u64::MAX), &decoding, &mut notes)?;
-        let supply = watch.map_or(Supply::Stored { inputs: inputs.into(), stretches: stretches.into() }, Supply::Watched);
+        let supply =
+            watch.map_or(Supply::Stored { inputs: inputs.into(), stretches: stretches.into() }, Supply::Watched);
         Ok(Self { location, supply, decoding: decoding.into(), notes })
     }
 
@@ -123,7 +126,8 @@ impl FileSource {
         let splits: HashMap<_, _> = match &self.supply {
             Supply::StandardInput | Supply::Pipe => return Ok(()),
             Supply::Stored { inputs, stretches } => {
-                let split = |at: &Stretch| (self.split_name(at, &inputs[at.input]), (inputs[at.input].path.clone(), at.stop));
+                let split =
+                    |at: &Stretch| (self.split_name(at, &inputs[at.input]), (inputs[at.input].path.clone(), at.stop));
                 stretches.iter().map(split).collect()
             }
             Supply::Watched(_) => {
@@ -139,7 +143,11 @@ impl FileSource {
             let place: Place = load(&bookmark.position.0)?;
             let Some((path, _)) = splits.get(split).filter(|(_, stop)| *stop == place.stop) else {
                 let file = file_of(split);
-                let how = if files.contains(&file) { "it is cut into other splits, by its size or `split_size`" } else { "it is gone" };
+                let how = if files.contains(&file) {
+                    "it is cut into other splits, by its size or `split_size`"
+                } else {
+                    "it is gone"
+                };
                 return Err(changed_input(&format!("`{}`", self.location.path_of(&file).display()), how)
                     .help("put it back as it was, or start over with `--fresh`"));
             };
@@ -247,7 +255,8 @@ impl Source for FileSource {
     }
 
     fn splits(&self) -> Vec<Split> {
-        let split = |at: &Stretch, input: &Input| Split { name: self.split_name(at, input), size: Some(at.size(input)) };
+        let split =
+            |at: &Stretch, input: &Input| Split { name: self.split_name(at, input), size: Some(at.size(input)) };
         match &self.supply {
             Supply::StandardInput => vec![Split { name: STANDARD_INPUT.into(), size: None }],
             Supply::Pipe => vec![Split { name: self.location.written.clone(), size: None }],

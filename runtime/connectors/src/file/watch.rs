@@ -14,6 +14,9 @@ use super::stamp::Stamp;
 use crate::stored::{changed_input, load};
 use crate::{Position, ReadContext, SplitReader, Watcher};
 
+/// A file may still be being copied in, so it is read only once it has stayed the same for this long, or the interval.
+const SETTLE: Duration = Duration::from_secs(1);
+
 pub(super) struct FileWatcher {
     location: Location,
     decoding: Arc<Decoding>,
@@ -38,27 +41,33 @@ impl FileWatcher {
 
 impl Watcher for FileWatcher {
     fn interval(&self) -> Duration {
-        self.interval
+        if self.expects_more() { self.interval.min(SETTLE) } else { self.interval }
     }
 
-    /// A file may still be being copied in, so it counts only once it has stayed the same for an interval.
+    fn expects_more(&self) -> bool {
+        self.seen.values().any(|file| !file.is_settled)
+    }
+
     fn look(&mut self) -> Result<Vec<String>> {
-        let (mut settled, mut seen) = (Vec::new(), HashMap::new());
+        let mut files = Vec::new();
         for (path, size) in self.location.list(true)?.files {
             let Ok(modified) = path.metadata().and_then(|found| found.modified()) else { continue };
             let name = self.location.name_of(&path);
-            let is_settled = match self.seen.get(&name) {
-                Some(before) if (before.size, before.modified) == (size, modified) => true,
-                Some(Sighting { is_settled: true, .. }) => {
-                    let how = "a watched file is read once, so write it under a name that starts with `.`, and rename it";
-                    return Err(changed_input(&format!("`{}`", path.display()), how));
-                }
-                _ => modified.elapsed().is_ok_and(|age| age >= self.interval),
-            };
-            settled.extend(is_settled.then(|| name.clone()));
-            seen.insert(name, Sighting { size, modified, is_settled });
+            let before = self.seen.get(&name);
+            let is_settled = before.is_some_and(|before| (before.size, before.modified) == (size, modified));
+            if !is_settled && before.is_some_and(|before| before.is_settled) {
+                let how = "a watched file is read once, so write it under a name that starts with `.`, and rename it";
+                return Err(changed_input(&format!("`{}`", path.display()), how));
+            }
+            files.push((name, Sighting { size, modified, is_settled }));
         }
-        self.seen = seen;
+        // Files that are found together start together, so that none makes the records of another late.
+        let is_old = |file: &Sighting| file.modified.elapsed().is_ok_and(|age| age >= self.interval.min(SETTLE));
+        if files.iter().all(|(_, file)| file.is_settled || is_old(file)) {
+            files.iter_mut().for_each(|(_, file)| file.is_settled = true);
+        }
+        let settled = files.iter().filter(|(_, file)| file.is_settled).map(|(name, _)| name.clone()).collect();
+        self.seen = files.into_iter().collect();
         Ok(settled)
     }
 

@@ -3,20 +3,24 @@
 //! Without event time that is one after another. With it, it is always the one whose watermark is furthest behind, so
 //! that they move through time together.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::PoisonError;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use weir_connectors::{Position, Read, ReadContext, Rejected, SourceConfig, SplitReader};
-use weir_operators::Quiet;
+use weir_connectors::{Bookmark, Bookmarks, Read, ReadContext, Rejected, SourceConfig};
+use weir_operators::{Quiet, SplitId};
 use weir_plan::Reading;
-use weir_record::{Batch, END_OF_TIME, Result};
+use weir_record::{Batch, END_OF_TIME, Report, Result};
 
 use super::Next;
 use super::lead::Lead;
+use super::portions::{Appetite, Portions};
+use super::watch::Watch;
 use crate::Event;
 use crate::exchange::Silence;
+use crate::splits::{Deals, at_source};
 use crate::worker::Context;
 
 /// More threads than this would parse faster than one subtask can take the records.
@@ -32,19 +36,20 @@ const CATCH_UP: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs
 /// After how many records an aligned source says how far it has got.
 const REPORT_ROWS: usize = 32 << 10;
 
-/// What a source gives next. Splits are numbered from 0 within the subtask.
+/// What a source gives next.
 pub enum Fed {
-    Records { split: usize, records: Batch, rejected: Vec<Rejected> },
+    Records { split: SplitId, records: Batch, rejected: Vec<Rejected> },
     Silence(Silence),
     Wait(Next),
 }
 
+/// A split that has not ended.
 struct Own {
-    /// Its index among all of the source's splits.
-    index: usize,
-    reader: Option<Box<dyn SplitReader>>,
-    /// Where it was when its reader was closed.
-    position: Option<Position>,
+    name: String,
+    id: SplitId,
+    /// Its index among all of the source's splits, unless a watcher found it.
+    index: Option<usize>,
+    reader: Option<Portions>,
     progress: u64,
     watermark: i64,
     lead: Lead,
@@ -60,10 +65,16 @@ pub struct Feed {
     source: SourceConfig,
     reading: Reading,
     options: ReadContext,
-    splits: Vec<Own>,
-    /// The splits that have not ended, after their watermarks.
+    /// By a number that rises in the order of the source.
+    splits: BTreeMap<usize, Own>,
+    added: usize,
+    /// Where each split was when its reader was closed.
+    bookmarks: Bookmarks,
+    watch: Option<Watch>,
+    /// The splits' numbers, after their watermarks.
     queue: BTreeSet<(i64, usize)>,
     open: BTreeSet<usize>,
+    appetite: Appetite,
     /// The split, rows and bytes of the last batch, until its watermark is known.
     last: Option<(usize, usize, usize)>,
     /// The watermark last reported, and the rows read since.
@@ -76,44 +87,58 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn new(context: &Rc<Context>, node: usize, source: &SourceConfig, waker: &Waker) -> Self {
-        let (plan, splits) = (&context.shared.deployment.plan, source.splits());
+    pub fn new(context: &Rc<Context>, node: usize, source: &SourceConfig, deals: &Deals, waker: &Waker) -> Self {
+        let (plan, contents) = (&context.shared.deployment.plan, &context.shared.deployment.contents);
         let (planned, reading) = (&plan.nodes[node], plan.readings.get(&node).cloned().unwrap_or_default());
-        let own = crate::splits::deal(&splits, planned.parallelism).swap_remove(context.subtask);
+        let (own, stored) = (deals.of(node, context.subtask), contents.sources.get(&plan.steps[planned.step].identity));
+        let watch = source.watcher().map(|watcher| Watch::new(watcher, context, node, reading.idle_timeout));
+        let busy = (0..planned.parallelism).filter(|&at| watch.is_some() || !deals.of(node, at).is_empty()).count();
         // Aligned splits may have to take turns, and the one that runs then has all the cores.
-        let at_once =
-            if reading.alignment.is_some() { own.len().pow(2) } else { planned.parallelism.min(splits.len()) };
+        let at_once = if reading.alignment.is_some() && watch.is_none() { own.len().pow(2) } else { busy };
         let cores_each = std::thread::available_parallelism().map_or(1, usize::from) / at_once.max(1);
         let spare_cores = if cores_each > 1 { cores_each.min(MOST_PARSERS) } else { 0 };
-        let unopened = |index| {
-            let (watermark, lead) = (i64::MIN, Lead::default());
-            Own {
-                index,
-                reader: None,
-                position: None,
-                progress: 0,
-                watermark,
-                lead,
-                silent_since: None,
-                is_idle: false,
-                busy_since: None,
-            }
-        };
-        Self {
+        let names = BTreeSet::from_iter(own.iter().map(|(_, name)| name));
+        let mut bookmarks = stored.filter(|_| source.can_replay()).cloned().unwrap_or_default();
+        bookmarks.retain(|name, _| watch.as_ref().map_or_else(|| names.contains(name), |watch| watch.owns(name)));
+        let mut feed = Self {
             context: context.clone(),
             node,
             source: source.clone(),
             options: ReadContext { needed: planned.needed.clone(), spare_cores, waker: waker.clone() },
-            queue: (0..own.len()).map(|split| (i64::MIN, split)).collect(),
-            splits: own.into_iter().map(unopened).collect(),
+            splits: BTreeMap::new(),
+            added: 0,
+            bookmarks,
+            watch,
+            queue: BTreeSet::new(),
             open: BTreeSet::new(),
+            appetite: Appetite::new(),
             last: None,
             reported: (i64::MIN, 0),
             catching_up: reading.goes_first.then(Instant::now),
             is_held: !reading.goes_first && plan.readings.values().any(|other| other.goes_first),
             reading,
             has_ended: false,
-        }
+        };
+        own.iter().for_each(|(index, name)| feed.add(name.clone(), Some(*index)));
+        feed
+    }
+
+    fn add(&mut self, name: String, index: Option<usize>) {
+        let own = Own {
+            id: at_source(&self.context.shared.deployment.plan, self.node, &name),
+            name,
+            index,
+            reader: None,
+            progress: 0,
+            watermark: i64::MIN,
+            lead: Lead::default(),
+            silent_since: None,
+            is_idle: false,
+            busy_since: None,
+        };
+        self.queue.insert((own.watermark, self.added));
+        self.splits.insert(self.added, own);
+        self.added += 1;
     }
 
     /// Whether it has given all its records, and then the end of time.
@@ -127,9 +152,10 @@ impl Feed {
     }
 
     /// Learns the watermark of the split that was read last.
-    pub fn learn(&mut self, watermark_of: impl FnOnce(usize) -> i64) {
+    pub fn learn(&mut self, watermark_of: impl FnOnce(SplitId) -> i64) {
         let Some((split, rows, bytes)) = self.last.take() else { return };
-        let (own, watermark) = (&mut self.splits[split], watermark_of(split));
+        let Some(own) = self.splits.get_mut(&split) else { return };
+        let watermark = watermark_of(own.id);
         self.queue.remove(&(std::mem::replace(&mut own.watermark, watermark), split));
         self.queue.insert((watermark, split));
         if self.reading.alignment.is_some() {
@@ -151,23 +177,32 @@ impl Feed {
     }
 
     fn read_next(&mut self, progress: &mut u64) -> Result<Fed> {
-        let (is_released, slowest) = {
+        let (is_released, is_paused, slowest) = {
             let orders = self.context.orders.borrow();
-            (orders.is_released, self.reading.alignment.and_then(|group| orders.slowest.get(&group).copied()))
+            let slowest = self.reading.alignment.and_then(|group| orders.slowest.get(&group).copied());
+            (orders.is_released, orders.is_paused, slowest.unwrap_or(i64::MIN))
         };
-        if self.is_held && !is_released {
+        if is_paused || (self.is_held && !is_released) {
             return Ok(Fed::Wait(Next::WhenWoken));
-        } else if self.queue.is_empty() {
-            self.has_ended = true;
-            return Ok(Fed::Records { split: 0, records: Batch::of_watermark(END_OF_TIME), rejected: Vec::new() });
         }
         let (mut next, mut from) = (Next::WhenWoken, (i64::MIN, 0));
+        if let Some(watch) = &mut self.watch {
+            let found = watch.look(&mut self.bookmarks, self.queue.is_empty())?;
+            let news = watch.news();
+            next = Next::At(watch.next_look());
+            found.into_iter().for_each(|name| self.add(name, None));
+            if let Some(news) = news {
+                return Ok(Fed::Silence(news));
+            }
+        } else if self.queue.is_empty() {
+            self.has_ended = true;
+            let (split, records) = (SplitId::default(), Batch::of_watermark(END_OF_TIME));
+            return Ok(Fed::Records { split, records, rejected: Vec::new() });
+        }
         while let Some(&(watermark, split)) = self.queue.range(from..).next() {
             from = (watermark, split + 1);
             // The others cannot move before this one has caught up, so it must not wait for them.
-            if self.splits[split].lead.is_too_far(slowest.unwrap_or(i64::MIN))
-                && (is_released || !self.reading.goes_first)
-            {
+            if self.own(split)?.lead.is_too_far(slowest) && (is_released || !self.reading.goes_first) {
                 continue;
             }
             match self.read_split(split, progress)? {
@@ -178,52 +213,41 @@ impl Feed {
         Ok(Fed::Wait(next))
     }
 
+    fn own(&mut self, split: usize) -> Result<&mut Own> {
+        self.splits.get_mut(&split).ok_or_else(|| Report::internal("a split that has ended is in the queue"))
+    }
+
     fn read_split(&mut self, split: usize, progress: &mut u64) -> Result<Fed> {
-        if self.open.insert(split) && self.open.len() > MOST_OPEN {
-            let furthest = self
-                .open
-                .iter()
-                .copied()
-                .filter(|&other| other != split)
-                .max_by_key(|&other| self.splits[other].watermark);
-            furthest.into_iter().for_each(|furthest| self.close(furthest));
+        let (timeout, own) = (self.reading.idle_timeout, self.own(split)?);
+        let id = own.id;
+        if own.busy_since.take_if(|since| timeout.is_some_and(|timeout| since.elapsed() >= timeout)).is_some() {
+            return Ok(Fed::Silence(Silence { split: id, kind: Quiet::IfUnseen }));
         }
-        let own = &mut self.splits[split];
-        if own
-            .busy_since
-            .take_if(|since| self.reading.idle_timeout.is_some_and(|timeout| since.elapsed() >= timeout))
-            .is_some()
-        {
-            return Ok(Fed::Silence(Silence { split, kind: Quiet::IfUnseen }));
-        }
-        let reader = match &mut own.reader {
-            Some(reader) => reader,
-            none => none.insert(self.source.open(own.index, &self.options, own.position.as_ref())?),
-        };
-        let read = reader.read()?;
-        *progress += reader.progress().saturating_sub(own.progress);
-        own.progress = own.progress.max(reader.progress());
+        let read = self.read_portion(split, progress)?;
+        let own = self.own(split)?;
         Ok(match read {
             Read::Records(records, rejected) => {
                 (own.silent_since, own.is_idle) = (None, false);
                 own.busy_since.get_or_insert_with(Instant::now);
                 self.last = Some((split, records.rows(), records.size())).filter(|_| self.reading.paced_by.is_some());
-                Fed::Records { split, records, rejected }
+                Fed::Records { split: id, records, rejected }
             }
             Read::Finished => {
-                self.queue.remove(&(own.watermark, split));
+                let watermark = own.watermark;
                 self.close(split);
-                Fed::Silence(Silence { split, kind: Quiet::Ended })
+                self.queue.remove(&(watermark, split));
+                self.splits.remove(&split);
+                Fed::Silence(Silence { split: id, kind: Quiet::Ended })
             }
             // Silence counts from a read that finds nothing, so backpressure cannot make a split idle.
             Read::Pending(wait) => {
                 let (now, wait) =
                     (Instant::now(), wait.map_or(Next::WhenWoken, |wait| Next::At(Instant::now() + wait)));
                 let since = *own.silent_since.get_or_insert(now);
-                match self.reading.idle_timeout.filter(|_| !own.is_idle).map(|timeout| since + timeout) {
+                match timeout.filter(|_| !own.is_idle).map(|timeout| since + timeout) {
                     Some(idle_at) if now >= idle_at => {
                         own.is_idle = true;
-                        Fed::Silence(Silence { split, kind: Quiet::Idle })
+                        Fed::Silence(Silence { split: id, kind: Quiet::Idle })
                     }
                     idle_at => Fed::Wait(wait.min(idle_at.map_or(Next::WhenWoken, Next::At))),
                 }
@@ -231,13 +255,60 @@ impl Feed {
         })
     }
 
+    fn read_portion(&mut self, split: usize, progress: &mut u64) -> Result<Read> {
+        if !self.open.contains(&split) && !self.open(split)? {
+            return Ok(Read::Finished);
+        }
+        // What cannot be read again must not be left over at a stop.
+        let (can_cut, appetite, shared) = (self.source.can_replay(), self.appetite.next(), self.context.shared.clone());
+        let Own { reader: Some(reader), progress: before, .. } = self.own(split)? else { return Ok(Read::Finished) };
+        let mut left = shared.records_left.as_ref().map(|left| left.lock().unwrap_or_else(PoisonError::into_inner));
+        let read = match left.as_deref() {
+            Some(0) => Read::Pending(None),
+            left => reader.read(if can_cut {
+                appetite.min(left.map_or(usize::MAX, |&left| left as usize))
+            } else {
+                usize::MAX
+            })?,
+        };
+        *progress += reader.progress().saturating_sub(*before);
+        *before = reader.progress().max(*before);
+        if let Read::Records(good, bad) = &read {
+            self.appetite.served(good.rows() + bad.len());
+            left.iter_mut().for_each(|left| **left = left.saturating_sub((good.rows() + bad.len()) as u64));
+        }
+        if left.is_some_and(|left| *left == 0) {
+            shared.report(Event::ReadEnough);
+        }
+        Ok(read)
+    }
+
+    /// Opens a split at its bookmark, unless it has ended there.
+    fn open(&mut self, split: usize) -> Result<bool> {
+        let Own { name, index, .. } = &self.splits[&split];
+        let bookmark = self.bookmarks.get(name);
+        let (from, skip) = (bookmark.map(|bookmark| &bookmark.position), bookmark.map_or(0, |bookmark| bookmark.skip));
+        let reader = match (bookmark, &self.watch) {
+            (Some(Bookmark { ended: true, .. }), _) => return Ok(false),
+            (_, Some(watch)) => watch.watcher.open(name, &self.options, from)?,
+            (_, None) => self.source.open(index.unwrap_or_default(), &self.options, from)?,
+        };
+        self.own(split)?.reader = Some(Portions::new(reader, skip));
+        if self.open.len() >= MOST_OPEN {
+            let furthest = self.open.iter().copied().max_by_key(|other| self.splits[other].watermark);
+            furthest.into_iter().for_each(|furthest| self.close(furthest));
+        }
+        Ok(self.open.insert(split))
+    }
+
     fn close(&mut self, split: usize) {
-        self.splits[split].position = self.splits[split].reader.take().map(|reader| reader.position());
+        let own = self.splits.get_mut(&split);
+        self.bookmarks.extend(own.and_then(|own| Some((own.name.clone(), own.reader.take()?.bookmark))));
         self.open.remove(&split);
     }
 
     fn report(&mut self) {
-        let slowest = self.queue.iter().find(|&&(_, split)| !self.splits[split].is_idle);
+        let slowest = self.queue.iter().find(|&&(_, split)| !self.splits[&split].is_idle);
         let watermark = slowest.map_or(END_OF_TIME, |&(watermark, _)| watermark);
         if std::mem::replace(&mut self.reported, (watermark, 0)).0 != watermark {
             self.context.shared.report(Event::Reached { node: self.node, subtask: self.context.subtask, watermark });
@@ -250,9 +321,10 @@ impl Feed {
         let silent_since = self
             .queue
             .iter()
-            .try_fold(started, |latest, &(_, split)| Some(self.splits[split].silent_since?.max(latest)));
+            .try_fold(started, |latest, &(_, split)| Some(self.splits[&split].silent_since?.max(latest)));
         let due = silent_since.map_or(started + CATCH_UP[1], |since| (since + CATCH_UP[0]).min(started + CATCH_UP[1]));
         match self.source.is_bounded() {
+            _ if self.watch.as_ref().is_some_and(Watch::is_starting) => return Next::WhenWoken,
             true if !self.queue.is_empty() => return Next::WhenWoken,
             false if !self.queue.is_empty() && Instant::now() < due => return Next::At(due),
             _ => self.context.shared.report(Event::CaughtUp),
@@ -261,9 +333,10 @@ impl Feed {
         Next::WhenWoken
     }
 
-    /// The position of each split that has been opened, after its index among all.
-    pub fn positions(&self) -> impl Iterator<Item = (usize, Position)> {
-        let position = |own: &Own| own.reader.as_ref().map(|reader| reader.position()).or_else(|| own.position.clone());
-        self.splits.iter().filter_map(move |own| Some((own.index, position(own)?)))
+    /// Where to go on in each split that has ever been opened.
+    pub fn bookmarks(&self) -> Bookmarks {
+        let open = self.open.iter().map(|split| &self.splits[split]);
+        let open = open.filter_map(|own| Some((own.name.clone(), own.reader.as_ref()?.bookmark.clone())));
+        self.bookmarks.clone().into_iter().chain(open).collect()
     }
 }

@@ -6,8 +6,11 @@
 mod errors;
 mod feed;
 mod function;
+mod keeping;
 mod lead;
+mod portions;
 mod stage;
+mod watch;
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -15,14 +18,16 @@ use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use weir_operators::SplitId;
 use weir_plan::{Port, Side};
 use weir_record::{Batch, Result};
 
+use self::keeping::Passing;
 use self::stage::{Stage, Turn, Work};
+use crate::Event;
 use crate::exchange::{Arrival, Inbox, Outbox, Silence};
-use crate::splits::SplitCounts;
+use crate::splits::Deals;
 use crate::worker::Context;
-use crate::{Event, Passed};
 
 /// How long a chain runs before it lets others. One that reads a source gives way sooner, so that what it has sent is
 /// worked on while it is still in the processor's cache.
@@ -56,7 +61,7 @@ enum Target {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Running,
-    /// The input has ended, but an outbox still holds records.
+    /// The input has ended, but an outbox or a sink still holds records.
     Releasing,
     Ended,
 }
@@ -69,15 +74,14 @@ pub struct Chain {
     /// The timed outboxes, each with the stage that makes its watermarks, unless they come from the inbox.
     timed_outboxes: Vec<(usize, Option<usize>)>,
     /// The split that the stages' batches are of.
-    split: usize,
+    split: SplitId,
     /// Whether stages may still be woken by the clock in this run.
     may_wake: bool,
     pub inbox: Inbox,
     pub outboxes: Vec<Outbox>,
     phase: Phase,
     epoch: u64,
-    /// A barrier that is under way, and how many stages have done their part.
-    passing: Option<(Passed, usize)>,
+    passing: Option<Passing>,
     /// When to report its counts, if it has worked since it last did.
     report_at: Option<Instant>,
 }
@@ -89,7 +93,7 @@ impl Chain {
         chain: usize,
         mut inbox: Inbox,
         outboxes: Vec<(usize, Outbox)>,
-        splits: &SplitCounts,
+        splits: &Deals,
         waker: &Waker,
     ) -> Result<Self> {
         let plan = &context.shared.deployment.plan;
@@ -128,7 +132,7 @@ impl Chain {
             stages,
             links,
             timed_outboxes,
-            split: 0,
+            split: SplitId::default(),
             may_wake: false,
             inbox,
             outboxes: outboxes.into_iter().map(|(_, outbox)| outbox).collect(),
@@ -147,7 +151,8 @@ impl Chain {
     /// Works for a while, within one epoch. No more input will come for the epochs below `complete_below`.
     pub fn run(&mut self, complete_below: u64) -> Result<Next> {
         self.outboxes.iter_mut().for_each(Outbox::listen);
-        self.stages.iter_mut().try_for_each(Stage::check)?;
+        let is_hurried = self.context.orders.borrow().hurried == Some(self.epoch);
+        self.stages.iter_mut().try_for_each(|stage| stage.check(is_hurried))?;
         self.may_wake = true;
         let until = Instant::now() + if self.stages[0].is_source() { SOURCE_SLICE } else { SLICE };
         loop {
@@ -181,7 +186,9 @@ impl Chain {
 
     fn report_counts(&mut self) {
         if self.report_at.take().is_some() {
-            self.context.shared.report(Event::Worked(self.stages.iter_mut().map(Stage::take_counts).collect()));
+            self.context
+                .shared
+                .report(Event::Worked(self.epoch, self.stages.iter_mut().map(Stage::take_counts).collect()));
         }
     }
 
@@ -206,7 +213,7 @@ impl Chain {
         }
         match self.inbox.take(self.epoch)? {
             Some(Arrival::Records(side, batch, split)) => {
-                self.split = split.unwrap_or(0);
+                self.split = split.unwrap_or_default();
                 self.stages[0].give(side, batch);
                 return Ok(None);
             }
@@ -308,24 +315,29 @@ impl Chain {
                 return Ok(None);
             }
         }
-        if !self.outboxes.iter().any(Outbox::is_holding) {
+        let is_delivered =
+            self.stages.iter_mut().try_fold(true, |all, stage| stage.has_delivered().map(|own| all && own))?;
+        if is_delivered && !self.outboxes.iter().any(Outbox::is_holding) {
             self.phase = Phase::Ended;
-            self.context.shared.report(Event::Ended);
+            self.context
+                .shared
+                .report(Event::Ended(self.context.shared.deployment.plan.nodes[self.stages[0].node].chain));
         }
         Ok(Some(Next::WhenWoken))
     }
 
     /// Always ends the run, since all that one run sends must be of one epoch.
     fn pass_barrier(&mut self) -> Result<Next> {
-        let (mut passed, done) = self.passing.take().unwrap_or_default();
-        for (at, stage) in self.stages.iter_mut().enumerate().skip(done) {
-            if stage.pass_barrier(&mut passed)?.is_pending() {
-                self.passing = Some((passed, at));
+        let mut passing = self.passing.take().unwrap_or_default();
+        while let Some(stage) = self.stages.get_mut(passing.stages) {
+            if stage.pass_barrier(&mut passing)?.is_pending() {
+                self.passing = Some(passing);
                 return Ok(Next::WhenWoken);
             }
+            passing.stages += 1;
         }
         self.report_counts();
-        self.context.shared.report(Event::Passed(Passed { epoch: self.epoch, ..passed }));
+        passing.finish(&self.context, self.epoch)?;
         self.epoch += 1;
         self.outboxes.iter_mut().for_each(|outbox| outbox.epoch = self.epoch);
         Ok(Next::Now)

@@ -5,17 +5,18 @@ use std::task::{Poll, Waker};
 use std::time::Instant;
 
 use weir_connectors::{SinkWriter, WriteContext};
-use weir_operators::{Assigner, Operator, Output};
+use weir_operators::{Assigner, Operator, Output, SplitId};
 use weir_plan::{Operation, Port, Side, Step};
 use weir_record::{Batch, Report, Result};
 
 use super::errors::ErrorPolicy;
 use super::feed::{Fed, Feed};
+use super::keeping::{self, Journals, Passing, Restored};
 use super::{Next, function};
 use crate::exchange::Silence;
-use crate::splits::SplitCounts;
-use crate::worker::Context;
-use crate::{Counts, Passed};
+use crate::splits::Deals;
+use crate::worker::{Context, Orders};
+use crate::{Counts, Deployment, Event};
 
 pub struct Stage {
     context: Rc<Context>,
@@ -23,6 +24,11 @@ pub struct Stage {
     pub work: Work,
     policy: ErrorPolicy,
     input: Option<(Side, Batch)>,
+    /// The watermark that it was restored with, until the stages after it have heard it again.
+    restored_watermark: Option<i64>,
+    journals: Option<Journals>,
+    /// Whether it is a sink that has a backlog to work off.
+    is_congested: bool,
     /// What it has done since it last reported.
     counts: Counts,
 }
@@ -50,33 +56,67 @@ fn in_step(step: &Step, report: Report) -> Report {
     }
 }
 
-impl Stage {
-    pub fn open(context: &Rc<Context>, node: usize, splits: &SplitCounts, waker: &Waker) -> Result<Self> {
-        let deployment = &context.shared.deployment;
-        let (planned, subtask) = (&deployment.plan.nodes[node], context.subtask);
-        let step = &deployment.plan.steps[planned.step];
-        let work = match &planned.operation {
-            Operation::Source(source) => Ok(Work::Source(Box::new(Feed::new(context, node, source, waker)))),
-            Operation::AssignTime(time) => Ok(Work::Assigner(Box::new(Assigner::new(
-                time,
-                &planned.input,
-                splits.of(node, subtask),
-                &context.clock,
-            )))),
-            Operation::LateLetters => Ok(Work::LateLetters),
+impl Work {
+    fn open(context: &Rc<Context>, node: usize, splits: &Deals, waker: &Waker) -> Result<Self> {
+        let Deployment { plan, mark, storage, contents, .. } = &context.shared.deployment;
+        let (planned, subtask) = (&plan.nodes[node], context.subtask);
+        Ok(match &planned.operation {
+            Operation::Source(source) => Self::Source(Box::new(Feed::new(context, node, source, splits, waker))),
+            Operation::AssignTime(time) => {
+                let restored = contents.watermarks.get(&plan.steps[planned.step].identity).cloned().unwrap_or_default();
+                let splits = splits.arriving(plan, node, subtask);
+                Self::Assigner(Box::new(Assigner::new(time, &planned.input, &splits, restored, &context.clock)))
+            }
+            Operation::LateLetters => Self::LateLetters,
             Operation::Sink(sink) => {
-                let (run, prepared) = (&deployment.run, &deployment.prepared[&node]);
-                let writing =
-                    WriteContext { run, prepared, subtask, subtasks: planned.parallelism, waker: waker.clone() };
-                sink.open(&writing).map(Work::Sink)
+                let (state, mut undelivered) = (&contents.sinks[&plan.sink_identity(node)], Vec::new());
+                for (queue, storage) in state.undelivered.values().zip(storage.iter().cycle()) {
+                    undelivered.extend(queue.read(storage)?);
+                }
+                let (prepared, undelivered, subtasks) = (&state.prepared, &undelivered[..], planned.parallelism);
+                Self::Sink(sink.open(&WriteContext {
+                    mark,
+                    prepared,
+                    undelivered,
+                    subtask,
+                    subtasks,
+                    waker: waker.clone(),
+                })?)
             }
             _ => {
-                weir_operators::operator(planned, &context.clock, &mut |planned| function::open(context, node, planned))
-                    .map(Work::Operator)
+                let open = &mut |planned: &weir_plan::Function| function::open(context, node, planned);
+                Self::Operator(weir_operators::operator(planned, &context.clock, &context.shared.budget, open)?)
             }
+        })
+    }
+}
+
+impl Stage {
+    pub fn open(context: &Rc<Context>, node: usize, splits: &Deals, waker: &Waker) -> Result<Self> {
+        let plan = &context.shared.deployment.plan;
+        let (planned, step) = (&plan.nodes[node], &plan.steps[plan.nodes[node].step]);
+        let mut work = Work::open(context, node, splits, waker).map_err(|report| in_step(step, report))?;
+        let (journals, [least, greatest]) = match &mut work {
+            Work::Operator(operator) => match keeping::restore(context, node, operator.as_mut()) {
+                Ok(Some(Restored { journals, watermarks })) => (Some(journals), watermarks),
+                Ok(None) => (None, [i64::MIN; 2]),
+                Err(report) => return Err(in_step(step, report)),
+            },
+            Work::Assigner(assigner) => (None, [assigner.emitted(); 2]),
+            _ => (None, [i64::MIN; 2]),
         };
-        let (work, policy) = (work.map_err(|report| in_step(step, report))?, ErrorPolicy::new(step, planned));
-        Ok(Self { context: context.clone(), node, work, policy, input: None, counts: Counts::default() })
+        Ok(Self {
+            context: context.clone(),
+            node,
+            work,
+            policy: ErrorPolicy::new(step, planned),
+            // No key's watermark may go back, so what is due between the two fires now.
+            input: (greatest > least).then(|| (Side::Left, Batch::of_watermark(greatest))),
+            restored_watermark: (least > i64::MIN).then_some(least),
+            journals,
+            is_congested: false,
+            counts: Counts::default(),
+        })
     }
 
     pub fn is_source(&self) -> bool {
@@ -84,7 +124,7 @@ impl Stage {
     }
 
     pub fn has_input(&self) -> bool {
-        self.input.is_some()
+        self.input.is_some() || self.restored_watermark.is_some()
     }
 
     pub fn give(&mut self, side: Side, batch: Batch) {
@@ -96,14 +136,30 @@ impl Stage {
         if let Work::Operator(operator) = &self.work { operator.wake_at() } else { None }
     }
 
-    /// Reports a sink that has failed in the background, even if it has nothing more to write.
-    pub fn check(&mut self) -> Result<()> {
+    /// Tells a sink whether a checkpoint is waiting for it. Reports one that has failed in the background, even if it
+    /// has nothing more to write.
+    pub fn check(&mut self, is_hurried: bool) -> Result<()> {
         let Work::Sink(writer) = &mut self.work else { return Ok(()) };
-        writer.ready().map(drop).map_err(|report| self.failed(report))
+        writer.hurry(is_hurried);
+        let is_ready = writer.ready().map_err(|report| self.failed(report))?.is_ready();
+        self.set_congested(self.is_congested && (is_hurried || !is_ready));
+        Ok(())
+    }
+
+    fn set_congested(&mut self, is_congested: bool) {
+        if std::mem::replace(&mut self.is_congested, is_congested) != is_congested {
+            self.context.shared.report(Event::Congested(is_congested));
+        }
+    }
+
+    /// Whether it holds no output that is waiting for a peer.
+    pub fn has_delivered(&mut self) -> Result<bool> {
+        let Work::Sink(writer) = &mut self.work else { return Ok(true) };
+        writer.delivered().map(|poll| poll.is_ready()).map_err(|report| self.failed(report))
     }
 
     /// Takes a turn. `split` is the one that the chain is working on, which a source changes.
-    pub fn turn(&mut self, split: &mut usize) -> Result<Turn> {
+    pub fn turn(&mut self, split: &mut SplitId) -> Result<Turn> {
         let (started, mut counts) = (Instant::now(), Counts::default());
         let turn = self.work(split, &mut counts);
         if let Ok(Turn::Gave(records, _)) = &turn {
@@ -119,9 +175,12 @@ impl Stage {
         (self.node, std::mem::take(&mut self.counts))
     }
 
-    fn work(&mut self, split: &mut usize, counts: &mut Counts) -> Result<Turn> {
+    fn work(&mut self, split: &mut SplitId, counts: &mut Counts) -> Result<Turn> {
         let plan = &self.context.shared.deployment.plan;
         let failed = |report| in_step(&plan.steps[plan.nodes[self.node].step], report);
+        if let Some(watermark) = self.restored_watermark.take() {
+            return Ok(Turn::Gave(Batch::of_watermark(watermark), Vec::new()));
+        }
         let (side, input) = self.input.take().unwrap_or_default();
         let mut output = match &mut self.work {
             Work::Source(feed) => {
@@ -150,6 +209,9 @@ impl Stage {
                 Output::default()
             }
         };
+        if let Some(journals) = self.journals.as_ref().filter(|_| !output.evicted.is_empty()) {
+            journals.add_evicted(&self.context, std::mem::take(&mut output.evicted))?;
+        }
         let consumed = input.rows() - output.rest.as_ref().map_or(0, Batch::rows);
         (counts.records_in, counts.errors, counts.tally) =
             (consumed as u64, output.rejections.len() as u64, output.tally);
@@ -161,14 +223,29 @@ impl Stage {
     }
 
     /// Adds this stage's part of a barrier. It is pending while a sink has not staged all of its output.
-    pub fn pass_barrier(&mut self, passed: &mut Passed) -> Result<Poll<()>> {
+    pub fn pass_barrier(&mut self, passing: &mut Passing) -> Result<Poll<()>> {
+        self.add_part(passing).map_err(|report| self.failed(report))
+    }
+
+    fn add_part(&mut self, Passing { passed, frozen, backlogs, .. }: &mut Passing) -> Result<Poll<()>> {
+        let Orders { stores_state, hurried, barriers, .. } = *self.context.orders.borrow();
         let node = self.node;
-        match &mut self.work {
-            Work::Source(feed) => passed.positions.extend(feed.positions().map(|(split, at)| (node, split, at))),
-            Work::Sink(writer) => match writer.stage().map_err(|report| self.failed(report))? {
-                Poll::Ready(staged) => passed.staged.extend(staged.into_iter().map(|staged| (node, staged))),
-                Poll::Pending => return Ok(Poll::Pending),
-            },
+        match (&mut self.work, &self.journals) {
+            (Work::Source(feed), _) if stores_state => passed.bookmarks.push((node, feed.bookmarks())),
+            (Work::Assigner(assigner), _) if stores_state => {
+                passed.watermarks.extend(assigner.watermarks().map(|(origin, watermark)| (node, origin, watermark)));
+            }
+            (Work::Operator(operator), Some(journals)) if stores_state => {
+                frozen.push((node, journals.clone(), operator.freeze()?));
+            }
+            (Work::Sink(writer), _) => {
+                let Poll::Ready(staged) = writer.stage()? else { return Ok(Poll::Pending) };
+                passed.staged.extend(staged.into_iter().map(|staged| (node, staged)));
+                backlogs.extend(writer.backlog().map(|backlog| (node, backlog)));
+                writer.hurry(false);
+                let is_congested = hurried == Some(barriers - 1) && writer.ready()?.is_pending();
+                self.set_congested(is_congested);
+            }
             _ => {}
         }
         Ok(Poll::Ready(()))

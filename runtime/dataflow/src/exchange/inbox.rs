@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use weir_plan::{Edge, Plan, Side};
+use weir_operators::SplitId;
+use weir_plan::{Plan, Side};
 use weir_record::{Batch, Report, Result};
 
 use super::side::Signal;
 use super::watermarks::Watermarks;
 use super::{Envelope, Letter, SideChannel, Silence, senders_to};
-use crate::splits::SplitCounts;
+use crate::splits::across;
 
 /// Envelopes that are waiting anyway are joined, up to this cost, so that many senders do not mean small batches.
 const JOIN_BYTES: usize = 64 << 10;
@@ -22,7 +23,7 @@ const BULK_BYTES: usize = 16 << 10;
 /// What a chain is to deal with next.
 pub enum Arrival {
     /// With their split, if the chain tells splits apart.
-    Records(Side, Batch, Option<usize>),
+    Records(Side, Batch, Option<SplitId>),
     Split(Silence),
 }
 
@@ -30,8 +31,8 @@ pub enum Arrival {
 struct Channel {
     edge: usize,
     side: Side,
-    /// The receiver's number for the sender's first split.
-    first_split: usize,
+    /// The edge's index in the plan.
+    planned: usize,
     sequence: u64,
 }
 
@@ -41,7 +42,6 @@ pub struct Inbox {
     channels: Vec<Channel>,
     /// Each channel's index, by edge and sender.
     indices: HashMap<(usize, usize), usize>,
-    splits: usize,
     pub watermarks: Watermarks,
     pub preferred_bytes: usize,
     /// When it stops waiting for a larger batch, if it is.
@@ -62,7 +62,6 @@ impl Inbox {
             sides,
             channels,
             indices,
-            splits: 0,
             watermarks: Watermarks::new(),
             preferred_bytes: 0,
             lingers_until: None,
@@ -73,19 +72,19 @@ impl Inbox {
     }
 
     /// Adds an edge. They are numbered from 0, in this order.
-    pub fn add_edge(&mut self, plan: &Plan, planned: &Edge, side: SideChannel, splits: &SplitCounts) {
+    pub fn add_edge(&mut self, plan: &Plan, at: usize, side: SideChannel) {
+        let planned = &plan.edges[at];
         let can_hold_back = planned.timed || !plan.edges.iter().any(|other| other.to == planned.to && other.timed);
         for sender in senders_to(plan, planned, self.receiver) {
-            self.add_channel(sender, planned.side, can_hold_back);
-            self.splits += if planned.keeps_splits { splits.of(planned.from, sender) } else { 0 };
+            self.add_channel(at, sender, planned.side, can_hold_back);
         }
         self.sides.push(side);
     }
 
-    fn add_channel(&mut self, sender: usize, side: Side, can_hold_back: bool) {
+    fn add_channel(&mut self, planned: usize, sender: usize, side: Side, can_hold_back: bool) {
         let edge = self.sides.len();
         self.indices.insert((edge, sender), self.channels.len());
-        self.channels.push(Channel { edge, side, first_split: self.splits, sequence: 0 });
+        self.channels.push(Channel { edge, side, planned, sequence: 0 });
         self.watermarks.add(can_hold_back);
         self.open += 1;
     }
@@ -165,11 +164,14 @@ impl Inbox {
         let (mut batch, mut own_split) = (Batch::default(), None);
         match envelope.letter {
             Letter::Records(records, split) => {
-                (batch, own_split) = (records, split.map(|split| channel.first_split + split));
+                (batch, own_split) = (records, split.map(|split| across(split, channel.planned, envelope.sender)));
                 batch.marks = self.watermarks.merge(at, &batch.marks, batch.rows());
             }
             Letter::Split(silence) => {
-                return Ok(Arrival::Split(Silence { split: channel.first_split + silence.split, ..silence }));
+                return Ok(Arrival::Split(Silence {
+                    split: across(silence.split, channel.planned, envelope.sender),
+                    ..silence
+                }));
             }
             Letter::Idle(is_idle) => batch.marks = self.watermarks.set_idle(at, is_idle),
             Letter::End => self.open -= 1,
@@ -184,7 +186,7 @@ mod tests {
 
     fn two_senders() -> Inbox {
         let mut inbox = Inbox::new(0);
-        (0..2).for_each(|sender| inbox.add_channel(sender, Side::Left, true));
+        (0..2).for_each(|sender| inbox.add_channel(0, sender, Side::Left, true));
         inbox
     }
 

@@ -1,5 +1,6 @@
 //! How batches get from one chain to another: partitioned by the sender, in order, and only as far as credit allows.
 
+mod credit;
 mod inbox;
 mod outbox;
 mod range;
@@ -7,12 +8,13 @@ mod router;
 mod side;
 mod watermarks;
 
+pub use credit::DELAY;
 pub use inbox::{Arrival, Inbox};
 pub use outbox::Outbox;
 pub use router::senders_to;
 use serde::{Deserialize, Serialize};
 pub use side::SideChannel;
-use weir_operators::Quiet;
+use weir_operators::{Quiet, SplitId};
 use weir_record::Batch;
 
 /// What one subtask sends to another. It is serialized only between processes.
@@ -31,7 +33,7 @@ pub struct Envelope {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Letter {
     /// Records and watermark marks, and which of the sender's splits they are of, on an edge that keeps splits apart.
-    Records(Batch, Option<usize>),
+    Records(Batch, Option<SplitId>),
     Split(Silence),
     /// Whether the sender's splits are all idle, so that it must not hold the watermark back.
     Idle(bool),
@@ -39,9 +41,9 @@ enum Letter {
     End,
 }
 
-/// News of a split that may stop it holding its watermark back.
+/// News of a split that bears on whether it holds the watermark back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Silence {
-    pub split: usize,
+    pub split: SplitId,
     pub kind: Quiet,
 }

@@ -1,17 +1,19 @@
-//! One sender's end of an edge. Timely's queues are unbounded, so the credit kept here is all that holds a fast
-//! source back.
+//! One sender's end of an edge.
 
 use std::ops::Range;
+use std::time::Instant;
 
+use weir_operators::SplitId;
 use weir_plan::{Edge, Plan, Route};
 use weir_record::{Batch, Result, Value};
 
+use super::credit::Credit;
 use super::range::Spool;
 use super::router::{Router, reach};
 use super::side::{Signal, Signals};
 use super::{Envelope, Letter, SideChannel, Silence};
 
-/// The credit of all of one subtask's channels on an edge, unless that leaves each less than the least.
+/// The most credit of all of one subtask's channels on an edge, unless that leaves each less than the least.
 const EDGE_CREDIT: usize = 4 << 20;
 const LEAST_CREDIT: usize = 16 << 10;
 
@@ -21,8 +23,7 @@ const OVERHEAD: usize = 256;
 /// The way to one receiver.
 #[derive(Clone)]
 struct Channel {
-    /// One envelope may overdraw it, so a batch larger than the whole allowance still passes.
-    credit: isize,
+    credit: Credit,
     sequence: u64,
 }
 
@@ -61,10 +62,11 @@ impl Outbox {
             let sent = from.columns(edge.port);
             let ty = &sent.field(field).ty;
             router.bounds = bounds.as_ref().map(|bounds| Value::column(ty, &Vec::from_iter(bounds)));
-            spool = bounds.is_none().then(|| Spool::new(field, ty, sender));
+            spool = plan.holds_back(edge).then(|| Spool::new(field, ty, sender));
         }
         let share = (EDGE_CREDIT / from.parallelism.max(to.parallelism).max(2)).max(LEAST_CREDIT);
-        let channels = vec![Channel { credit: credit.unwrap_or(share).max(1) as isize, sequence: 0 }; receivers.len()];
+        let channels =
+            vec![Channel { credit: Credit::new(credit.unwrap_or(share).max(1)), sequence: 0 }; receivers.len()];
         let senders = from.parallelism;
         Self {
             keeps_splits: edge.keeps_splits,
@@ -87,7 +89,7 @@ impl Outbox {
         while let Some(signal) = self.signals.recv() {
             match (signal.payload, &mut self.spool) {
                 (Signal::Credit { receiver, bytes }, _) => {
-                    self.channels[receiver - self.receivers.start].credit += bytes as isize;
+                    self.channels[receiver - self.receivers.start].credit.take_back(bytes, Instant::now());
                 }
                 (Signal::Sample(sample), Some(spool)) => {
                     self.router.bounds = spool.learn(sample, self.senders, self.receivers.len());
@@ -99,10 +101,10 @@ impl Outbox {
 
     /// Whether every receiver can take another envelope.
     pub fn has_credit(&self) -> bool {
-        self.channels.iter().all(|channel| channel.credit > 0)
+        self.channels.iter().all(|channel| channel.credit.is_left())
     }
 
-    pub fn send(&mut self, batch: Batch, split: usize) -> Result<()> {
+    pub fn send(&mut self, batch: Batch, split: SplitId) -> Result<()> {
         let split = self.keeps_splits.then_some(split);
         match &mut self.spool {
             Some(spool) => spool.hold(&batch, split),
@@ -152,7 +154,7 @@ impl Outbox {
         Ok(true)
     }
 
-    fn route(&mut self, batch: Batch, split: Option<usize>) -> Result<()> {
+    fn route(&mut self, batch: Batch, split: Option<SplitId>) -> Result<()> {
         let parts = self.router.split(batch)?.into_iter().enumerate();
         parts
             .filter(|(_, part)| !part.is_empty())
@@ -171,7 +173,7 @@ impl Outbox {
         let Channel { credit, sequence } = &mut self.channels[channel];
         let (sender, receiver) = (self.sender, self.receivers.start + channel);
         self.envelopes.push(Envelope { sender, receiver, sequence: *sequence, epoch: self.epoch, cost, letter });
-        *credit -= cost as isize;
+        credit.spend(cost, Instant::now());
         *sequence += 1;
     }
 }

@@ -6,6 +6,7 @@ use std::io::{self, BufReader, Read, Seek, Write};
 
 use arrow_array::ArrayRef;
 use serde::{Deserialize, Serialize};
+use weir_operators::SplitId;
 use weir_record::{Batch, FieldPath, Report, Result, Type, Value};
 
 /// How many values each sender's sample has at most.
@@ -45,7 +46,7 @@ impl Spool {
         Self { field: field.clone(), ty: ty.clone(), own, random, samples: Vec::new(), file: None, lengths: [].into() }
     }
 
-    pub fn hold(&mut self, batch: &Batch, split: Option<usize>) -> Result<()> {
+    pub fn hold(&mut self, batch: &Batch, split: Option<SplitId>) -> Result<()> {
         if batch.rows() > 0 {
             let values = batch.field(&self.field)?;
             (0..batch.rows()).for_each(|row| self.sample(&values, row));
@@ -88,7 +89,7 @@ impl Spool {
     }
 
     /// The next batch that was held, with its split.
-    pub fn release(&mut self) -> Result<Option<(Batch, Option<usize>)>> {
+    pub fn release(&mut self) -> Result<Option<(Batch, Option<SplitId>)>> {
         let Some((file, length)) = self.file.as_mut().zip(self.lengths.pop_front()) else { return Ok(None) };
         let mut bytes = vec![0; length];
         file.read_exact(&mut bytes).map_err(cannot_hold)?;

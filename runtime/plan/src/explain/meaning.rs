@@ -74,7 +74,9 @@ impl Plan {
         };
         let mut helpers = std::iter::successors(before(at, side), |&node| before(node, Side::Left));
         helpers.find_map(|node| match &self.nodes[node].operation {
-            Operation::Transform { function, .. } if matches!(self.purpose(node), Some((Purpose::Key, _))) => Some(function),
+            Operation::Transform { function, .. } if matches!(self.purpose(node), Some((Purpose::Key, _))) => {
+                Some(function)
+            }
             _ => None,
         })
     }

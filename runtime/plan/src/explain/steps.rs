@@ -218,7 +218,7 @@ fn process_facts(process: &Process) -> Facts {
         (true, false) => "by the clock; its input has no event time",
     };
     let mut facts = vec![("function", process.function.name.clone())];
-    facts.extend(declared.states.iter().map(|state| ("state", words::state(state))));
+    facts.extend(declared.states.iter().map(|state| ("state", ToString::to_string(state))));
     facts.extend([("timers", timers.into()), ("ttl", words::ttl(process.ttl))]);
     facts
 }

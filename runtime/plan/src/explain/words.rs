@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use weir_options::show_duration;
-use weir_record::{FieldPath, Schema, StateKind, StateSignature, Type};
+use weir_record::{FieldPath, Schema, Type};
 
 use crate::{Aggregate, Domain, Extreme, Fold, Gap, Ttl, Window, Windowed};
 
@@ -58,16 +58,6 @@ fn by(domain: Domain) -> &'static str {
         Domain::Event => "by event time",
         Domain::Processing => "by the clock",
     }
-}
-
-pub(super) fn state(StateSignature { name, kind, key, value }: &StateSignature) -> String {
-    let kind = match kind {
-        StateKind::Value => "value",
-        StateKind::List => "list",
-        StateKind::Map => "map",
-        StateKind::Broadcast => "broadcast map",
-    };
-    format!("{name}: {kind} of {}{value}", key.as_ref().map(|key| format!("{key} to ")).unwrap_or_default())
 }
 
 pub(super) fn duration(milliseconds: i64) -> String {

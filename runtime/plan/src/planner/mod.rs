@@ -67,7 +67,9 @@ pub(crate) fn plan(job: &JobFile, context: &PlanContext<'_>) -> Result<Plan> {
     let Planner { wiring: Wiring { nodes, edges, .. }, steps, notes, .. } = planner;
     let (name, modules) = (job.name().into(), context.modules.clone());
     let (recovery, mut makeup) = (job.recovery.plan(job.name(), context), job.makeup.clone());
-    makeup.extend(steps.iter().zip(&job.step_digests).map(|(step, own)| (format!("step `{}`", step.identity), own.clone())));
+    makeup.extend(
+        steps.iter().zip(&job.step_digests).map(|(step, own)| (format!("step `{}`", step.identity), own.clone())),
+    );
     makeup.extend(modules.iter().map(|module| (format!("module `{}`", module.alias), module.digest.clone())));
     // A step reads the one above it, unless it says otherwise.
     let order = Vec::from_iter(steps.iter().map(|step| &step.identity[..]));

@@ -1,0 +1,133 @@
+//! Fits stored state to a plan. It is matched by each step's identity, and none is dropped or read in another way
+//! unasked.
+
+use std::collections::BTreeMap;
+
+use weir_checkpoint::{Contents, Manifest, StepState, salted};
+use weir_plan::{Meaning, Operation, Plan, Step};
+use weir_record::{Report, Result, nearest};
+use weir_state::Layout;
+
+use crate::Consent;
+use crate::outputs::Successors;
+
+/// Each of a plan's steps that holds keyed state, with none in it yet. Digests are salted for `run`.
+pub fn empty_steps(plan: &Plan, run: &str) -> Result<BTreeMap<String, StepState>> {
+    let mut steps = BTreeMap::new();
+    for step in &plan.steps {
+        let Some(mut meaning) = plan.meaning(step.node) else { continue };
+        meaning.key_code = meaning.key_code.map(|digest| salted(run, &digest));
+        let layouts = weir_operators::layouts(&plan.nodes[step.node])?;
+        // A process function need not have state, and its step then needs no `id`.
+        let is_stateless = matches!(&plan.nodes[step.node].operation, Operation::Process(process)
+            if process.function.signature.process.states.is_empty() && !process.function.signature.process.has_timers);
+        if !is_stateless {
+            steps
+                .insert(step.identity.clone(), StepState { meaning, tables: vec![Vec::new(); layouts.len()], layouts });
+        }
+    }
+    Ok(steps)
+}
+
+/// The stored state as the plan's steps take it over. It tells the sources where they go on; sinks are left as they are.
+pub fn fit(plan: &mut Plan, stored: &Manifest, may_have_moved: bool, consent: &Consent) -> Result<Contents> {
+    let mut contents = stored.contents.clone();
+    check_names(plan, &contents, consent)?;
+    let planned = empty_steps(plan, &stored.mark.run)?;
+    let is_kept = |identity: &String| !consent.drop_state.contains(identity);
+    contents.steps.retain(|identity, step| {
+        is_kept(identity) && (step.segments().next().is_some() || planned.contains_key(identity))
+    });
+    contents.sources.retain(|identity, bookmarks| is_kept(identity) && !bookmarks.is_empty());
+    contents.watermarks.retain(|identity, _| is_kept(identity));
+    let successors = Successors::find(plan, &contents.sinks, may_have_moved);
+    for (identity, sink) in &mut contents.sinks {
+        sink.undelivered.retain(|_, queue| is_kept(identity) && !queue.is_empty());
+        if !sink.undelivered.is_empty() && !successors.has(identity) {
+            return Err(homeless(identity, "output that it has yet to deliver", plan));
+        }
+    }
+
+    for (identity, state) in &mut contents.steps {
+        let step = plan.steps.iter().find(|step| step.identity == *identity);
+        let (step, new) = step.zip(planned.get(identity)).ok_or_else(|| homeless(identity, "state", plan))?;
+        check_step(step, state, new, consent.keys_unchanged.contains(identity))?;
+    }
+    for (identity, bookmarks) in &mut contents.sources {
+        let step = plan.steps.iter().find(|step| step.identity == *identity);
+        let Some((step, Operation::Source(source))) = step.map(|step| (step, &mut plan.nodes[step.node].operation))
+        else {
+            return Err(homeless(identity, "a position in its input", plan));
+        };
+        let resumed = source.resume(bookmarks, consent.input_unchanged.contains(identity));
+        resumed.map_err(|report| report.within(format!("step `{identity}` cannot go on reading")).at(&step.place))?;
+    }
+    Ok(contents)
+}
+
+fn check_names(plan: &Plan, contents: &Contents, consent: &Consent) -> Result<()> {
+    let stored = contents.steps.keys().chain(contents.sources.keys()).chain(contents.sinks.keys());
+    let known = Vec::from_iter(plan.steps.iter().map(|step| &step.identity).chain(stored).map(String::as_str));
+    let mut named = consent.drop_state.iter().chain(&consent.keys_unchanged).chain(&consent.input_unchanged);
+    let Some(unknown) = named.find(|name| !known.contains(&name.as_str())) else { return Ok(()) };
+    let help =
+        nearest(unknown, known).map_or("name a step by its `id`".into(), |near| format!("did you mean `{near}`?"));
+    Err(Report::invalid(format!("neither the job nor its stored state has a step `{unknown}`")).help(help))
+}
+
+/// An option with a step's name, as it would be typed in a shell.
+fn flag(option: &str, identity: &str) -> String {
+    match identity.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
+        true => format!("`--{option} {identity}`"),
+        false => format!("`--{option} '{}'`", identity.replace('\'', r"'\''")),
+    }
+}
+
+fn homeless(identity: &str, what: &str, plan: &Plan) -> Report {
+    let others = plan.steps.iter().map(|step| &step.identity[..]).filter(|&other| other != identity);
+    let rename =
+        nearest(identity, others).map(|near| format!("if `{near}` is that step, give it its old name back; or "));
+    Report::invalid(format!("step `{identity}` has stored {what}, but the job has no such step any more"))
+        .help(format!("{}pass {} to go on without it", rename.unwrap_or_default(), flag("drop-state", identity)))
+}
+
+fn check_step(step: &Step, old: &StepState, new: &StepState, has_same_keys: bool) -> Result<()> {
+    let drop = format!("pass {} to start it empty", flag("drop-state", &step.identity));
+    let refuse = |what: &str, old: String, new: String| {
+        Err(Report::invalid(format!("step `{}` cannot take over its state: {what}", step.name))
+            .at(&step.place)
+            .detail(format!("it was: {old}"))
+            .detail(format!("it is:  {new}"))
+            .help(format!("change it back, or {drop}")))
+    };
+    let (before, now) = (&old.meaning, &new.meaning);
+    let types = |meaning: &Meaning| Vec::from_iter(meaning.key.fields.iter().map(|field| field.ty.clone()));
+    // Even with no keys it has a watermark, which is of use only to the same windows.
+    if old.segments().next().is_none() && before.verb == now.verb {
+        Ok(())
+    } else if types(before) != types(now) {
+        refuse("its key has another type", before.key.to_string(), now.key.to_string())
+    } else if before.verb != now.verb {
+        refuse("it does something else", before.verb.clone(), now.verb.clone())
+    } else if old.layouts.len() != new.layouts.len() || !old.layouts.iter().zip(&new.layouts).all(can_hold) {
+        refuse("its state has another type", old.types(), new.types())
+    } else if let Some((before, now)) = before.ttl.zip(now.ttl).filter(|(before, now)| before != now) {
+        refuse("its `ttl` goes by another time", format!("{before:?} time"), format!("{now:?} time"))
+    } else if (&before.key_from, &before.key_code) != (&now.key_from, &now.key_code) && !has_same_keys {
+        let same = flag("keys-unchanged", &step.identity);
+        let code = if before.key_from == now.key_from { ", with another module or `config`" } else { "" };
+        refuse("its key has changed", before.key_from.clone(), format!("{}{code}", now.key_from)).map_err(|report| {
+            report.help(format!("if each record still gets the same key, pass {same}; otherwise {drop}"))
+        })
+    } else {
+        Ok(())
+    }
+}
+
+/// A process function may add states after those that it had.
+fn can_hold((old, new): (&Layout, &Layout)) -> bool {
+    match (old, new) {
+        (Layout::User(old), Layout::User(new)) => new.starts_with(old),
+        _ => old == new,
+    }
+}

@@ -1,0 +1,179 @@
+//! Makes a run's checkpoints durable, and publishes their output.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::time::UNIX_EPOCH;
+
+use weir_checkpoint::{Contents, Log, Manifest, Phase, Snapshot, Undelivered, salted};
+use weir_dataflow::{Deployment, Passed, origin};
+use weir_plan::{Makeup, Plan};
+use weir_record::Result;
+use weir_storage::fail_point;
+
+use crate::RunOptions;
+use crate::fitting::empty_steps;
+use crate::outputs::{self, Successors};
+
+/// One run's hold on its job's state.
+pub struct Keeper<'a> {
+    /// Its sources know where they go on.
+    pub plan: Plan,
+    options: &'a RunOptions,
+    /// `None` if the job takes no checkpoints.
+    log: Option<Log>,
+    /// The newest, as far as it has been published, and fitted to the plan.
+    pub manifest: Manifest,
+    /// Whether there may be staged output that a checkpoint holds, and that has not been published.
+    pub is_in_doubt: bool,
+    /// This attempt's, by node and queue.
+    undelivered: BTreeMap<usize, BTreeMap<usize, Undelivered>>,
+    _lock: Option<File>,
+}
+
+pub fn makeup(plan: &Plan, run: &str) -> Makeup {
+    plan.makeup.iter().map(|(part, digest)| (part.clone(), salted(run, digest))).collect()
+}
+
+/// Takes the next number, with the same contents. No earlier attempt can add a checkpoint after that.
+pub fn claim(log: &mut Log, manifest: &mut Manifest) -> Result<()> {
+    manifest.number += 1;
+    manifest.mark.attempt = manifest.number;
+    log.append(manifest).inspect(|()| fail_point("claimed"))
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(plan: Plan, options: &'a RunOptions, log: Option<Log>, manifest: Manifest, lock: Option<File>) -> Self {
+        Self { plan, options, log, manifest, is_in_doubt: false, undelivered: BTreeMap::new(), _lock: lock }
+    }
+
+    pub fn deployment(&self) -> Deployment {
+        Deployment {
+            plan: self.plan.clone(),
+            mark: self.manifest.mark.clone(),
+            storage: self.log.as_ref().map(|log| log.storage().clone()),
+            contents: self.manifest.contents.clone(),
+            most_records: self.options.stop_after,
+            credit: None,
+        }
+    }
+
+    /// Says in the manifest that this plan is the job's.
+    fn describe_job(&mut self) -> Result<()> {
+        let Self { plan, manifest, .. } = self;
+        manifest.job.clone_from(&plan.name);
+        manifest.folder = outputs::absolute(&plan.recovery.folder);
+        manifest.makeup = makeup(plan, &manifest.mark.run);
+        manifest.modules = plan.modules.iter().map(|module| (module.alias.clone(), module.digest.clone())).collect();
+        let mut steps = empty_steps(plan, &manifest.mark.run)?;
+        for (identity, step) in &mut steps {
+            manifest.contents.steps.remove(identity).into_iter().for_each(|stored| step.tables = stored.tables);
+        }
+        manifest.contents.steps = steps;
+        match self.log.as_ref().filter(|_| manifest.phase == Phase::Running) {
+            Some(log) => log.add_modules(&self.options.modules),
+            None => Ok(()),
+        }
+    }
+
+    /// Starts a further attempt, or a new run's first.
+    pub fn claim(&mut self) -> Result<()> {
+        self.undelivered.clear();
+        self.describe_job()?;
+        let Some(log) = &mut self.log else { return Ok(()) };
+        claim(log, &mut self.manifest)?;
+        log.clean_up(&self.manifest)
+    }
+
+    /// Takes a checkpoint of what has passed a barrier, and publishes its output.
+    pub fn commit(&mut self, passed: Vec<Passed>, phase: Phase) -> Result<()> {
+        self.is_in_doubt = true;
+        (self.manifest.number, self.manifest.phase) = (self.manifest.number + 1, phase);
+        self.describe_job()?;
+        self.gather(passed);
+        let has_output = self.manifest.contents.sinks.values().any(|sink| !sink.staged.is_empty())
+            || outputs::sinks(&self.plan).any(|(_, sink)| sink.overwrites());
+        // With nothing to publish, one manifest can say that the run has finished.
+        let log = self.log.as_mut().filter(|_| phase == Phase::Running || has_output);
+        if log.is_none() {
+            self.manifest.number -= 1;
+        }
+        fail_point("barrier-passed");
+        log.map_or(Ok(()), |log| log.append(&self.manifest))
+            .map_err(|report| report.within("the checkpoint failed"))?;
+        Successors::same(&self.plan).publish(&mut self.manifest.contents.sinks)?;
+        fail_point("published");
+        self.is_in_doubt = false;
+        match self.log.as_mut().filter(|_| phase == Phase::Running || has_output) {
+            Some(log) => log.clean_up(&self.manifest),
+            None => Ok(()),
+        }
+    }
+
+    fn gather(&mut self, all: Vec<Passed>) {
+        let (plan, Manifest { number, phase, contents, .. }) = (&self.plan, &mut self.manifest);
+        let identity = |node: usize| plan.steps[plan.nodes[node].step].identity.clone();
+        let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+        let Contents { mut steps, mut sinks, .. } = std::mem::take(contents);
+        steps.values_mut().for_each(|step| step.tables = vec![Vec::new(); step.layouts.len()]);
+        steps.retain(|_, _| *phase == Phase::Running);
+        for passed in all {
+            for (node, staged) in passed.staged {
+                sinks.entry(plan.sink_identity(node)).or_default().staged.push(staged);
+            }
+            for (node, queue, news) in passed.undelivered {
+                self.undelivered.entry(node).or_default().entry(queue).or_default().add(news);
+            }
+            for (node, bookmarks) in passed.bookmarks {
+                contents.sources.entry(identity(node)).or_default().extend(bookmarks);
+            }
+            for (node, origin, watermark) in passed.watermarks {
+                let known = contents.watermarks.entry(identity(node)).or_default().entry(origin).or_insert(watermark);
+                *known = watermark.max(*known);
+            }
+            for (node, table, share) in passed.shares {
+                steps.get_mut(&identity(node)).into_iter().for_each(|step| step.tables[table].push(share.clone()));
+            }
+        }
+        for (&node, queues) in &self.undelivered {
+            sinks.entry(plan.sink_identity(node)).or_default().undelivered = queues.clone();
+        }
+        steps
+            .values_mut()
+            .flat_map(|step| &mut step.tables)
+            .for_each(|shares| shares.sort_by_key(|it| it.groups.start));
+        let open = contents.sources.iter().flat_map(|(source, bookmarks)| {
+            bookmarks.iter().filter(|(_, bookmark)| !bookmark.ended).map(|(split, _)| origin(source, split))
+        });
+        let open = HashSet::<u64>::from_iter(open);
+        contents.watermarks.values_mut().for_each(|splits| splits.retain(|origin, _| open.contains(origin)));
+        (contents.number, contents.time, contents.steps, contents.sinks) = (*number, time, steps, sinks);
+    }
+
+    /// Removes the staged output that no checkpoint holds, if it is certain which that is.
+    pub fn discard(&self) {
+        if !self.is_in_doubt {
+            Successors::same(&self.plan).discard(&self.manifest.contents.sinks, &self.manifest.mark);
+        }
+    }
+
+    /// Makes the savepoint that was asked for, if one was.
+    pub fn save(&self) -> Result<()> {
+        let Some((log, path)) = self.log.as_ref().zip(self.options.savepoint.as_ref()) else { return Ok(()) };
+        let saved = Snapshot { storage: log.storage().clone(), manifest: self.manifest.clone() }.save_to(path);
+        saved.map_err(|report| report.within("the job has its last checkpoint, but no savepoint could be made of it"))
+    }
+
+    /// Records that all has been published, so that the next run starts anew.
+    pub fn finish(&mut self) -> Result<()> {
+        self.log.as_mut().map_or(Ok(()), |log| finish(log, &mut self.manifest))
+    }
+}
+
+pub fn finish(log: &mut Log, manifest: &mut Manifest) -> Result<()> {
+    (manifest.number, manifest.phase) = (manifest.number + 1, Phase::Finished);
+    manifest.contents = Contents { number: manifest.number, time: manifest.contents.time, ..Contents::default() };
+    fail_point("finishing");
+    log.append(manifest)?;
+    fail_point("finished");
+    log.clean_up(manifest)
+}

@@ -1,0 +1,250 @@
+//! Where a run starts: at the beginning, where an unfinished one stands, or at a savepoint. All that could refuse it
+//! is checked before anything is changed.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+
+use weir_checkpoint::{Contents, Log, Manifest, Namer, Phase, Snapshot};
+use weir_connectors::RunMark;
+use weir_dataflow::SPILL_FOLDER;
+use weir_plan::Plan;
+use weir_record::{Blame, Report, Result};
+use weir_storage::{Storage, fail_point, local};
+
+use crate::fitting::fit;
+use crate::keeper::{self, Keeper};
+use crate::outputs::{self, Successors};
+use crate::{Intent, Observer, RunOptions};
+
+/// How many changes a refusal names.
+const SHOWN_CHANGES: usize = 8;
+
+/// The keeper of the run. `None` if an earlier one had only its last output left to publish, which is now done.
+pub fn open<'a>(plan: &Plan, options: &'a RunOptions, observer: &mut dyn Observer) -> Result<Option<Keeper<'a>>> {
+    let (recovery, storage) = (&plan.recovery, Storage::new(&plan.recovery.folder));
+    check_options(plan, options)?;
+    let mut log = Log::new(storage, recovery.checkpoints.map_or(1, |checkpoints| checkpoints.keep));
+    let has_state = recovery.checkpoints.is_some() || log.newest_number()? > 0;
+    let lock = has_state.then(|| lock(&recovery.state_dir)).transpose()?;
+    let number = log.newest_number()?;
+    let earlier = match (number > 0).then(|| log.read(number)).transpose() {
+        Err(report) if options.intent == Intent::Fresh || options.from_savepoint.is_some() => {
+            observer.note(&format!("{}; any output that it had yet to publish stays hidden", report.message()));
+            None
+        }
+        read => read?.filter(|earlier| earlier.phase != Phase::Finished),
+    };
+    let mut opening = Opening { plan: plan.clone(), options, observer, number, log: &mut log };
+    let Some(manifest) = opening.start(earlier)? else { return Ok(None) };
+    let Opening { plan, .. } = opening;
+    let is_new = manifest.mark.attempt == 0;
+    let mut keeper = Keeper::new(plan, options, recovery.checkpoints.map(|_| log), manifest, lock);
+    if is_new {
+        keeper.claim()?;
+    }
+    Ok(Some(keeper))
+}
+
+/// What a run with no options would say about its start, without changing anything.
+///
+/// # Errors
+/// If it would be refused.
+pub fn preview(plan: &Plan) -> Result<Option<String>> {
+    let log = Log::new(Storage::new(&plan.recovery.folder), 1);
+    let number = log.newest_number()?;
+    match (number > 0).then(|| log.read(number)).transpose()? {
+        Some(earlier @ Manifest { phase: Phase::Running, .. }) => {
+            require_same(plan, &earlier)?;
+            fit(&mut plan.clone(), &earlier, has_moved(plan, &earlier), &RunOptions::default().consent)?;
+            Ok(Some(format!("a run would resume from checkpoint {}", earlier.contents.number)))
+        }
+        Some(Manifest { phase: Phase::Ended, .. }) => {
+            Ok(Some("a run would publish the last one's output, and end".into()))
+        }
+        _ => outputs::prepare(plan).map(|_| None),
+    }
+}
+
+fn check_options(plan: &Plan, options: &RunOptions) -> Result<()> {
+    if plan.recovery.checkpoints.is_none() && (options.from_savepoint.is_some() || options.savepoint.is_some()) {
+        return Err(Report::invalid("a job with `checkpoint: false` has no savepoints").help("remove that line"));
+    } else if Snapshot::is_savepoint(&plan.recovery.folder) {
+        return Err(Report::invalid(format!("`{}` is a savepoint", plan.recovery.folder.display()))
+            .help("keep checkpoints elsewhere, and start from it with `--from-savepoint`"));
+    }
+    options.savepoint.as_deref().map_or(Ok(()), Snapshot::require_free)
+}
+
+/// The system releases the lock when the process ends, however that happens.
+fn lock(state_dir: &Path) -> Result<File> {
+    let (path, shown) = (state_dir.join("lock"), state_dir.display());
+    let unusable = |error: std::io::Error| {
+        Report::invalid(format!("cannot keep the job's state in `{shown}`: {error}"))
+            .help("free some space or give another folder with `--state-dir`, or set `checkpoint: false`")
+    };
+    let file = fs::create_dir_all(state_dir).and_then(|()| File::create(&path)).map_err(unusable)?;
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::Error(error)) => return Err(unusable(error)),
+        Err(TryLockError::WouldBlock) => {
+            return Err(Report::failed(format!("another process is running this job, with its state in `{shown}`"))
+                .help("stop that one first, or give this one a folder of its own with `--state-dir`"));
+        }
+    }
+    let names = local::names(state_dir).map_err(unusable)?;
+    // One that stays costs only space.
+    names
+        .iter()
+        .filter(|name| name.starts_with(SPILL_FOLDER))
+        .for_each(|name| drop(fs::remove_dir_all(state_dir.join(name))));
+    Ok(file)
+}
+
+fn has_moved(plan: &Plan, earlier: &Manifest) -> bool {
+    earlier.folder != outputs::absolute(&plan.recovery.folder)
+}
+
+fn changes(plan: &Plan, earlier: &Manifest) -> Vec<String> {
+    let (before, now) = (&earlier.makeup, keeper::makeup(plan, &earlier.mark.run));
+    let gone = before.keys().filter(|part| !now.contains_key(*part)).map(|part| format!("{part} is gone"));
+    let others = now.iter().filter_map(|(part, digest)| match before.get(part) {
+        Some(old) => (old != digest).then(|| format!("{part} has changed")),
+        None => Some(format!("{part} is new")),
+    });
+    others.chain(gone).collect()
+}
+
+fn require_same(plan: &Plan, earlier: &Manifest) -> Result<()> {
+    let mut changes = changes(plan, earlier);
+    if changes.is_empty() {
+        return Ok(());
+    } else if changes.len() > SHOWN_CHANGES {
+        let more = changes.split_off(SHOWN_CHANGES).len();
+        changes.push(format!("and {more} more"));
+    }
+    Err(Report::invalid(format!(
+        "job `{}` has changed since it stopped at checkpoint {}",
+        plan.name, earlier.contents.number
+    ))
+    .detail(changes.join("\n"))
+    .help("pass `--resume` to go on with its state, or `--fresh` to start over"))
+}
+
+struct Opening<'a> {
+    plan: Plan,
+    options: &'a RunOptions,
+    observer: &'a mut dyn Observer,
+    log: &'a mut Log,
+    /// That of the newest manifest.
+    number: u64,
+}
+
+impl Opening<'_> {
+    /// The manifest to start from. A new run's has yet to be claimed, and has the attempt 0.
+    fn start(&mut self, earlier: Option<Manifest>) -> Result<Option<Manifest>> {
+        let options = self.options;
+        let savepoint =
+            options.from_savepoint.as_deref().map(|path| Snapshot::open(path)?.require_state()).transpose()?;
+        // The same command goes on after a crash, even if it names a savepoint.
+        let is_wanted = |earlier: &Manifest| {
+            options.intent != Intent::Fresh
+                && savepoint.as_ref().is_none_or(|savepoint| earlier.origin == Some(savepoint.manifest.id()))
+        };
+        match earlier {
+            Some(earlier) if earlier.phase == Phase::Running && is_wanted(&earlier) => self.resume(earlier).map(Some),
+            Some(mut earlier)
+                if earlier.phase == Phase::Ended && is_wanted(&earlier) && changes(&self.plan, &earlier).is_empty() =>
+            {
+                self.take_over(&mut earlier)?;
+                self.observer.note("the last run had read all of its input; the rest of its output is now published");
+                keeper::finish(self.log, &mut earlier).map(|()| None)
+            }
+            earlier => self.begin(earlier, savepoint).map(Some),
+        }
+    }
+
+    /// Fences the earlier attempts, publishes what they had checkpointed, and removes what else they had staged.
+    fn take_over(&mut self, earlier: &mut Manifest) -> Result<()> {
+        keeper::claim(self.log, earlier)?;
+        self.number = earlier.number;
+        let successors = Successors::find(&self.plan, &earlier.contents.sinks, has_moved(&self.plan, earlier));
+        successors.publish(&mut earlier.contents.sinks)?;
+        fail_point("recovered");
+        successors.discard(&earlier.contents.sinks, &earlier.mark);
+        self.log.storage().remove_unfinished()
+    }
+
+    fn resume(&mut self, mut earlier: Manifest) -> Result<Manifest> {
+        let (number, has_moved) = (earlier.contents.number, has_moved(&self.plan, &earlier));
+        if self.plan.recovery.checkpoints.is_none() {
+            return Err(Report::invalid(format!(
+                "the job stopped at checkpoint {number}, but now has `checkpoint: false`"
+            ))
+            .help("remove that line to go on with its state, or pass `--fresh` to start over"));
+        } else if self.options.intent != Intent::Resume {
+            require_same(&self.plan, &earlier)?;
+        }
+        let contents = self.fit(self.log.storage().clone(), &earlier, has_moved)?;
+        self.take_over(&mut earlier)?;
+        self.log.clean_up(&earlier)?;
+        let contents = self.with_sinks(contents, &earlier.contents, has_moved)?;
+        self.observer.note(&format!("resuming from checkpoint {number}; `--fresh` would start over"));
+        Ok(Manifest { contents, ..earlier })
+    }
+
+    fn fit(&mut self, storage: Storage, stored: &Manifest, may_have_moved: bool) -> Result<Contents> {
+        let contents = fit(&mut self.plan, stored, may_have_moved, &self.options.consent)?;
+        Successors::find(&self.plan, &contents.sinks, may_have_moved).prepare(&contents.sinks)?;
+        contents.verify(&storage).map(|()| contents)
+    }
+
+    /// Fitted contents with the plan's sinks, once their stored output has been `published`.
+    fn with_sinks(&self, mut contents: Contents, published: &Contents, may_have_moved: bool) -> Result<Contents> {
+        for (sink, published) in contents.sinks.values_mut().zip(published.sinks.values()) {
+            (sink.prepared, sink.staged) = (published.prepared.clone(), Vec::new());
+        }
+        contents.sinks = Successors::find(&self.plan, &contents.sinks, may_have_moved).prepare(&contents.sinks)?;
+        Ok(contents)
+    }
+
+    fn begin(&mut self, earlier: Option<Manifest>, savepoint: Option<Snapshot>) -> Result<Manifest> {
+        let fitted = match savepoint {
+            Some(savepoint) => Some((self.fit(savepoint.storage.clone(), &savepoint.manifest, true)?, savepoint)),
+            None if earlier.is_some() => outputs::prepare(&self.plan).map(|_| None)?,
+            None => None,
+        };
+        if let Some(mut earlier) = earlier {
+            self.take_over(&mut earlier)?;
+            if self.plan.recovery.checkpoints.is_none() {
+                keeper::finish(self.log, &mut earlier)?;
+            }
+        }
+        if self.plan.recovery.checkpoints.is_some() {
+            self.log.storage().make().map_err(|report| report.blamed(Blame::Invalid))?;
+        }
+        let (phase, origin, contents) = match fitted {
+            Some((contents, savepoint)) => {
+                (Phase::Running, Some(savepoint.manifest.id()), self.rewind(contents, savepoint)?)
+            }
+            None => (Phase::Begun, None, Contents { sinks: outputs::prepare(&self.plan)?, ..Contents::default() }),
+        };
+        let mark = RunMark { run: std::iter::repeat_with(fastrand::lowercase).take(12).collect(), attempt: 0 };
+        let (job, folder, makeup, modules) = Default::default();
+        Ok(Manifest { number: self.number, job, mark, phase, origin, folder, makeup, modules, contents })
+    }
+
+    fn rewind(&mut self, contents: Contents, mut savepoint: Snapshot) -> Result<Contents> {
+        let stored = &mut savepoint.manifest.contents;
+        let successors = Successors::find(&self.plan, &stored.sinks, true);
+        successors.publish(&mut stored.sinks)?;
+        self.observer.note(&format!("starting from the savepoint in {}", savepoint.storage.folder().display()));
+        for step in successors.repeating(&stored.sinks) {
+            self.observer
+                .note(&format!("step `{step}` has published output since the savepoint, which will be repeated"));
+        }
+        let mut contents = self.with_sinks(contents, stored, true)?;
+        // Under the number before the claim, the copies count as an earlier attempt's, and go once none needs them.
+        savepoint.lend(&mut contents, self.log.storage(), &Namer::new(self.number, "copy"))?;
+        Ok(Contents { number: self.number + 1, ..contents })
+    }
+}

@@ -1,0 +1,269 @@
+//! One attempt as control sees it: it sends barriers, has each checkpoint committed behind them, and ends the attempt.
+
+use std::collections::BTreeSet;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::{Mutex, PoisonError};
+use std::thread::{Scope, ScopedJoinHandle};
+use std::time::{Duration, Instant};
+
+use weir_checkpoint::Phase;
+use weir_dataflow::{Command, Event, Passed};
+use weir_options::show_duration;
+use weir_plan::{Node, Operation, Plan};
+use weir_record::{Report, Result};
+
+use crate::keeper::Keeper;
+use crate::pacing::Pacing;
+use crate::summary::Totals;
+use crate::{Ending, Launcher, Observer, Processes, RunOptions};
+
+/// How long a job that was asked to stop may take to finish the records that it has read.
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How long a checkpoint or a stop waits for a slow sink, before a checkpoint is to hold what that has not delivered.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+/// How often a job without checkpoints publishes, if its input may never end.
+const PUBLISH_INTERVAL: Duration = Duration::from_secs(10);
+
+/// How often the observer hears of progress, and is asked whether to stop.
+pub const TICK: Duration = Duration::from_millis(100);
+
+/// How often to look whether a commit is done.
+const COMMIT_TICK: Duration = Duration::from_millis(2);
+
+/// How many events may wait. Beyond that, workers do: a function that floods its log slows down, and memory stays flat.
+const EVENTS: usize = 64;
+
+type SharedKeeper<'a, 'b> = Mutex<&'a mut Keeper<'b>>;
+
+fn commit(keeper: &SharedKeeper<'_, '_>, passed: Vec<Passed>, phase: Phase) -> Result<()> {
+    keeper.lock().unwrap_or_else(PoisonError::into_inner).commit(passed, phase)
+}
+
+/// Runs an attempt until all of its output is published, or it fails. Its processes have ended by the time it returns.
+pub fn attempt(
+    plan: &Plan,
+    options: &RunOptions,
+    keeper: &SharedKeeper<'_, '_>,
+    launcher: &mut dyn Launcher,
+    observer: &mut dyn Observer,
+    totals: &mut Totals,
+) -> Result<Ending> {
+    let (sender, events) = sync_channel(EVENTS);
+    let processes = launcher.launch(keeper.lock().unwrap_or_else(PoisonError::into_inner).deployment(), sender)?;
+    let holding = plan.edges.iter().filter(|edge| plan.holds_back(edge) && plan.recovery.checkpoints.is_some());
+    let mut supervisor = Supervisor {
+        events,
+        processes,
+        plan,
+        observer,
+        totals,
+        pacing: Pacing::new(plan),
+        running: plan.subtasks_by_chain(),
+        holding: holding.map(|edge| plan.nodes[edge.from].chain).collect(),
+        keeps_last_state: options.savepoint.is_some(),
+        epoch: 0,
+        barrier: None,
+        passed: Vec::new(),
+        last_barrier: Instant::now(),
+        congested: 0,
+        stopping: None,
+    };
+    std::thread::scope(|scope| {
+        let ending = supervisor.supervise(scope, keeper);
+        supervisor.processes.send(Command::Shutdown);
+        if let Ok(Ending::InputEnded | Ending::Stopped) = ending {
+            let phase = if supervisor.stores_last_state() { Phase::Running } else { Phase::Ended };
+            commit(keeper, std::mem::take(&mut supervisor.passed), phase)?;
+        }
+        ending
+    })
+}
+
+struct Supervisor<'a> {
+    /// Dropped before `processes`, so that no worker waits to send an event while it is being waited for.
+    events: Receiver<Event>,
+    processes: Box<dyn Processes>,
+    plan: &'a Plan,
+    observer: &'a mut dyn Observer,
+    totals: &'a mut Totals,
+    pacing: Pacing,
+    /// For each chain, the subtasks that have not ended.
+    running: Vec<usize>,
+    /// The chains that hold records outside any state until they end. No checkpoint could have those.
+    holding: BTreeSet<usize>,
+    /// Whether the state is wanted even after the input has ended.
+    keeps_last_state: bool,
+    epoch: u64,
+    barrier: Option<Barrier>,
+    /// Since the last commit.
+    passed: Vec<Passed>,
+    last_barrier: Instant,
+    /// How many subtasks of sinks have a backlog to work off.
+    congested: usize,
+    /// When it was asked to stop.
+    stopping: Option<Instant>,
+}
+
+/// A barrier on its way through the job.
+struct Barrier {
+    /// How many subtasks have yet to pass it.
+    awaited: usize,
+    purpose: Purpose,
+    is_hurried: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// To know that all which the first sources have read has been dealt with.
+    Release,
+    Commit,
+    /// To commit after every subtask has ended.
+    Finish,
+}
+
+impl Supervisor<'_> {
+    /// Returns once the last barrier has passed, which is left to commit.
+    fn supervise<'scope>(
+        &mut self,
+        scope: &'scope Scope<'scope, '_>,
+        keeper: &'scope SharedKeeper<'_, '_>,
+    ) -> Result<Ending> {
+        let (mut next_tick, mut committing) = (Instant::now() + TICK, None::<ScopedJoinHandle<'_, Result<()>>>);
+        loop {
+            let wanted = match &committing {
+                Some(_) => Some(Instant::now() + COMMIT_TICK),
+                None => self.next_commit().filter(|_| self.barrier.is_none()),
+            };
+            self.receive(wanted.map_or(next_tick, |wanted| wanted.min(next_tick)))?;
+            match self.barrier.take_if(|barrier| barrier.awaited == 0).map(|barrier| barrier.purpose) {
+                Some(Purpose::Finish) if self.stopping.is_some() => return Ok(Ending::Stopped),
+                Some(Purpose::Finish) => return Ok(Ending::InputEnded),
+                Some(Purpose::Release) => self.processes.send(Command::Release),
+                Some(Purpose::Commit) => {
+                    // Sources wait for each other through this thread, so it must not wait for the disk.
+                    let passed = std::mem::take(&mut self.passed);
+                    committing = Some(scope.spawn(|| commit(keeper, passed, Phase::Running)));
+                    self.totals.commit(self.epoch - 1, self.last_barrier.elapsed());
+                }
+                None => {}
+            }
+            // With nothing left to do meanwhile, it may as well wait.
+            if let Some(done) = committing.take_if(|commit| commit.is_finished() || self.has_ended()) {
+                done.join().unwrap_or_else(|_| Err(Report::internal("a commit panicked")))?;
+            }
+            if Instant::now() >= next_tick {
+                next_tick = Instant::now() + TICK;
+                self.observer.progress(&self.totals.summary(self.plan));
+                if self.observer.wants_stop() {
+                    self.stop();
+                }
+                self.mind_delays()?;
+            }
+            if self.stopping.is_some() && !self.holding.is_empty() {
+                return Ok(Ending::Abandoned);
+            } else if self.barrier.is_none() && committing.is_none() {
+                self.start_barrier();
+            }
+        }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.running.iter().all(|&subtasks| subtasks == 0)
+    }
+
+    fn stores_last_state(&self) -> bool {
+        self.stopping.is_some() || self.keeps_last_state
+    }
+
+    fn next_commit(&self) -> Option<Instant> {
+        let is_endless = |node: &Node| matches!(&node.operation, Operation::Source(source) if !source.is_bounded());
+        let Some(checkpoints) = self.plan.recovery.checkpoints else {
+            return self.plan.nodes.iter().any(is_endless).then(|| self.last_barrier + PUBLISH_INTERVAL);
+        };
+        // If a stop has to give up, all that was read should be in a checkpoint by then.
+        let for_stop = self.stopping.filter(|&since| since > self.last_barrier).map(|since| since + PATIENCE);
+        let regular = self.last_barrier.checked_add(checkpoints.interval);
+        regular.into_iter().chain(for_stop).min().filter(|_| self.holding.is_empty())
+    }
+
+    fn start_barrier(&mut self) {
+        let (purpose, stores_state) = match () {
+            () if self.has_ended() => (Purpose::Finish, self.stores_last_state()),
+            () if self.pacing.take_release() => (Purpose::Release, false),
+            () if self.next_commit().is_some_and(|due| Instant::now() >= due) => (Purpose::Commit, true),
+            () => return,
+        };
+        let awaited = self.plan.subtasks_by_chain().iter().sum();
+        self.processes.send(Command::Barrier { epoch: self.epoch, stores_state });
+        (self.barrier, self.epoch) = (Some(Barrier { awaited, purpose, is_hurried: false }), self.epoch + 1);
+        self.last_barrier = Instant::now();
+    }
+
+    fn stop(&mut self) {
+        if self.stopping.is_none() && !self.has_ended() {
+            self.stopping = Some(Instant::now());
+            self.processes.send(Command::EndInput);
+        }
+    }
+
+    fn mind_delays(&mut self) -> Result<()> {
+        const CAUSES: &str = "a sink whose reader has stalled, or a slow function";
+        let checkpoints = self.plan.recovery.checkpoints;
+        if self.stopping.is_some_and(|since| since.elapsed() >= STOP_TIMEOUT) && !self.has_ended() {
+            let report = Report::failed(format!("the job did not stop within {STOP_TIMEOUT:?}, and was cut short"));
+            let lost = checkpoints.is_none().then_some("the records that it was still working on are gone");
+            return Err(lost.into_iter().fold(report, Report::detail).help(format!("look for {CAUSES}")));
+        }
+        let barrier = self.barrier.as_mut().filter(|barrier| barrier.purpose != Purpose::Release);
+        let Some((barrier, checkpoints)) = barrier.zip(checkpoints) else { return Ok(()) };
+        if self.last_barrier.elapsed() >= checkpoints.timeout {
+            return Err(Report::temporary(format!(
+                "a checkpoint timed out after {}",
+                show_duration(checkpoints.timeout)
+            ))
+            .help(format!("look for {CAUSES}, or raise `checkpoint.timeout`")));
+        } else if self.last_barrier.elapsed() >= PATIENCE && !std::mem::replace(&mut barrier.is_hurried, true) {
+            self.processes.send(Command::Hurry(self.epoch - 1));
+        }
+        Ok(())
+    }
+
+    /// Deals with the next event, if one comes in time.
+    fn receive(&mut self, until: Instant) -> Result<()> {
+        let event = match self.events.recv_timeout(until.saturating_duration_since(Instant::now())) {
+            Ok(event) => event,
+            Err(RecvTimeoutError::Timeout) => return Ok(()),
+            Err(RecvTimeoutError::Disconnected) => return Err(Report::temporary("the job's processes are gone")),
+        };
+        match event {
+            Event::Failed(report) => return Err(report),
+            Event::Worked(epoch, nodes) => self.totals.add(epoch, &nodes),
+            Event::Log { node, subtask, lines } => {
+                self.observer.log(&self.plan.steps[self.plan.nodes[node].step].name, subtask, &lines);
+            }
+            Event::CaughtUp => self.pacing.caught_up(),
+            Event::Reached { node, subtask, watermark } => {
+                self.pacing
+                    .reached(node, subtask, watermark)
+                    .into_iter()
+                    .for_each(|command| self.processes.send(command));
+            }
+            Event::ReadEnough => self.stop(),
+            Event::Congested(is_congested) => {
+                self.congested = if is_congested { self.congested + 1 } else { self.congested - 1 };
+                self.processes.send(Command::Pause(self.congested > 0));
+            }
+            Event::Ended(chain) => {
+                self.running[chain] -= 1;
+                self.holding.retain(|&chain| self.running[chain] > 0);
+            }
+            Event::Passed(passed) => {
+                self.barrier.iter_mut().for_each(|barrier| barrier.awaited -= 1);
+                self.passed.push(passed);
+            }
+        }
+        Ok(())
+    }
+}
