@@ -21,7 +21,10 @@ fn socket_writers<const N: usize>(address: &str) -> ([Box<dyn SinkWriter>; N], S
     let schema = Schema::of([("word", Type::String)]);
     let options = node(&format!("{{ type: socket, address: {address}, format: csv }}"));
     let (sink, prepared) = (SinkConfig::parse(&options, Path::new(""), &schema).unwrap(), &Prepared::default());
-    let open = |subtask| sink.open(&WriteContext { run: "r", prepared, subtask, subtasks: N, waker: waker() }).unwrap();
+    let (mark, undelivered) = (&crate::RunMark::default(), &[][..]);
+    let open = |subtask| {
+        sink.open(&WriteContext { mark, prepared, undelivered, subtask, subtasks: N, waker: waker() }).unwrap()
+    };
     (std::array::from_fn(open), schema)
 }
 

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use weir_record::{Batch, Result, Schema, Type, Value};
 
 use super::support::*;
-use crate::{Prepared, Read, SinkConfig, Staged, WriteContext};
+use crate::{Prepared, Read, RunMark, SinkConfig, Staged, WriteContext};
 
 fn sink(base: &Path, options: &str, schema: &Schema) -> Result<SinkConfig> {
     let sink = SinkConfig::parse(&node(&format!("{{ type: file, path: out, {options} }}")), base, schema)?;
@@ -14,14 +14,16 @@ fn sink(base: &Path, options: &str, schema: &Schema) -> Result<SinkConfig> {
 }
 
 fn stage(sink: &SinkConfig, prepared: &Prepared, run: &str, batch: &Batch) -> Vec<Staged> {
-    let mut writer = sink.open(&WriteContext { run, prepared, subtask: 0, subtasks: 1, waker: waker() }).unwrap();
+    let mark = &RunMark { run: run.into(), attempt: 2 };
+    let mut writer =
+        sink.open(&WriteContext { mark, undelivered: &[], prepared, subtask: 0, subtasks: 1, waker: waker() }).unwrap();
     writer.write(batch).unwrap();
     block_on(|| writer.stage()).unwrap()
 }
 
 fn run(sink: &SinkConfig, batch: &Batch) -> Result<()> {
     let prepared = sink.prepare()?;
-    sink.publish(&prepared, &stage(sink, &prepared, "run", batch))
+    sink.publish(&prepared, &stage(sink, &prepared, "run", batch)).map(drop)
 }
 
 fn names(base: &Path) -> Vec<String> {
@@ -52,7 +54,8 @@ fn output_is_hidden_until_published_and_published_once() {
     let staged = [stage(&sink, &prepared, "a", &batch), stage(&sink, &prepared, "a", &batch)].concat();
     stage(&sink, &prepared, "b", &batch);
     assert!(names(folder.path()).iter().all(|name| name.starts_with('.')));
-    sink.discard("b");
+    sink.discard(&RunMark { run: "a".into(), attempt: 1 });
+    sink.discard(&RunMark { run: "b".into(), attempt: 3 });
     for _ in 0..2 {
         sink.publish(&prepared, &staged).unwrap();
         assert_eq!(names(folder.path()), ["part-0-0.jsonl", "part-0-1.jsonl"]);
@@ -84,7 +87,7 @@ fn a_sink_that_cannot_work_is_refused_before_the_run() {
 #[test]
 fn dead_letters_leave_no_trace_until_there_is_one() {
     let folder = folder(&[]);
-    let sink = SinkConfig::dead_letters(folder.path().join("out"), &numbers(0).0);
+    let sink = SinkConfig::appending(folder.path().join("out"), "out".into(), &numbers(0).0);
     run(&sink, &numbers(0).1).unwrap();
     assert!(!sink.folder().unwrap().exists());
     run(&sink, &numbers(1).1).unwrap();
