@@ -130,16 +130,16 @@ impl Cold {
     /// Takes out those of `wanted` that it has. Each is a key's group, its number for the rows, and its bytes.
     pub fn take(&mut self, wanted: &[(u16, u32, &[u8])]) -> Result<Vec<Rows>> {
         let by_group = Buckets::new(wanted.iter().map(|&(group, ..)| group.into()), self.groups.len());
-        let (mut reader, mut missing, mut likely) = (Reader::new(&self.layout), Vec::new(), Vec::new());
-        let mut is_found = vec![false; wanted.len()];
+        let hashes = Vec::from_iter(wanted.iter().map(|(.., key)| self.hasher.hash(key)));
+        let (mut reader, mut is_found) = (Reader::new(&self.layout), vec![false; wanted.len()]);
+        let (mut passed, mut likely) = (Vec::new(), Vec::new());
         for (segments, own) in self.groups.iter_mut().zip(by_group.iter()).filter(|(_, own)| !own.is_empty()) {
-            missing.clear();
-            missing.extend(own.iter().map(|&at| (self.hasher.hash(wanted[at as usize].2), at as usize)));
-            missing.sort_unstable_by_key(|&(hash, _)| hash);
-            for segment in segments.iter_mut().rev() {
-                let passing = missing.iter().filter(|&&(hash, at)| !is_found[at] & segment.may_have(hash));
+            filter(segments, own, &hashes, &mut passed);
+            for passed in passed.chunk_by(|a, b| a.segment == b.segment) {
+                let segment = &mut segments[passed[0].segment];
                 likely.clear();
-                likely.extend(passing.map(|&(hash, at)| (segment.block_of(hash), at)));
+                likely.extend(passed.iter().filter(|it| !is_found[it.key]).map(|it| (it.block, it.key)));
+                likely.sort_unstable();
                 segment.take(&likely, (&self.scratch, &mut self.buffer), |at, _, entry| {
                     let (_, number, key) = wanted[at];
                     if is_same(entry.key()?, key) {
@@ -204,6 +204,29 @@ impl Cold {
         }
         self.totals = Totals { bytes_a_key: bytes / self.count.max(1), ..totals };
     }
+}
+
+/// A block in which a key may be.
+#[derive(Clone, Copy, Default)]
+struct Candidate {
+    segment: usize,
+    block: usize,
+    key: usize,
+}
+
+/// Replaces `passed` by the places where the filters of a group's segments allow its `keys` to be, the newest first. No
+/// step branches on what it loads, so the cache misses overlap.
+fn filter(segments: &[Segment], keys: &[u32], hashes: &[u64], passed: &mut Vec<Candidate>) {
+    passed.resize(segments.len() * keys.len(), Candidate::default());
+    let mut count = 0;
+    for (at, segment) in segments.iter().enumerate().rev() {
+        for key in keys.iter().map(|&key| key as usize) {
+            passed[count] = Candidate { segment: at, block: segment.block_of(hashes[key]), key };
+            count += usize::from(segment.may_have(hashes[key]));
+        }
+    }
+    passed.truncate(count);
+    std::hint::black_box(passed.iter().fold(false, |sum, it| sum ^ segments[it.segment].fetch(it.block)));
 }
 
 /// Most keys of a block differ from the one sought, and are told from it without a call of `memcmp`.

@@ -61,6 +61,7 @@ pub struct Segment {
     filter: Box<[u64]>,
     /// A bit for each entry.
     taken: Box<[u64]>,
+    written: usize,
     live: usize,
     lists: [DueList; 3],
 }
@@ -114,7 +115,7 @@ impl Segment {
         });
         let (start, taken) = (scratch.write(&out)?, vec![0; entries.len().div_ceil(64)].into());
         let (blocks, filter) = (blocks.into(), filter.into());
-        Ok(Self { start, length: out.len(), blocks, filter, taken, live: entries.len(), lists })
+        Ok(Self { start, length: out.len(), blocks, filter, taken, written: entries.len(), live: entries.len(), lists })
     }
 
     pub fn free(&self, scratch: &mut Scratch) {
@@ -133,7 +134,7 @@ impl Segment {
 
     /// How many entries it was written with.
     pub fn written(&self) -> usize {
-        self.blocks[self.blocks.len() - 1].first_entry as usize
+        self.written
     }
 
     /// The bytes of memory that it takes.
@@ -156,6 +157,12 @@ impl Segment {
     #[inline(always)]
     pub fn block_of(&self, hash: u64) -> usize {
         place(hash, self.blocks.len() - 1)
+    }
+
+    /// Brings into the cache what taking from a block looks at first, and gives a number of no meaning.
+    #[inline(always)]
+    pub fn fetch(&self, block: usize) -> bool {
+        self.is_taken(self.blocks[block].first_entry.min(self.written() as u32 - 1))
     }
 
     #[inline(always)]
