@@ -68,11 +68,18 @@ class Weir:
         self.binary = binary
         self.scratch = scratch
         self.output = scratch / "weir-output"
+        self.state = scratch / "state"
         # Builds the module, and leaves it in the cache.
         self.start_up()
 
     def run(self, workload: str, data: Path) -> Run:
         return self._run(self._job(workload), data)
+
+    def run_with(self, setting: str, workload: str, data: Path) -> Run:
+        """A run with one more line at the top of the job."""
+        job = self.scratch / "changed.yaml"
+        job.write_text(f"{setting}\n{self._job(workload).read_text()}")
+        return self._run(job, data)
 
     def results(self, workload: str, data: Path) -> Path:
         """The folder with the last run's output. If that was discarded, the same steps run again to write it."""
@@ -112,8 +119,10 @@ class Weir:
         return replace(run, records=sink["records_in"])
 
     def _command(self, job: Path, **variables: str | Path) -> list[str | Path]:
+        # Otherwise the job would resume where the last run ended.
+        emptied(self.state)
         settings = [f"--var={name}={value}" for name, value in {"FUNCTIONS": FUNCTIONS, **variables}.items()]
-        return [self.binary, "run", job, "--parallelism", PARALLELISM, "--state-dir", self.scratch / "state", *settings]
+        return [self.binary, "run", job, "--parallelism", PARALLELISM, "--state-dir", self.state, *settings]
 
     @staticmethod
     def _job(name: str) -> Path:

@@ -33,13 +33,13 @@ def words(rng: np.random.Generator) -> Lines:
     return lines
 
 
-def bids(rng: np.random.Generator, per_millisecond: int = 20) -> Lines:
+def bids(rng: np.random.Generator, per_millisecond: int = 20, users: int = USERS) -> Lines:
     """Bids in event time, each up to 2 s out of order."""
 
     def lines(numbers: range) -> Iterator[str]:
         n = len(numbers)
         times = 1_700_000_000_000 + np.arange(numbers.start, numbers.stop) // per_millisecond - rng.integers(0, 2000, n)
-        columns = [rng.integers(0, high, n).tolist() for high in (1_000_000, USERS, 100_000, len(CHANNELS))]
+        columns = [rng.integers(0, high, n).tolist() for high in (1_000_000, users, 100_000, len(CHANNELS))]
         return (
             f'{{"auction":{auction},"user":"user-{user}","price":{price},"channel":"{CHANNELS[channel]}",'
             f'"url":"https://shop.example/items/{auction}?ref={CHANNELS[channel]}","ts":{ts}}}\n'
@@ -60,6 +60,7 @@ class Kind:
 KINDS = {
     "words": Kind(words, "txt"),
     "bids": Kind(bids, "jsonl"),
+    "many-users": Kind(partial(bids, users=8_000_000), "jsonl"),
     "two-streams": Kind(partial(bids, per_millisecond=10), "jsonl", is_side_by_side=True),
 }
 

@@ -16,6 +16,7 @@ from workloads import WORKLOADS
 
 START_UPS = 20
 IDLE_SECONDS = 10
+CHECKPOINTS = ["checkpoint: false", "checkpoint: { interval: 1s }"]
 
 
 def summed_up(runs: list[Run]) -> Run:
@@ -58,6 +59,25 @@ def compare(name: str, data: Path, weir: Weir, flink: Flink | None, runs: int) -
     return row(cells)
 
 
+def cost_of_checkpoints(name: str, data: Path, weir: Weir, runs: int) -> str:
+    """Gives the workload's row of the table, from runs that take turns between no checkpoints and one a second."""
+    measured: dict[str, list[Run]] = {setting: [] for setting in CHECKPOINTS}
+    for number in range(1, runs + 1):
+        for setting, own in measured.items():
+            own.append(weir.run_with(setting, name, data))
+            print(f"{name}, run {number}: {own[-1].seconds:.2f} s with {setting}", file=sys.stderr)
+    if len(counts := {run.records for own in measured.values() for run in own}) > 1:
+        sys.exit(f"{name}: Weir's runs gave {counts} records")
+
+    without, with_them = map(summed_up, measured.values())
+    cells = [cell for run in (without, with_them) for cell in (f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB")]
+    return row([name, *cells, f"{with_them.seconds / without.seconds - 1:+.1%}"])
+
+
+def print_table(heads: list[str], rows: list[str]) -> None:
+    print(row(heads), row(["-" * 12] * len(heads)), *rows, "", sep="\n")
+
+
 def row(cells: list[str]) -> str:
     return "| " + " | ".join(f"{cell:<12}" for cell in cells) + " |"
 
@@ -67,6 +87,7 @@ def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(names)} (default: all)")
     parser.add_argument("--no-flink", action="store_true", help="measure only Weir")
+    parser.add_argument("--checkpoints", action="store_true", help="measure what a checkpoint each second costs Weir")
     parser.add_argument("--scale", type=float, default=1, help="the share of the full input to use (default: 1)")
     parser.add_argument("--runs", type=int, default=3, help="runs of each workload on each engine (default: 3)")
     parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
@@ -76,7 +97,7 @@ def options() -> argparse.Namespace:
         parser.error(f"no workload is named {unknown[0]}; there are {', '.join(names)}")
     if args.runs < 1 or args.scale <= 0:
         parser.error("--runs and --scale must be above 0")
-    args.names = args.names or names
+    args.names = args.names or (list(WORKLOADS) if args.checkpoints else names)
     return args
 
 
@@ -89,11 +110,14 @@ def main() -> None:
     # The system's temporary folder may be in memory, and output belongs on a disk.
     with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
         weir = Weir(binary, Path(scratch))
-        if inputs:
+        if inputs and args.checkpoints:
+            rows = [cost_of_checkpoints(name, data, weir, args.runs) for name, data in inputs.items()]
+            print_table(["workload", "none", "its peak", "each second", "its peak", "time added"], rows)
+        elif inputs:
             flink = None if args.no_flink else Flink(Path(scratch))
             rows = [compare(name, data, weir, flink, args.runs) for name, data in inputs.items()]
             heads = ["workload", "Weir", "Weir's peak", *(["Flink", "Flink's peak", "Flink / Weir"] if flink else [])]
-            print(row(heads), row(["-" * 12] * len(heads)), *rows, "", sep="\n")
+            print_table(heads, rows)
         if "startup" in args.names:
             times = [weir.start_up().seconds * 1000 for _ in range(START_UPS)]
             print(f"a job of one record: {statistics.median(times):.0f} ms (median of {START_UPS} runs)")

@@ -39,10 +39,11 @@ class Workload:
     observed: str = "FROM output"
 
 
-def last_totals(key: str, total: str) -> str:
+def last_totals(key: str, *totals: str) -> str:
     """For each key, how many results it had and the last of them."""
     numbered = "SELECT *, row_number() OVER () AS place FROM output"
-    return f"SELECT {key}, count(*), arg_max({total}, place) FROM ({numbered}) GROUP BY {key}"
+    last = ", ".join(f"arg_max({total}, place)" for total in totals)
+    return f"SELECT {key}, count(*), {last} FROM ({numbered}) GROUP BY {key}"
 
 
 def sliding(size: int, slide: int) -> str:
@@ -69,6 +70,7 @@ EUROS = "price * 908 // 1000"
 
 WORDS = Input("words", 5_000_000)
 BIDS = Input("bids", 10_000_000)
+MANY_USERS = Input("many-users", 10_000_000)
 TWO_STREAMS = Input("two-streams", 10_000_000)
 
 WORKLOADS = {
@@ -89,5 +91,10 @@ WORKLOADS = {
         BIDS,
         "SELECT user, count(*), sum(price), max(ts) FROM input GROUP BY user, ts // 10000",
         "SELECT user, bids, total, epoch_ms(latest) FROM output",
+    ),
+    "spill": Workload(
+        MANY_USERS,
+        "SELECT user, count(*), sum(price), max(url) FROM input GROUP BY user",
+        last_totals("user", "price", "url"),
     ),
 }
