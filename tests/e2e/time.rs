@@ -166,7 +166,7 @@ fn a_stop_fires_nothing_and_the_end_of_the_input_fires_everything() {
 - {{ id: timers, sink: {{ type: print }} }}"
     ));
     for is_stopped in [true, false] {
-        let (mut running, peer) = folder.weir(RUN).connected();
+        let (mut running, peer) = folder.weir(RUN).arg("--fresh").connected();
         send(&peer, [10]);
         assert_eq!(running.next_record()["value"], 10);
         if is_stopped {

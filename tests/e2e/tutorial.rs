@@ -289,13 +289,13 @@ fn sessions_end_a_gap_after_their_last_record() {
 
 #[test]
 fn windows_by_the_clock_fire_while_the_socket_is_silent() {
-    let folder = Folder::new();
     let jobs = [("job", 1), ("sliding", 2), ("session", 1)].map(|(job, windows)| {
+        let folder = Folder::new();
         let (job, mut peer) = call(&folder, "run", &format!("processing-time-windows/{job}.yaml")).connected();
         writeln!(peer, "tea").unwrap();
-        (job, peer, windows)
+        (job, peer, windows, folder)
     });
-    for (mut job, peer, windows) in jobs {
+    for (mut job, peer, windows, _folder) in jobs {
         let counts = Vec::from_iter((0..windows).map(|_| job.next_record()));
         assert_eq!(rows(counts, &["value", "n"]), vec!["tea 1"; windows]);
         drop(peer);

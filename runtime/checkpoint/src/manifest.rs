@@ -108,8 +108,8 @@ pub struct SinkState {
     pub folder: Option<String>,
     /// What it knew of its target.
     pub prepared: Prepared,
-    /// What to publish now.
-    pub staged: Vec<Staged>,
+    /// What to publish now. `None` if no publication is due: even an empty one may delete what is overwritten.
+    pub staged: Option<Vec<Staged>>,
     /// By queue.
     pub undelivered: BTreeMap<usize, Undelivered>,
 }

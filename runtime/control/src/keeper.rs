@@ -90,8 +90,9 @@ impl<'a> Keeper<'a> {
         (self.manifest.number, self.manifest.phase) = (self.manifest.number + 1, phase);
         self.describe_job()?;
         self.gather(passed);
-        let has_output = self.manifest.contents.sinks.values().any(|sink| !sink.staged.is_empty())
-            || outputs::sinks(&self.plan).any(|(_, sink)| sink.overwrites());
+        let has_output =
+            self.manifest.contents.sinks.values().any(|sink| sink.staged.iter().flatten().next().is_some())
+                || outputs::sinks(&self.plan).any(|(_, sink)| sink.overwrites());
         // With nothing to publish, one manifest can say that the run has finished.
         let log = self.log.as_mut().filter(|_| phase == Phase::Running || has_output);
         if log.is_none() {
@@ -116,9 +117,10 @@ impl<'a> Keeper<'a> {
         let Contents { mut steps, mut sinks, .. } = std::mem::take(contents);
         steps.values_mut().for_each(|step| step.tables = vec![Vec::new(); step.layouts.len()]);
         steps.retain(|_, _| *phase == Phase::Running);
+        sinks.values_mut().for_each(|sink| sink.staged = Some(Vec::new()));
         for passed in all {
             for (node, staged) in passed.staged {
-                sinks.entry(plan.sink_identity(node)).or_default().staged.push(staged);
+                sinks.entry(plan.sink_identity(node)).or_default().staged.get_or_insert_default().push(staged);
             }
             for (node, queue, news) in passed.undelivered {
                 self.undelivered.entry(node).or_default().entry(queue).or_default().add(news);

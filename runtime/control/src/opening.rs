@@ -201,7 +201,7 @@ impl Opening<'_> {
     /// Fitted contents with the plan's sinks, once their stored output has been `published`.
     fn with_sinks(&self, mut contents: Contents, published: &Contents, may_have_moved: bool) -> Result<Contents> {
         for (sink, published) in contents.sinks.values_mut().zip(published.sinks.values()) {
-            (sink.prepared, sink.staged) = (published.prepared.clone(), Vec::new());
+            (sink.prepared, sink.staged) = (published.prepared.clone(), None);
         }
         contents.sinks = Successors::find(&self.plan, &contents.sinks, may_have_moved).prepare(&contents.sinks)?;
         Ok(contents)

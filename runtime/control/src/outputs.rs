@@ -60,14 +60,15 @@ impl<'a> Successors<'a> {
     /// Publishes what is staged, also for a sink that the job no longer has.
     pub fn publish(&self, stored: &mut Sinks) -> Result<()> {
         for (identity, state) in stored {
+            let Some(staged) = &state.staged else { continue };
             state.prepared = match (self.nodes.get(identity), former(state)) {
                 (Some(&(node, sink)), _) => {
-                    sink.publish(&state.prepared, &state.staged).map_err(|report| at_step(self.plan, node, report))?
+                    sink.publish(&state.prepared, staged).map_err(|report| at_step(self.plan, node, report))?
                 }
-                (None, Some(sink)) => sink.publish(&state.prepared, &state.staged)?,
+                (None, Some(sink)) => sink.publish(&state.prepared, staged)?,
                 (None, None) => continue,
             };
-            state.staged.clear();
+            state.staged = None;
         }
         Ok(())
     }

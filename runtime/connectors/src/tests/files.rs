@@ -40,7 +40,8 @@ fn bad_options_are_refused_at_their_line() {
         ("path: -, format: csv", "CSV from standard input needs a `schema`"),
         ("path: empty.json, delimiter: ';'", "does not apply to the json format"),
         ("path: orders.csv, timestamp_format: dd/MM/yyyy", "strftime"),
-        ("path: orders.csv, watch: 1s", "not available in this version"),
+        ("path: orders.csv, watch: 1s", "this is one file"),
+        ("path: ., watch: 1s, split_size: 1MiB", "does not cut its files"),
         ("path: orders.csv, format: parquet", "not available in this version"),
         ("path: s3://bucket/key", "not available in this version"),
     ] {

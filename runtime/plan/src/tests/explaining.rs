@@ -67,6 +67,9 @@ exchanges
   errors of totals -> dead letters: forward (parallelism 4 to 4)
   slim -> top: hash by user (parallelism 1 to 4)
 
+checkpoints
+  every 10s, keeping 3, in state/checkpoints
+
 notes
   step `slim`: `on_error` has no effect, since this step rejects no record";
 
@@ -214,8 +217,11 @@ exchanges
   checked -> all: forward (parallelism 4 to 4)
   fraud -> all: forward (parallelism 4 to 4)
 
+checkpoints
+  every 10s, keeping 3, in state/checkpoints
+
 notes
-  step `past`: without `max_out_of_orderness`, all that waits for the watermark stays in memory until the input ends";
+  step `past`: without `max_out_of_orderness`, all that waits for the watermark is kept as state until the input ends";
 
 #[test]
 fn a_plan_shows_event_time_windows_sides_state_and_where_late_records_go() {
