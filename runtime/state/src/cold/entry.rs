@@ -77,6 +77,10 @@ pub struct Draft {
 }
 
 impl Draft {
+    pub fn with_capacity(entries: usize, bytes: usize) -> Self {
+        Self { bytes: Vec::with_capacity(bytes), starts: Vec::with_capacity(entries) }
+    }
+
     /// Starts an entry whose key is the first `length` bytes of `source`, and gives the buffer for its rows.
     #[inline]
     pub fn start(&mut self, (source, length): (&[u8], usize), dues: Dues) -> &mut Vec<u8> {
