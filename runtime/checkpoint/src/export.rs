@@ -93,13 +93,18 @@ impl Lines<'_> {
     }
 
     fn spans(&mut self, schema: &Schema, part: &Batch, is_count: bool) -> Result<()> {
-        let (mut rows, value) = (Vec::from_iter(Self::with_record(schema, part, 2)?), Type::Struct(schema.clone()));
+        let mut rows = Vec::from_iter(Self::with_record(schema, part, 2)?);
         let Some(side) = self.side else {
             let bound = if is_count { Type::Int64 } else { Type::Timestamp };
-            return self.emit(vec![("start", bound.clone()), ("end", bound), ("value", value)], rows);
+            return self
+                .emit(vec![("start", bound.clone()), ("end", bound), ("value", Type::Struct(schema.clone()))], rows);
         };
-        rows.iter_mut().for_each(|row| row[1] = side.into());
-        self.emit(vec![("side", Type::String), ("time", Type::Timestamp), ("value", value)], rows)
+        // A join's records have their time as a last field, which the line has already.
+        let own = Schema { fields: schema.fields[..schema.fields.len().saturating_sub(1)].to_vec() };
+        for row in &mut rows {
+            (row[1], row[3]) = (side.into(), Value::Struct(row[3].parts()[..own.fields.len()].to_vec()));
+        }
+        self.emit(vec![("side", Type::String), ("time", Type::Timestamp), ("value", Type::Struct(own))], rows)
     }
 
     fn timers(&mut self, part: &Batch) -> Result<()> {

@@ -34,6 +34,9 @@ pub struct Log {
     keep: usize,
     /// The manifests that have been read or written, by number.
     known: BTreeMap<u64, Entry>,
+    /// The number of the last that it added.
+    added: u64,
+    has_modules: bool,
 }
 
 struct Entry {
@@ -56,7 +59,7 @@ impl Entry {
 impl Log {
     /// The log in a storage, which keeps `keep` checkpoints.
     pub fn new(storage: Storage, keep: usize) -> Self {
-        Self { storage, keep, known: BTreeMap::new() }
+        Self { storage, keep, known: BTreeMap::new(), added: 0, has_modules: false }
     }
 
     /// Its storage.
@@ -75,12 +78,15 @@ impl Log {
     }
 
     /// Stores the modules that a checkpoint's savepoint would need. `modules` has their bytes by digest.
-    pub fn add_modules(&self, modules: &BTreeMap<String, Vec<u8>>) -> Result<()> {
-        for (name, bytes) in modules.iter().map(|(digest, bytes)| (module_file(digest), bytes)) {
-            if self.storage.open(&name)?.is_none() {
+    pub fn add_modules(&mut self, modules: &BTreeMap<String, Vec<u8>>) -> Result<()> {
+        for (digest, bytes) in modules.iter().filter(|_| !self.has_modules) {
+            let name = module_file(digest);
+            if self.storage.read(&name)?.as_ref() != Some(bytes) {
+                self.storage.delete(&name)?;
                 self.storage.put_new(&name, bytes, || ())?;
             }
         }
+        self.has_modules = true;
         Ok(())
     }
 
@@ -91,16 +97,27 @@ impl Log {
         {
             self.storage.sync()?;
         }
+        // It counts as its own even if the outcome is not known.
+        self.added = manifest.number;
         let is_added = self.storage.put_new(&name, &manifest.encode()?, || fail_point("manifest-hidden"))?;
         fail_point("manifest-written");
         // The number may have been free only because a successor has cleaned up.
         if !is_added || self.newest_number()? > manifest.number {
-            return Err(Report::failed("another process has taken over this job")
-                .detail(format!("it has added to the checkpoints in `{}`", self.storage.folder().display()))
-                .help("let that one run; to run two copies, give each its own `checkpoint.url`"));
+            return Err(self.taken_over());
         }
         self.known.insert(manifest.number, entry);
         self.storage.mark(&format!("{MARKER}{}", manifest.number))
+    }
+
+    /// The report that another process has added a manifest since this log last did, if one has.
+    pub fn replaced(&self) -> Option<Report> {
+        (self.newest_number().ok()? > self.added).then(|| self.taken_over())
+    }
+
+    fn taken_over(&self) -> Report {
+        Report::failed("another process has taken over this job")
+            .detail(format!("it has added to the checkpoints in `{}`", self.storage.folder().display()))
+            .help("let that one run; to run two copies, give each its own `checkpoint.url`")
     }
 
     /// Deletes the manifests that are no longer kept beside `newest`, and then the files that none needs.
@@ -133,7 +150,9 @@ impl Log {
         let is_settled = |name: &String| match Namer::attempt_of(name) {
             Some(attempt) if newest.phase == Phase::Running => attempt < newest.mark.attempt || released.contains(name),
             Some(attempt) => attempt <= newest.mark.attempt,
-            None if name.starts_with("module-") && name.ends_with(".wasm") => true,
+            None if name.starts_with("module-") && name.ends_with(".wasm") => {
+                newest.phase != Phase::Running || released.contains(name)
+            }
             None => number_of(name, MARKER).is_some_and(|number| number < newest.number),
         };
         let is_needed = |name: &String| self.known.values().any(|entry| entry.files.contains(name));

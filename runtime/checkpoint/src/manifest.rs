@@ -173,6 +173,21 @@ impl Manifest {
         format!("{}-{}", self.mark.run, self.contents.number)
     }
 
+    /// Reads the modules that are stored with it.
+    ///
+    /// # Errors
+    /// At the first that is missing or damaged.
+    pub fn verify_modules(&self, storage: &Storage) -> Result<()> {
+        for digest in self.modules.values().filter(|_| self.phase == Phase::Running) {
+            let damaged = |how| damaged(storage, &module_file(digest), how);
+            let bytes = storage.read(&module_file(digest))?.ok_or_else(|| damaged("it is missing"))?;
+            if format!("{:x}", Sha256::digest(bytes)) != *digest {
+                return Err(damaged("it does not match its digest"));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn encode(&self) -> Result<Vec<u8>> {
         let json = serde_json::to_string(self).map_err(Report::internal)? + "\n";
         Ok(format!("{MAGIC} {FORMAT} {:016x}\n{json}", xxh3_64(json.as_bytes())).into_bytes())

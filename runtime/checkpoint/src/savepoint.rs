@@ -91,6 +91,7 @@ impl Snapshot {
         let save = || {
             names.iter().try_for_each(|name| self.copy(name, &to, name))?;
             self.manifest.contents.verify(&to)?;
+            self.manifest.verify_modules(&to)?;
             to.sync()?;
             to.put_new(SAVEPOINT, &self.manifest.encode()?, || fail_point("savepoint-copied")).map(drop)
         };

@@ -50,7 +50,7 @@ pub fn run(command: &SavepointCommand) -> Result<()> {
         SavepointCommand::Create { from, to } => create(from, to),
         SavepointCommand::Show { path, json } => {
             let Snapshot { storage, manifest } = Snapshot::open(path)?;
-            manifest.contents.verify(&storage)?;
+            manifest.contents.verify(&storage).and_then(|()| manifest.verify_modules(&storage))?;
             let facts = facts(&manifest);
             if *json { print(format!("{facts:#}")) } else { print(describe(&facts)) }
         }

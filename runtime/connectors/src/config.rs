@@ -58,7 +58,7 @@ impl SourceConfig {
     /// said that what was read is still the same.
     ///
     /// # Errors
-    /// If the input has changed, so that going on might lose or repeat records.
+    /// If the input has changed, so that going on might lose or repeat records. `STEP` in the remedy stands for its step.
     pub fn resume(&mut self, bookmarks: &mut Bookmarks, is_trusted: bool) -> Result<()> {
         match self {
             Self::Collection(source) => source.resume(bookmarks, is_trusted),

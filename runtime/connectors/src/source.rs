@@ -51,7 +51,7 @@ pub trait Source {
     /// Whether its end is certain.
     fn is_bounded(&self) -> bool;
 
-    /// Whether what it has given can be read again. If not, its positions say nothing.
+    /// Whether what it has given can be read again. If not, a job that resumes takes whatever comes as new.
     fn can_replay(&self) -> bool {
         true
     }

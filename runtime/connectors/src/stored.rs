@@ -32,6 +32,6 @@ pub(crate) mod as_base64 {
 pub(crate) fn changed_input(what: &str, how: &str) -> Report {
     Report::failed(format!("{what} has changed since the job read from it")).detail(how).help(
         "put it back as it was, or start over with `--fresh`; if all that was read is still the same, as after \
-         appending, pass `--input-unchanged` with the step",
+         appending, pass `--input-unchanged STEP`",
     )
 }

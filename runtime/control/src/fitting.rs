@@ -60,7 +60,10 @@ pub fn fit(plan: &mut Plan, stored: &Manifest, may_have_moved: bool, consent: &C
             return Err(homeless(identity, "a position in its input", plan));
         };
         let resumed = source.resume(bookmarks, consent.input_unchanged.contains(identity));
-        resumed.map_err(|report| report.within(format!("step `{identity}` cannot go on reading")).at(&step.place))?;
+        resumed.map_err(|report| {
+            let report = report.with_help(|help| help.replace("STEP", &quoted(identity)));
+            report.within(format!("step `{identity}` cannot go on reading")).at(&step.place)
+        })?;
     }
     Ok(contents)
 }
@@ -75,12 +78,16 @@ fn check_names(plan: &Plan, contents: &Contents, consent: &Consent) -> Result<()
     Err(Report::invalid(format!("neither the job nor its stored state has a step `{unknown}`")).help(help))
 }
 
-/// An option with a step's name, as it would be typed in a shell.
-fn flag(option: &str, identity: &str) -> String {
+/// A step's name as it would be typed in a shell.
+fn quoted(identity: &str) -> String {
     match identity.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
-        true => format!("`--{option} {identity}`"),
-        false => format!("`--{option} '{}'`", identity.replace('\'', r"'\''")),
+        true => identity.into(),
+        false => format!("'{}'", identity.replace('\'', r"'\''")),
     }
+}
+
+fn flag(option: &str, identity: &str) -> String {
+    format!("`--{option} {}`", quoted(identity))
 }
 
 fn homeless(identity: &str, what: &str, plan: &Plan) -> Report {

@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 use weir_checkpoint::{Contents, Log, Manifest, Phase, Snapshot, Undelivered, salted};
 use weir_dataflow::{Deployment, Passed, origin};
 use weir_plan::{Makeup, Plan};
-use weir_record::Result;
+use weir_record::{Report, Result};
 use weir_storage::fail_point;
 
 use crate::RunOptions;
@@ -38,7 +38,9 @@ pub fn makeup(plan: &Plan, run: &str) -> Makeup {
 pub fn claim(log: &mut Log, manifest: &mut Manifest) -> Result<()> {
     manifest.number += 1;
     manifest.mark.attempt = manifest.number;
-    log.append(manifest).inspect(|()| fail_point("claimed"))
+    log.append(manifest)?;
+    fail_point("claimed");
+    log.storage().remove_unfinished()
 }
 
 impl<'a> Keeper<'a> {
@@ -69,7 +71,7 @@ impl<'a> Keeper<'a> {
             manifest.contents.steps.remove(identity).into_iter().for_each(|stored| step.tables = stored.tables);
         }
         manifest.contents.steps = steps;
-        match self.log.as_ref().filter(|_| manifest.phase == Phase::Running) {
+        match self.log.as_mut().filter(|_| manifest.phase == Phase::Running) {
             Some(log) => log.add_modules(&self.options.modules),
             None => Ok(()),
         }
@@ -149,6 +151,11 @@ impl<'a> Keeper<'a> {
         let open = HashSet::<u64>::from_iter(open);
         contents.watermarks.values_mut().for_each(|splits| splits.retain(|origin, _| open.contains(origin)));
         (contents.number, contents.time, contents.steps, contents.sinks) = (*number, time, steps, sinks);
+    }
+
+    /// The report that another process has taken over, if one has. Whatever has failed here then comes from that.
+    pub fn replaced(&self) -> Option<Report> {
+        self.log.as_ref()?.replaced()
     }
 
     /// Removes the staged output that no checkpoint holds, if it is certain which that is.

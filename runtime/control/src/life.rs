@@ -79,6 +79,7 @@ pub fn run(
             Ok(ending) => break ending,
             Err(fault) => fault,
         };
+        keeper.replaced().map_or(Ok(()), Err)?;
         let fate = Fate { lived: started.elapsed(), has_checkpointed: keeper.manifest.number > number };
         let wait = if keeper.is_in_doubt { Err(fault.clone()) } else { backoff.after(&fault, fate) };
         let wait = wait.map_err(|fault| with_consequences(fault, &keeper))?;

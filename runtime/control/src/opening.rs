@@ -14,7 +14,7 @@ use weir_storage::{Storage, fail_point, local};
 use crate::fitting::fit;
 use crate::keeper::{self, Keeper};
 use crate::outputs::{self, Successors};
-use crate::{Intent, Observer, RunOptions};
+use crate::{Consent, Intent, Observer, RunOptions};
 
 /// How many changes a refusal names.
 const SHOWN_CHANGES: usize = 8;
@@ -55,7 +55,7 @@ pub fn preview(plan: &Plan) -> Result<Option<String>> {
     match (number > 0).then(|| log.read(number)).transpose()? {
         Some(earlier @ Manifest { phase: Phase::Running, .. }) => {
             require_same(plan, &earlier)?;
-            fit(&mut plan.clone(), &earlier, has_moved(plan, &earlier), &RunOptions::default().consent)?;
+            fit(&mut plan.clone(), &earlier, has_moved(plan, &earlier), &Consent::default())?;
             Ok(Some(format!("a run would resume from checkpoint {}", earlier.contents.number)))
         }
         Some(Manifest { phase: Phase::Ended, .. }) => {
@@ -82,7 +82,7 @@ fn lock(state_dir: &Path) -> Result<File> {
         Report::invalid(format!("cannot keep the job's state in `{shown}`: {error}"))
             .help("free some space or give another folder with `--state-dir`, or set `checkpoint: false`")
     };
-    let file = fs::create_dir_all(state_dir).and_then(|()| File::create(&path)).map_err(unusable)?;
+    let file = local::make_folder(state_dir).and_then(|()| File::create(&path)).map_err(unusable)?;
     match file.try_lock() {
         Ok(()) => {}
         Err(TryLockError::Error(error)) => return Err(unusable(error)),
@@ -152,15 +152,18 @@ impl Opening<'_> {
         };
         match earlier {
             Some(earlier) if earlier.phase == Phase::Running && is_wanted(&earlier) => self.resume(earlier).map(Some),
-            Some(mut earlier)
-                if earlier.phase == Phase::Ended && is_wanted(&earlier) && changes(&self.plan, &earlier).is_empty() =>
-            {
+            Some(mut earlier) if earlier.phase == Phase::Ended && is_wanted(&earlier) => {
+                self.require_same(&earlier)?;
                 self.take_over(&mut earlier)?;
                 self.observer.note("the last run had read all of its input; the rest of its output is now published");
                 keeper::finish(self.log, &mut earlier).map(|()| None)
             }
             earlier => self.begin(earlier, savepoint).map(Some),
         }
+    }
+
+    fn require_same(&self, earlier: &Manifest) -> Result<()> {
+        if self.options.intent == Intent::Resume { Ok(()) } else { require_same(&self.plan, earlier) }
     }
 
     /// Fences the earlier attempts, publishes what they had checkpointed, and removes what else they had staged.
@@ -171,7 +174,7 @@ impl Opening<'_> {
         successors.publish(&mut earlier.contents.sinks)?;
         fail_point("recovered");
         successors.discard(&earlier.contents.sinks, &earlier.mark);
-        self.log.storage().remove_unfinished()
+        Ok(())
     }
 
     fn resume(&mut self, mut earlier: Manifest) -> Result<Manifest> {
@@ -181,10 +184,11 @@ impl Opening<'_> {
                 "the job stopped at checkpoint {number}, but now has `checkpoint: false`"
             ))
             .help("remove that line to go on with its state, or pass `--fresh` to start over"));
-        } else if self.options.intent != Intent::Resume {
-            require_same(&self.plan, &earlier)?;
         }
-        let contents = self.fit(self.log.storage().clone(), &earlier, has_moved)?;
+        self.require_same(&earlier)?;
+        // Beside a savepoint, consent is about that one's state, and must not drop what has come since.
+        let consent = if self.options.from_savepoint.is_some() { &Consent::default() } else { &self.options.consent };
+        let contents = self.fit(self.log.storage().clone(), &earlier, has_moved, consent)?;
         self.take_over(&mut earlier)?;
         self.log.clean_up(&earlier)?;
         let contents = self.with_sinks(contents, &earlier.contents, has_moved)?;
@@ -192,10 +196,22 @@ impl Opening<'_> {
         Ok(Manifest { contents, ..earlier })
     }
 
-    fn fit(&mut self, storage: Storage, stored: &Manifest, may_have_moved: bool) -> Result<Contents> {
-        let contents = fit(&mut self.plan, stored, may_have_moved, &self.options.consent)?;
+    fn fit(
+        &mut self,
+        storage: Storage,
+        stored: &Manifest,
+        may_have_moved: bool,
+        consent: &Consent,
+    ) -> Result<Contents> {
+        let contents = fit(&mut self.plan, stored, may_have_moved, consent)?;
         Successors::find(&self.plan, &contents.sinks, may_have_moved).prepare(&contents.sinks)?;
-        contents.verify(&storage).map(|()| contents)
+        contents.verify(&storage)?;
+        stored.verify_modules(&storage)?;
+        consent
+            .drop_state
+            .iter()
+            .for_each(|step| self.observer.note(&format!("step `{step}` starts without its state")));
+        Ok(contents)
     }
 
     /// Fitted contents with the plan's sinks, once their stored output has been `published`.
@@ -209,7 +225,10 @@ impl Opening<'_> {
 
     fn begin(&mut self, earlier: Option<Manifest>, savepoint: Option<Snapshot>) -> Result<Manifest> {
         let fitted = match savepoint {
-            Some(savepoint) => Some((self.fit(savepoint.storage.clone(), &savepoint.manifest, true)?, savepoint)),
+            Some(savepoint) => Some((
+                self.fit(savepoint.storage.clone(), &savepoint.manifest, true, &self.options.consent)?,
+                savepoint,
+            )),
             None if earlier.is_some() => outputs::prepare(&self.plan).map(|_| None)?,
             None => None,
         };

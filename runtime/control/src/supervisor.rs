@@ -261,7 +261,7 @@ impl Supervisor<'_> {
             }
             Event::Passed(passed) => {
                 self.barrier.iter_mut().for_each(|barrier| barrier.awaited -= 1);
-                self.passed.push(passed);
+                self.passed.push(*passed);
             }
         }
         Ok(())

@@ -76,7 +76,7 @@ pub enum Event {
         watermark: i64,
     },
     /// One subtask of one chain has dealt with all of an epoch, and its part of the checkpoint is durable.
-    Passed(Passed),
+    Passed(Box<Passed>),
     /// What one subtask's nodes have done in an epoch since it last said. It says so several times a second, and before
     /// it passes a barrier.
     Worked(u64, Vec<(usize, Counts)>),

@@ -117,6 +117,12 @@ impl Report {
         self
     }
 
+    /// Changes what it says to do, if it says anything.
+    pub fn with_help(mut self, reword: impl FnOnce(String) -> String) -> Self {
+        self.0.help = self.0.help.take().map(reword);
+        self
+    }
+
     /// Changes whose fault it is.
     pub fn blamed(mut self, blame: Blame) -> Self {
         self.0.blame = blame;

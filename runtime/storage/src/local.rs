@@ -31,6 +31,13 @@ pub fn names(folder: &Path) -> io::Result<Vec<String>> {
     unless_gone(fs::read_dir(folder).and_then(|entries| entries.map(|entry| entry.map(name)).collect()))
 }
 
+/// Makes a folder, and any above it, so that they last.
+pub fn make_folder(folder: &Path) -> io::Result<()> {
+    let missing = Vec::from_iter(folder.ancestors().take_while(|above| !Path::new(".").join(above).exists()));
+    fs::create_dir_all(folder)?;
+    missing.into_iter().filter_map(Path::parent).try_for_each(sync_folder)
+}
+
 /// Makes a folder's list of names durable.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     File::open(Path::new(".").join(folder))?.sync_all()

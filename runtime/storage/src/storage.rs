@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use weir_record::{Report, Result};
 
-use crate::local::{names, rename_new, sync_folder, unless_gone};
+use crate::local::{make_folder, names, rename_new, sync_folder, unless_gone};
 
 /// Starts the name of a file that [`Storage::put_new`] has yet to finish.
 const UNFINISHED: &str = ".unfinished-";
@@ -61,7 +61,7 @@ impl Storage {
 
     /// Makes the folder, if it is not there.
     pub fn make(&self) -> Result<()> {
-        fs::create_dir_all(&self.folder).map_err(|error| unwritable(&self.folder, &error))
+        make_folder(&self.folder).map_err(|error| unwritable(&self.folder, &error))
     }
 
     /// The names of its files.

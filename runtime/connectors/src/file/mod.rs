@@ -4,6 +4,7 @@ mod ahead;
 mod input;
 mod listing;
 mod parts;
+mod pipe;
 mod reader;
 mod sink;
 mod source;

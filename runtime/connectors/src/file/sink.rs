@@ -10,7 +10,7 @@ use weir_formats::{Encoder, Format};
 use weir_options::Node;
 use weir_record::{Blame, Report, Result, Schema};
 use weir_storage::fail_point;
-use weir_storage::local::{sync_folder, unless_gone};
+use weir_storage::local::{make_folder, sync_folder, unless_gone};
 
 use super::local_path;
 use super::parts::{self, StagedPart, unwritable};
@@ -97,7 +97,7 @@ impl Sink for FileSink {
     }
 
     fn guarantee(&self) -> &'static str {
-        "exactly once, shown when it is committed"
+        "exactly once, shown at the next checkpoint"
     }
 
     fn prepare(&self) -> Result<Prepared> {
@@ -122,7 +122,7 @@ impl Sink for FileSink {
 
     fn open(&self, context: &WriteContext<'_>) -> Result<Box<dyn SinkWriter>> {
         if !self.on_demand {
-            fs::create_dir_all(&self.folder).map_err(|error| self.unwritable(error))?;
+            make_folder(&self.folder).map_err(|error| self.unwritable(error))?;
         }
         // After a restart the folder also has this run's parts, and may have lost those that it overwrites.
         let (_, next_sequence) = parts::published(&self.folder).map_err(|error| self.unwritable(error))?;

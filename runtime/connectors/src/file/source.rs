@@ -14,11 +14,10 @@ use weir_record::{Blame, Report, Result, Schema};
 
 use super::input::Input;
 use super::listing::{Files, Listing, Location};
-use super::local_path;
 use super::reader::{FileReader, Place, Stretch};
 use super::stamp::Stamp;
 use super::watch::FileWatcher;
-use crate::feed::Feed;
+use super::{local_path, pipe};
 use crate::stored::{changed_input, load, store};
 use crate::{Bookmarks, Position, ReadContext, Source, Split, SplitReader, Watcher};
 
@@ -273,15 +272,11 @@ impl Source for FileSource {
     fn open(&self, split: usize, context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>> {
         let decoding = &self.decoding;
         match &self.supply {
-            Supply::StandardInput => {
-                Feed::start(decoding, context, (), |feeder| feeder.pump(STANDARD_INPUT, io::stdin()))
-            }
+            Supply::StandardInput => pipe::open(STANDARD_INPUT.into(), decoding, context, from, || Ok(io::stdin())),
             Supply::Pipe => {
                 let path = self.location.path();
-                // Even opening a pipe waits, until it has a writer.
-                Feed::start(decoding, context, (), move |feeder| {
-                    let name = path.to_string_lossy();
-                    feeder.pump(&name, File::open(&path).map_err(|error| unreadable_input(&name, &error))?)
+                pipe::open(path.display().to_string(), decoding, context, from, move || {
+                    File::open(&path).map_err(|error| unreadable_input(&path.to_string_lossy(), &error))
                 })
             }
             Supply::Stored { inputs, stretches } => {

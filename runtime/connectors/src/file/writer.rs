@@ -59,7 +59,7 @@ impl PartWriter {
     }
 
     fn start_part(&mut self) -> io::Result<()> {
-        fs::create_dir_all(&self.folder)?;
+        local::make_folder(&self.folder)?;
         let extension = self.encoder.format().extension();
         let (part, file) = StagedPart::create(&self.folder, &self.mark, self.subtask, self.sequence, extension)?;
         self.sequence += 1;

@@ -74,9 +74,8 @@ impl SequenceSource {
         for bookmark in bookmarks.values_mut() {
             let Place { from, to, splits, .. } = load(&bookmark.position.0)?;
             if from != self.from || (to != self.to && splits > 1) {
-                return Err(Report::invalid("the sequence has other bounds than when the job read from it").help(
-                    "put `from` and `to` back as they were, or pass `--drop-state` with the step to start it over",
-                ));
+                return Err(Report::invalid("the sequence has other bounds than when the job read from it")
+                    .help("put `from` and `to` back as they were, or pass `--drop-state STEP` to start it over"));
             }
             (self.splits, bookmark.ended) = (splits.max(1), false);
         }

@@ -35,7 +35,7 @@ impl Sink for SocketSink {
     }
 
     fn guarantee(&self) -> &'static str {
-        "sent at once; a failure may lose or repeat records"
+        "sent at once and again after a restart; a broken connection may lose what was in transit"
     }
 
     fn open(&self, context: &WriteContext<'_>) -> Result<Box<dyn SinkWriter>> {

@@ -98,7 +98,8 @@ impl Feed {
         let cores_each = std::thread::available_parallelism().map_or(1, usize::from) / at_once.max(1);
         let spare_cores = if cores_each > 1 { cores_each.min(MOST_PARSERS) } else { 0 };
         let names = BTreeSet::from_iter(own.iter().map(|(_, name)| name));
-        let mut bookmarks = stored.filter(|_| source.can_replay()).cloned().unwrap_or_default();
+        let mut bookmarks = stored.cloned().unwrap_or_default();
+        bookmarks.values_mut().for_each(|bookmark| bookmark.ended &= source.can_replay());
         bookmarks.retain(|name, _| watch.as_ref().map_or_else(|| names.contains(name), |watch| watch.owns(name)));
         let mut feed = Self {
             context: context.clone(),

@@ -102,7 +102,7 @@ impl Passing {
             for ((node, backlog), storage) in backlogs.iter().zip(shared.deployment.storage.iter().cycle()) {
                 passed.undelivered.push((*node, backlog.queue, Undelivered::write(storage, &namer, backlog)?));
             }
-            shared.report(Event::Passed(passed));
+            shared.report(Event::Passed(passed.into()));
             Ok(())
         };
         if is_quick { write(&context.shared) } else { context.scribe.borrow_mut().add(write) }

@@ -71,6 +71,13 @@ pub(crate) fn plan(job: &JobFile, context: &PlanContext<'_>) -> Result<Plan> {
         steps.iter().zip(&job.step_digests).map(|(step, own)| (format!("step `{}`", step.identity), own.clone())),
     );
     makeup.extend(modules.iter().map(|module| (format!("module `{}`", module.alias), module.digest.clone())));
+    // A schema that is inferred can change with the input.
+    for step in steps.iter().filter(|step| matches!(nodes[step.node].operation, Operation::Source(_))) {
+        makeup.insert(
+            format!("the schema of step `{}`", step.identity),
+            crate::makeup::digest(nodes[step.node].output.to_string()),
+        );
+    }
     // A step reads the one above it, unless it says otherwise.
     let order = Vec::from_iter(steps.iter().map(|step| &step.identity[..]));
     makeup.insert("the list of steps".into(), crate::makeup::digest(order.join("\n")));
