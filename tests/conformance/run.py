@@ -5,6 +5,7 @@ import argparse
 import json
 import math
 import os
+import random
 import re
 import shutil
 import signal
@@ -13,6 +14,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -20,6 +22,10 @@ from pathlib import Path
 TIMEOUT_S = 60
 TOLERANCE = 1e-9
 SHOWN = 3  # differences of each kind printed for one output
+SMALL_CASE = 13  # a case of at most so many records is interrupted after each
+STOPS_IN_LARGE_CASE = 4
+SUMMARY = "summary.json"
+BEFORE_PUBLISHING = "manifest-written:2"  # the first manifest starts the run, and the second is the stop's checkpoint
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 RFC_3339 = re.compile(r"(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d:\d\d)(?:\.(\d{1,3})0*)?([Zz]|[+-]\d\d:\d\d)")
 
@@ -34,6 +40,22 @@ class Failure(Exception):
 class Record:
     line: str
     values: dict[Place, object]
+
+
+@dataclass
+class Life:
+    """One `weir run` of a case."""
+
+    parallelism: int
+    stop_after: int | None = None
+    is_killed: bool = False
+
+    def __str__(self) -> str:
+        end = f", {'killed' if self.is_killed else 'stopped'} after record {self.stop_after}"
+        return f"parallelism {self.parallelism}{'' if self.stop_after is None else end}"
+
+
+Verdict = tuple[list[Life], list[str]]  # a run, and what is wrong with it
 
 
 def epoch_ms(text: str) -> int | None:
@@ -119,14 +141,17 @@ def copy_inputs(case: Path, work: Path) -> None:
             shutil.copyfile(file, work / relative)
 
 
-def run_job(weir: str, work: Path, parallelism: int) -> None:
-    command = [weir, "run", "job.yaml", "--parallelism", str(parallelism)]
+def run_job(weir: str, work: Path, life: Life) -> None:
+    command = [weir, "run", "job.yaml", "--parallelism", str(life.parallelism), "--summary", SUMMARY]
+    if life.stop_after is not None:
+        command += ["--stop-after", str(life.stop_after)]
+    environment = os.environ | ({"WEIR_FAIL_POINT": BEFORE_PUBLISHING} if life.is_killed else {})
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            command, cwd=work, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            command, cwd=work, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
         )
         try:
-            if process.wait(TIMEOUT_S) == 0:
+            if process.wait(TIMEOUT_S) == (-signal.SIGKILL if life.is_killed else 0):
                 return
             problem = f"exit status {process.returncode}"
         except subprocess.TimeoutExpired:
@@ -139,17 +164,33 @@ def run_job(weir: str, work: Path, parallelism: int) -> None:
         raise Failure("\n".join([problem, *log.read().decode(errors="replace").splitlines()[-10:]]))
 
 
-def check(weir: str, case: Path, parallelism: int) -> list[str]:
+@contextmanager
+def copy_after(weir: str, case: Path, lives: list[Life]) -> Iterator[Path]:
+    """A temporary copy of a case, in which these lives have run."""
+    with tempfile.TemporaryDirectory(prefix="weir-conformance-") as temporary:
+        work = Path(temporary)
+        copy_inputs(case, work)
+        for life in lives:
+            run_job(weir, work, life)
+        yield work
+
+
+def records_read(work: Path) -> int:
+    """How many records the last life read."""
+    return int(json.loads((work / SUMMARY).read_text())["records"])
+
+
+def check(weir: str, case: Path, lives: list[Life], left_to_read: int | None = None) -> list[str]:
     """What is wrong with one run of one case; nothing if it passes."""
     outputs = sorted((case / "expected").glob("*.jsonl"))
     if not outputs or not (case / "job.yaml").is_file():
         return ["not a case: it needs job.yaml and expected/NAME.jsonl"]
     problems = []
     try:
-        with tempfile.TemporaryDirectory(prefix="weir-conformance-") as temporary:
-            work = Path(temporary)
-            copy_inputs(case, work)
-            run_job(weir, work, parallelism)
+        with copy_after(weir, case, lives) as work:
+            # A job that started over instead of resuming could give the right output too.
+            if left_to_read is not None and records_read(work) != left_to_read:
+                problems.append(f"the last life read {records_read(work)} records, but {left_to_read} were left")
             for output in outputs:
                 expected, actual = read([output]), read(committed_files(work / "out" / output.stem))
                 missing, unexpected = compare(expected, actual)
@@ -164,6 +205,31 @@ def check(weir: str, case: Path, parallelism: int) -> list[str]:
     return problems
 
 
+def straight_runs(weir: str, case: Path, widths: list[int]) -> Iterator[Verdict]:
+    for width in widths:
+        lives = [Life(width)]
+        yield lives, check(weir, case, lives)
+
+
+def interrupted_runs(weir: str, case: Path, widths: list[int]) -> Iterator[Verdict]:
+    """Runs that stop after some record, and resume at the next of `widths`."""
+    whole = [Life(widths[0])]
+    try:
+        with copy_after(weir, case, whole) as work:
+            total = records_read(work)
+    except (Failure, OSError) as error:
+        yield whole, str(error).splitlines()
+        return
+    stops = list(range(1, total + 1))
+    if total > SMALL_CASE:
+        stops = sorted(random.Random(case.resolve().name).sample(stops, STOPS_IN_LARGE_CASE))
+    for turn, stop in enumerate(stops):
+        # Each pair of widths gets both a clean stop and a kill.
+        first, second = (widths[(turn // 2 + step) % len(widths)] for step in (0, 1))
+        lives = [Life(first, stop, is_killed=turn % 2 == 1), Life(second)]
+        yield lives, check(weir, case, lives, total - stop)
+
+
 def parallelisms(text: str) -> list[int]:
     if not re.fullmatch(r"[1-9]\d*(,[1-9]\d*)*", text):
         raise argparse.ArgumentTypeError("expected positive numbers, such as 1,3")
@@ -174,6 +240,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--weir", default="weir", metavar="PATH", help="the binary (default: weir on PATH)")
     parser.add_argument("--parallelism", type=parallelisms, default=[1, 3], metavar="N,N", help="default: 1,3")
+    parser.add_argument("--interrupt", action="store_true", help="stop each case midway, and resume it")
     parser.add_argument("cases", nargs="*", type=Path, metavar="CASE_DIR", help="default: the cases beside this script")
     args = parser.parse_args()
     beside = Path(__file__).resolve().parent / "cases"
@@ -186,10 +253,11 @@ def main() -> int:
     elif not cases:
         print("no cases found")
     else:
+        runs = interrupted_runs if args.interrupt else straight_runs
         for case in cases:
-            for parallelism in args.parallelism:
-                problems = check(os.path.abspath(weir), case, parallelism)
-                print(f"{'FAIL' if problems else 'ok  '} {case.resolve().name} (parallelism {parallelism})", flush=True)
+            for lives, problems in runs(os.path.abspath(weir), case, args.parallelism):
+                story = "; then ".join(map(str, lives))
+                print(f"{'FAIL' if problems else 'ok  '} {case.resolve().name} ({story})", flush=True)
                 for problem in problems:
                     print(f"       {problem}")
                 failed += bool(problems)

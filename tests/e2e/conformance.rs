@@ -5,18 +5,23 @@ use std::process::Command;
 use crate::support::repo;
 
 #[track_caller]
-fn all_cases_pass(parallelism: &str) {
+fn all_cases_pass(options: &[&str]) {
     let mut runner = Command::new(repo("tests/conformance/run.py"));
-    let run = runner.args(["--weir", env!("CARGO_BIN_EXE_weir"), "--parallelism", parallelism]).output().unwrap();
+    let run = runner.args(["--weir", env!("CARGO_BIN_EXE_weir")]).args(options).output().unwrap();
     assert!(run.status.success(), "{}", String::from_utf8_lossy(&[run.stdout, run.stderr].concat()));
 }
 
 #[test]
 fn every_case_gives_flinks_results_at_parallelism_1() {
-    all_cases_pass("1");
+    all_cases_pass(&["--parallelism", "1"]);
 }
 
 #[test]
 fn every_case_gives_flinks_results_at_parallelism_3() {
-    all_cases_pass("3");
+    all_cases_pass(&["--parallelism", "3"]);
+}
+
+#[test]
+fn every_case_gives_flinks_results_when_it_is_interrupted_and_resumes_at_another_parallelism() {
+    all_cases_pass(&["--interrupt", "--parallelism", "1,3"]);
 }
