@@ -12,6 +12,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 /// These only turn a hang into a failure, so they are far above what a busy machine needs.
@@ -80,6 +81,11 @@ impl Folder {
 
     /// The committed files of a file sink, each with its subtask, in the order that each subtask wrote them.
     pub fn parts(&self, sink: &str) -> Vec<(usize, PathBuf)> {
+        self.numbered_parts(sink).into_iter().map(|(subtask, _, path)| (subtask, path)).collect()
+    }
+
+    /// The same, with each file's sequence after its subtask.
+    pub fn numbered_parts(&self, sink: &str) -> Vec<(usize, u64, PathBuf)> {
         let numbered = |path: PathBuf| {
             let (subtask, sequence) = path.file_stem()?.to_str()?.strip_prefix("part-")?.split_once('-')?;
             Some((subtask.parse::<usize>().unwrap(), sequence.parse::<u64>().unwrap(), path.clone()))
@@ -87,7 +93,7 @@ impl Folder {
         let files = fs::read_dir(self.path(sink)).unwrap().map(|entry| entry.unwrap().path());
         let mut parts: Vec<_> = files.filter_map(numbered).collect();
         parts.sort();
-        parts.into_iter().map(|(subtask, _, path)| (subtask, path)).collect()
+        parts
     }
 
     /// The JSON records of a file sink, read as they are needed.
@@ -105,7 +111,8 @@ impl Folder {
     }
 }
 
-fn records_in(file: &Path) -> impl Iterator<Item = Value> + use<> {
+/// The JSON records of one file.
+pub fn records_in(file: &Path) -> impl Iterator<Item = Value> + use<> {
     BufReader::new(File::open(file).unwrap()).lines().map(|line| json(&line.unwrap()))
 }
 
@@ -216,6 +223,10 @@ impl Running {
         stream.set_nonblocking(false).unwrap();
         stream.set_read_timeout(Some(RUN_LIMIT)).and(stream.set_write_timeout(Some(RUN_LIMIT))).unwrap();
         stream
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
     /// What it has written to stderr so far.

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use weir_sdk::{Emitter, Error, Open, Record, Subtask};
 
+use crate::plain::Number;
+
 #[derive(Record)]
 pub struct Mischief {
     /// What to do.
@@ -117,4 +119,35 @@ pub fn dawdle(value: i64) -> i64 {
 #[weir_sdk::map]
 pub fn environment(_: i64) -> Vec<String> {
     std::env::vars().map(|(name, _)| name).chain(std::env::args()).collect()
+}
+
+/// Holds a stream of consecutive numbers to 50,000 a second, however fast the machine is.
+#[weir_sdk::filter]
+pub fn amble(number: Number) -> bool {
+    if number.value % 100 == 0 {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    true
+}
+
+pub struct Stamina(i64);
+
+#[derive(Record)]
+pub struct Endurance {
+    records: i64,
+}
+
+impl Open for Stamina {
+    type Config = Endurance;
+
+    fn open(config: Endurance, _: Subtask) -> Result<Self, Error> {
+        Ok(Self(config.records))
+    }
+}
+
+/// Has an outage after so many records, which a restart cures.
+#[weir_sdk::filter]
+pub fn tire(_: Number, stamina: &mut Stamina) -> Result<bool, Error> {
+    stamina.0 -= 1;
+    if stamina.0 < 0 { Err(Error::temporary("out of breath")) } else { Ok(true) }
 }
