@@ -7,6 +7,19 @@ fn fences(page: &str) -> Vec<(&str, &str)> {
     page.split("\n```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap_or((block, ""))).collect()
 }
 
+/// Runs each `$ weir` line beside the job, and compares what it prints with the lines below it.
+fn replay(job: &str, session: &str) {
+    let folder = Folder::new().with("job.yaml", job);
+    for call in session.split("$ weir ").skip(1) {
+        let (arguments, printed) = call.split_once('\n').unwrap_or((call, ""));
+        assert_eq!(
+            folder.weir(arguments.split(' ')).run().succeeds().stdout.trim_end(),
+            printed.trim_end(),
+            "{arguments}"
+        );
+    }
+}
+
 #[test]
 fn the_jobs_in_the_manual_run() {
     let pages = std::fs::read_dir(repo("docs")).unwrap().map(|entry| entry.unwrap().path());
@@ -16,6 +29,11 @@ fn the_jobs_in_the_manual_run() {
         let fences = fences(&text);
         for (at, &(language, job)) in fences.iter().enumerate() {
             if language != "yaml" || !job.lines().any(|line| line == "steps:") || job.contains("modules:") {
+                continue;
+            }
+            if let Some(("console", session)) = fences.get(at + 1) {
+                replay(job, session);
+                compared += 1;
                 continue;
             }
             let run = Folder::new().with("job.yaml", job).weir(["run", "job.yaml"]).run();

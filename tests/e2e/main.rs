@@ -29,6 +29,7 @@ mod savepoints;
 mod slow_sinks;
 mod spilling;
 mod stateful;
+mod stored_format;
 mod support;
 mod time;
 mod tutorial;

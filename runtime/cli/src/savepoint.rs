@@ -164,7 +164,8 @@ fn describe(facts: &Value) -> String {
         ("steps", "step", &["verb", "key", "state", "subtasks", "watermark", "files", "bytes"]),
         ("sinks", "sink", &["staged_parts", "has_undelivered"]),
     ] {
-        for one in facts[group].as_array().into_iter().flatten() {
+        let is_settled = |sink: &&Value| sink["staged_parts"] == 0 && sink["has_undelivered"] == false;
+        for one in facts[group].as_array().into_iter().flatten().filter(|one| !is_settled(one)) {
             all.push(format!("\n{title} `{}`", printable(one["id"].as_str().unwrap_or_default())));
             all.extend(lines("  ", one, keys));
         }
