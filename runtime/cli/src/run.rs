@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 use weir_control::{Consent, Intent, Observer, RunOptions, Summary};
 use weir_options::show_duration;
 use weir_plan::Operation;
@@ -77,11 +78,20 @@ pub fn run(arguments: RunArguments) -> Result<()> {
 
 /// A flag that Ctrl-C or SIGTERM sets. A second one ends the process at once.
 fn on_interrupt() -> Result<Arc<AtomicBool>> {
-    let interrupted = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_default(signal, interrupted.clone()).map_err(Report::internal)?;
-        signal_hook::flag::register(signal, interrupted.clone()).map_err(Report::internal)?;
-    }
+    /// `timeout`, for one, sends its signal twice: to the process, and to its group.
+    const ECHO: Duration = Duration::from_millis(100);
+    let (interrupted, mut signals) =
+        (Arc::<AtomicBool>::default(), Signals::new([SIGINT, SIGTERM]).map_err(Report::internal)?);
+    let (flag, mut first) = (interrupted.clone(), None);
+    let listen = move || {
+        for signal in &mut signals {
+            flag.store(true, Ordering::Relaxed);
+            if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
+                let _ = signal_hook::low_level::emulate_default_handler(signal);
+            }
+        }
+    };
+    std::thread::Builder::new().name("weir-signals".into()).spawn(listen).map_err(Report::internal)?;
     Ok(interrupted)
 }
 
