@@ -1,5 +1,6 @@
 //! How much memory the keyed state of one process may take, and where the rest goes.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -10,8 +11,9 @@ use crate::usage::Usage;
 /// Below this, it is not worth asking the system what the default budget is.
 const SURELY_FITS: usize = 4 << 20;
 
-/// The most bytes that leave memory in one turn.
-const LARGEST_PIECE: usize = 8 << 20;
+/// How many bytes leave memory in one turn, if the budget allows. Less would not be worth a checkpoint's file, and more
+/// would hold up the stream.
+const PIECE: RangeInclusive<usize> = 1 << 20..=8 << 20;
 
 /// The memory for keyed state, shared by all operators of one process. The default has no limit.
 #[derive(Clone, Debug)]
@@ -113,7 +115,8 @@ impl Share {
 
     /// How many bytes should leave memory at once.
     pub fn piece(&self) -> usize {
-        (self.tolerance(self.usage) / 4).min(LARGEST_PIECE)
+        let tolerance = self.tolerance(self.usage);
+        (tolerance / 4).clamp(*PIECE.start(), *PIECE.end()).min(tolerance / 4 * 3)
     }
 
     /// How much memory the index of its cold keys should take at most.
