@@ -89,7 +89,7 @@ fn an_input_that_has_changed_is_refused() {
     let changes = [
         (whole.replace(":17}", ":71}"), "other contents"),
         (number_lines(1..=999), "bytes, and now has"),
-        (number_lines(1..=1001), "--input-unchanged"),
+        (number_lines(1..=1001), "`--input-unchanged numbers`"),
     ];
     for (text, how) in changes {
         folder.write("in.jsonl", text);

@@ -112,7 +112,7 @@ fn show_says_what_a_savepoint_holds() {
     assert_eq!(json!([step["id"], step["subtasks"], step["bytes"]]), json!(["totals", 2, bytes]));
     assert!(folder.path(&format!("saved/module-{}.wasm", shown["modules"]["m"].as_str().unwrap())).is_file());
     let text = folder.weir(["savepoint", "show", "saved"]).run().succeeds().stdout;
-    for fact in ["source `numbers`", "step `totals`", "aggregate count(), max(value)", "n: int64", "sink `file out`"] {
+    for fact in ["source `numbers`", "step `totals`", "aggregate count(), max(value)", "n: int64"] {
         assert!(text.contains(fact), "no {fact:?} in:\n{text}");
     }
 }

@@ -93,7 +93,7 @@ fn a_file_that_changes_after_it_was_read_fails_the_job_and_is_not_read_twice() {
     running.wait_for_records(&folder, "out", 100);
     deliver(&folder, "a.jsonl", 1..=150);
     running.finish().exits(1, &["a.jsonl` has changed", "a watched file is read once"]);
-    folder.assert_refuses(folder.life(), 1, &["a.jsonl` has changed", "`--input-unchanged`"]);
+    folder.assert_refuses(folder.life(), 1, &["a.jsonl` has changed", "`--input-unchanged numbers`"]);
     folder.life().arg("--input-unchanged=numbers").stop_after(50).run().succeeds();
     folder.assert_counted(150);
 }
