@@ -53,8 +53,15 @@ impl Namer {
 
     /// The attempt that wrote a file, if it is a data file.
     pub(crate) fn attempt_of(name: &str) -> Option<u64> {
-        name.strip_prefix(PREFIX)?.split_once('-')?.0.parse().ok()
+        match Vec::from_iter(name.strip_prefix(PREFIX)?.split('-'))[..] {
+            [attempt, _, random, count] if is_hex(random, 8) && count.parse::<u64>().is_ok() => attempt.parse().ok(),
+            _ => None,
+        }
     }
+}
+
+pub(crate) fn is_hex(text: &str, digits: usize) -> bool {
+    text.len() == digits && text.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
 /// A report that a stored file is not as it was written.

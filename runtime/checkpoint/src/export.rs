@@ -6,8 +6,8 @@ use weir_record::{Batch, MAX_TIME, Report, Result, Schema, StateKind, StateSigna
 use weir_state::{Layout, Part, Section};
 use weir_storage::Storage;
 
-use crate::StepState;
 use crate::merge::visit_current;
+use crate::{StepState, shift_deadlines};
 
 const MEMORY: u64 = 256 << 20;
 
@@ -29,7 +29,10 @@ pub fn export(storage: &Storage, step: &StepState, write: &mut dyn FnMut(&[u8]) 
             visit_current(storage, &share.segments, &share.groups, true, MEMORY, &mut |part| match (layout, part.0) {
                 // Every subtask has the same.
                 (_, Section::Broadcast) if at > 0 => Ok(()),
-                (Layout::Table(schema), Section::Keys) => lines.records(schema, &part.1),
+                (Layout::Table(schema), Section::Keys) => match step.meaning.ttl {
+                    Some(ttl) => lines.records(schema, &shift_deadlines(part, ttl.duration).1, true),
+                    None => lines.records(schema, &part.1, false),
+                },
                 (Layout::Timelines(schema), Section::Entries) => {
                     lines.spans(schema, &part.1, step.meaning.verb.starts_with("count"))
                 }
@@ -80,15 +83,16 @@ impl Lines<'_> {
         }))
     }
 
-    fn records(&mut self, schema: &Schema, part: &Batch) -> Result<()> {
+    fn records(&mut self, schema: &Schema, part: &Batch, has_ttl: bool) -> Result<()> {
         let mut rows = Vec::from_iter(Self::with_record(schema, part, 1)?);
         let mut fields = vec![("expires", Type::Timestamp), ("value", Type::Struct(schema.clone()))];
         let never = Value::Int(i64::MAX);
-        if rows.iter().all(|row| row[1] == never) {
+        if has_ttl {
+            rows.iter_mut().filter(|row| row[1] == never).for_each(|row| row[1] = Value::Null);
+        } else {
             fields.remove(0);
             rows.iter_mut().for_each(|row| drop(row.remove(1)));
         }
-        rows.iter_mut().filter(|row| row[1] == never).for_each(|row| row[1] = Value::Null);
         self.emit(fields, rows)
     }
 

@@ -5,6 +5,7 @@
 
 mod backlog;
 mod blocks;
+mod deadlines;
 mod export;
 mod journal;
 mod log;
@@ -15,6 +16,7 @@ mod segment;
 
 pub use backlog::Undelivered;
 pub use blocks::{FileRef, Namer};
+pub use deadlines::shift_deadlines;
 pub use export::export;
 pub use journal::Journal;
 pub use log::Log;

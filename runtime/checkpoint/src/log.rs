@@ -3,12 +3,12 @@
 //! An attempt claims the next number before it restores. So a process that was replaced cannot add its next checkpoint,
 //! and it publishes and deletes only after it has found no later manifest than its own.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use weir_record::{Report, Result};
 use weir_storage::{Storage, fail_point};
 
-use crate::manifest::module_file;
+use crate::manifest::{is_module_file, module_file};
 use crate::{Manifest, Namer, Phase};
 
 const MANIFEST: &str = "checkpoint-";
@@ -75,6 +75,17 @@ impl Log {
     /// A manifest. If it is damaged, that is an error and no reason to try an older one.
     pub fn read(&self, number: u64) -> Result<Manifest> {
         Manifest::read(&self.storage, &manifest_file(number))
+    }
+
+    /// The same, with damage as the inner error.
+    pub fn try_read(&self, number: u64) -> Result<Result<Manifest>> {
+        Manifest::try_read(&self.storage, &manifest_file(number))
+    }
+
+    /// The newest manifest before `number` that can be read.
+    pub fn older(&self, number: u64) -> Result<Option<Manifest>> {
+        let numbers = BTreeSet::from_iter(self.storage.list()?.iter().filter_map(|name| number_of(name, MANIFEST)));
+        Ok(numbers.range(..number).rev().find_map(|&number| self.read(number).ok()))
     }
 
     /// Stores the modules that a checkpoint's savepoint would need. `modules` has their bytes by digest.
@@ -150,9 +161,7 @@ impl Log {
         let is_settled = |name: &String| match Namer::attempt_of(name) {
             Some(attempt) if newest.phase == Phase::Running => attempt < newest.mark.attempt || released.contains(name),
             Some(attempt) => attempt <= newest.mark.attempt,
-            None if name.starts_with("module-") && name.ends_with(".wasm") => {
-                newest.phase != Phase::Running || released.contains(name)
-            }
+            None if is_module_file(name) => newest.phase != Phase::Running || released.contains(name),
             None => number_of(name, MARKER).is_some_and(|number| number < newest.number),
         };
         let is_needed = |name: &String| self.known.values().any(|entry| entry.files.contains(name));

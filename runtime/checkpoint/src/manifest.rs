@@ -17,7 +17,7 @@ use weir_state::Layout;
 use weir_storage::Storage;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::blocks::{FileRef, damaged};
+use crate::blocks::{FileRef, damaged, is_hex};
 use crate::{Segment, Undelivered};
 
 /// The version of the stored format.
@@ -38,8 +38,8 @@ pub struct Manifest {
     pub phase: Phase,
     /// The savepoint that the run started from, by its [id](Manifest::id).
     pub origin: Option<String>,
-    /// The storage's folder, by which a run can tell that it has been moved.
-    pub folder: String,
+    /// The steps whose state the run has been told to drop, and has.
+    pub dropped: Vec<String>,
     /// What the job was made of, [`salted`].
     pub makeup: Makeup,
     /// The digests of its modules, by their names in the job file.
@@ -73,6 +73,8 @@ pub struct Contents {
     pub sources: BTreeMap<String, Bookmarks>,
     /// For each step with `event_time`, the watermark of each split that has not ended, by a hash of its source and name.
     pub watermarks: BTreeMap<String, BTreeMap<u64, i64>>,
+    /// For the same steps, each subtask's own watermark, which is all that one with no open split has to go on from.
+    pub subtask_watermarks: BTreeMap<String, BTreeMap<usize, i64>>,
     /// Each step's keyed state.
     pub steps: BTreeMap<String, StepState>,
     /// Each sink's unpublished output. A file sink goes by its folder as it is written.
@@ -114,7 +116,7 @@ pub struct SinkState {
     pub undelivered: BTreeMap<usize, Undelivered>,
 }
 
-/// A digest that shows a change, but is too short and too particular to its run to tell what a secret is.
+/// A short digest that shows a change. It still lets a guess at a secret be checked, so only its owner may read a manifest.
 pub fn salted(run: &str, digest: &str) -> String {
     format!("{:x}", Sha256::digest(format!("{run} {digest}")))[..8].into()
 }
@@ -167,6 +169,11 @@ pub(crate) fn module_file(digest: &str) -> String {
     format!("module-{digest}.wasm")
 }
 
+pub(crate) fn is_module_file(name: &str) -> bool {
+    let digest = name.strip_prefix("module-").and_then(|rest| rest.strip_suffix(".wasm"));
+    digest.is_some_and(|digest| is_hex(digest, 64))
+}
+
 impl Manifest {
     /// Tells its checkpoint from every other.
     pub fn id(&self) -> String {
@@ -194,8 +201,13 @@ impl Manifest {
     }
 
     pub(crate) fn read(storage: &Storage, name: &str) -> Result<Self> {
-        let damaged = |how: &str| damaged(storage, name, how);
-        let bytes = storage.read(name)?.ok_or_else(|| damaged("it is missing"))?;
+        Self::try_read(storage, name)?
+    }
+
+    /// The inner error is damage; the outer one is any other reason why it cannot be read.
+    pub(crate) fn try_read(storage: &Storage, name: &str) -> Result<Result<Self>> {
+        let damaged = |how: &str| Ok(Err(damaged(storage, name, how)));
+        let Some(bytes) = storage.read(name)? else { return damaged("it is missing") };
         let (first, json) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1));
         let mut words = std::str::from_utf8(first).unwrap_or_default().trim_end_matches('\n').splitn(3, ' ');
         match words.next().filter(|&magic| magic == MAGIC).and(words.next()).and_then(|format| format.parse().ok()) {
@@ -206,16 +218,19 @@ impl Manifest {
                     .detail(format!("it has format {format}, and this version reads format {FORMAT}"))
                     .help("run the job with that version or a later one"));
             }
-            _ => return Err(damaged("it does not start as a manifest does")),
+            _ => return damaged("it does not start as a manifest does"),
         }
         if words.next() != Some(&format!("{:016x}", xxh3_64(json))) {
-            return Err(damaged("it does not match its checksum"));
+            return damaged("it does not match its checksum");
         }
-        let manifest: Self = serde_json::from_slice(json).map_err(|error| damaged(&error.to_string()))?;
+        let manifest: Self = match serde_json::from_slice(json) {
+            Ok(manifest) => manifest,
+            Err(error) => return damaged(&error.to_string()),
+        };
         // A savepoint may come from anywhere, and must not lead outside its folder.
         let names = manifest.contents.files().into_keys().chain(manifest.modules.values().map(String::as_str));
         let is_plain =
             names.into_iter().all(|name| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'));
-        if is_plain { Ok(manifest) } else { Err(damaged("it names a file outside its folder")) }
+        if is_plain { Ok(Ok(manifest)) } else { damaged("it names a file outside its folder") }
     }
 }

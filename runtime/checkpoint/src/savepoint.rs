@@ -3,16 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use weir_plan::CHECKPOINT_FOLDER;
+use weir_plan::{CHECKPOINT_FOLDER, Makeup};
 use weir_record::{Report, Result};
 use weir_storage::{Storage, fail_point};
 
 use crate::blocks::damaged;
-use crate::manifest::module_file;
+use crate::manifest::{is_module_file, module_file};
 use crate::{Contents, Log, Manifest, Namer, Phase};
 
 /// A savepoint's manifest.
 const SAVEPOINT: &str = "savepoint";
+
+fn is_part_of_one(name: &str) -> bool {
+    Namer::attempt_of(name).is_some() || is_module_file(name) || Storage::is_unfinished(name)
+}
 
 /// A manifest with the storage that has its files.
 pub struct Snapshot {
@@ -70,7 +74,8 @@ impl Snapshot {
     /// # Errors
     /// If it holds anything.
     pub fn require_free(path: &Path) -> Result<()> {
-        match !path.is_file() && Storage::new(path).list()?.is_empty() {
+        // What a crash has left of another try is no savepoint.
+        match !path.is_file() && Storage::new(path).list()?.iter().all(|name| is_part_of_one(name)) {
             true => Ok(()),
             false => Err(Report::invalid(format!("`{}` is in use", path.display()))
                 .help("name a new or empty folder; a savepoint is never replaced")),
@@ -85,15 +90,18 @@ impl Snapshot {
         Self::require_free(path)?;
         let to = Storage::new(path);
         to.make()?;
+        to.list()?.iter().try_for_each(|name| to.delete(name))?;
         let modules = self.manifest.modules.values().map(|digest| module_file(digest));
         let files = self.manifest.contents.files().into_keys().map(String::from);
         let names = std::collections::BTreeSet::from_iter(files.chain(modules));
+        // A savepoint is passed around, and has no use for the digests of variables.
+        let manifest = Manifest { makeup: Makeup::new(), ..self.manifest.clone() };
         let save = || {
             names.iter().try_for_each(|name| self.copy(name, &to, name))?;
             self.manifest.contents.verify(&to)?;
             self.manifest.verify_modules(&to)?;
             to.sync()?;
-            to.put_new(SAVEPOINT, &self.manifest.encode()?, || fail_point("savepoint-copied")).map(drop)
+            to.put_new(SAVEPOINT, &manifest.encode()?, || fail_point("savepoint-copied")).map(drop)
         };
         save().inspect_err(|_| names.iter().for_each(|name| drop(to.delete(name))))
     }

@@ -68,7 +68,14 @@ pub fn run(arguments: RunArguments) -> Result<()> {
     let finished = weir_control::run(&plan, &options, &mut sandbox, &mut terminal);
     terminal.progress.clear();
     let finished = finished?;
-    tell(summary::describe(&plan.name, &finished));
+    let one_off = [
+        ("`--fresh`", arguments.fresh),
+        ("`--savepoint`", options.savepoint.is_some()),
+        // A kept checkpoint does not last.
+        ("`--from-savepoint`", options.from_savepoint.as_ref().is_some_and(|path| !path.is_dir())),
+    ];
+    let one_off = Vec::from_iter(one_off.into_iter().filter_map(|(option, is_given)| is_given.then_some(option)));
+    tell(summary::describe(&plan.name, &one_off, &finished));
     options.savepoint.iter().for_each(|path| tell(printable(&format!("savepoint: {}", path.display()))));
     arguments.summary.as_ref().map_or(Ok(()), |path| {
         std::fs::write(path, serde_json::to_vec_pretty(&finished.summary).map_err(Report::internal)?)
@@ -79,13 +86,16 @@ pub fn run(arguments: RunArguments) -> Result<()> {
 /// A flag that Ctrl-C or SIGTERM sets. A second one ends the process at once.
 fn on_interrupt() -> Result<Arc<AtomicBool>> {
     /// `timeout`, for one, sends its signal twice: to the process, and to its group.
-    const ECHO: Duration = Duration::from_millis(100);
+    const ECHO: Duration = Duration::from_millis(250);
     let (interrupted, mut signals) =
         (Arc::<AtomicBool>::default(), Signals::new([SIGINT, SIGTERM]).map_err(Report::internal)?);
-    let (flag, mut first) = (interrupted.clone(), None);
+    // In a pipeline the same Ctrl-C ends the input, so the flag must be up before that is noticed.
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, interrupted.clone()).map_err(Report::internal)?;
+    }
+    let mut first = None;
     let listen = move || {
         for signal in &mut signals {
-            flag.store(true, Ordering::Relaxed);
             if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }

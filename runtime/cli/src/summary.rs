@@ -49,7 +49,8 @@ fn remarks(step: &StepSummary) -> impl Iterator<Item = String> {
     set_aside.into_iter().chain(counted).chain(timers).chain(seconds)
 }
 
-pub fn describe(job: &str, Finished { ending, checkpoint, summary }: &Finished) -> String {
+/// `one_off` has the options that were given, and that a run which is to resume should not have.
+pub fn describe(job: &str, one_off: &[&str], Finished { ending, checkpoint, summary }: &Finished) -> String {
     let mut rows = vec![["step", "subtasks", "in", "out", "errors", "busy"].map(String::from)];
     rows.extend(summary.steps.iter().map(|step| {
         let counts = [step.parallelism as u64, step.records_in, step.records_out, step.errors];
@@ -70,6 +71,7 @@ pub fn describe(job: &str, Finished { ending, checkpoint, summary }: &Finished) 
     if *ending == Ending::Abandoned {
         lines.push("it took no last checkpoint, since a `range` partitioner was still looking for its bounds".into());
     }
-    lines.extend(checkpoint.map(|number| format!("the same command resumes from checkpoint {number}")));
+    let without = if one_off.is_empty() { String::new() } else { format!(" without {}", one_off.join(" or ")) };
+    lines.extend(checkpoint.map(|number| format!("the same command{without} resumes from checkpoint {number}")));
     lines.join("\n")
 }

@@ -17,6 +17,8 @@ use crate::{Backlog, SinkWriter, Staged, WriteContext};
 const QUEUE: usize = 1 << 20;
 /// The same while a checkpoint is waiting: enough for all that credit lets be under way.
 const HURRIED_QUEUE: usize = 64 << 20;
+/// A restore repeats all of a piece that was partly delivered, so it has at most so many records of one batch.
+const PIECE_ROWS: usize = 1024;
 /// Small batches gather in one piece up to this size.
 const PIECE: usize = 16 << 10;
 
@@ -159,6 +161,25 @@ pub(crate) struct OutletWriter {
 }
 
 impl OutletWriter {
+    fn enqueue(&mut self, batch: &Batch) -> Result<()> {
+        self.lines.clear();
+        self.encoder.encode(batch, &self.prefix, &mut self.lines);
+        let mut state = lock(&self.outlet.0.state);
+        state.bytes += self.lines.len();
+        let may_grow = state.queued() > state.saved && self.lines.len() < PIECE;
+        // A piece that is being written is shared with the thread.
+        match state.queue.back_mut().and_then(Arc::get_mut).filter(|last| may_grow && last.len() < PIECE) {
+            Some(last) => last.extend_from_slice(&self.lines),
+            None => {
+                let next = Vec::with_capacity(self.lines.len() + self.lines.len() / 8);
+                state.queue.push_back(std::mem::replace(&mut self.lines, next).into());
+            }
+        }
+        self.written = state.queued();
+        self.outlet.0.has_work.notify_one();
+        state.failure.clone().map_or(Ok(()), Err)
+    }
+
     fn poll(&self, is_ready: impl FnOnce(&State) -> bool) -> Result<Poll<()>> {
         let mut state = lock(&self.outlet.0.state);
         match &state.failure {
@@ -178,22 +199,12 @@ impl SinkWriter for OutletWriter {
     }
 
     fn write(&mut self, batch: &Batch) -> Result<()> {
-        self.lines.clear();
-        self.encoder.encode(batch, &self.prefix, &mut self.lines);
-        let mut state = lock(&self.outlet.0.state);
-        state.bytes += self.lines.len();
-        let may_grow = state.queued() > state.saved && self.lines.len() < PIECE;
-        // A piece that is being written is shared with the thread.
-        match state.queue.back_mut().and_then(Arc::get_mut).filter(|last| may_grow && last.len() < PIECE) {
-            Some(last) => last.extend_from_slice(&self.lines),
-            None => {
-                let next = Vec::with_capacity(self.lines.len() + self.lines.len() / 8);
-                state.queue.push_back(std::mem::replace(&mut self.lines, next).into());
-            }
+        let mut rest = Some(batch.clone());
+        while let Some((piece, later)) = rest.map(|rest| rest.split_at(PIECE_ROWS)) {
+            self.enqueue(&piece)?;
+            rest = later;
         }
-        self.written = state.queued();
-        self.outlet.0.has_work.notify_one();
-        state.failure.clone().map_or(Ok(()), Err)
+        Ok(())
     }
 
     fn stage(&mut self) -> Result<Poll<Vec<Staged>>> {

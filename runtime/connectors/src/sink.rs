@@ -24,6 +24,11 @@ pub struct RunMark {
     pub attempt: u64,
 }
 
+impl RunMark {
+    /// The length of a run's name.
+    pub const LETTERS: usize = 12;
+}
+
 /// What a sink that cannot stage has yet to deliver. It is in numbered pieces of whole records.
 #[derive(Clone, Debug, Default)]
 pub struct Backlog {

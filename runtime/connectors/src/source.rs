@@ -107,7 +107,7 @@ pub trait Watcher {
     /// Whether the last look found splits that cannot be read yet.
     fn expects_more(&self) -> bool;
 
-    /// The names of all the splits that can be read now, in order.
+    /// The names of all the splits that there are, in order. One that is missing from an answer is gone for good.
     ///
     /// # Errors
     /// If they cannot be listed, or one that was given before has changed.
@@ -144,6 +144,11 @@ pub trait SplitReader {
     /// # Errors
     /// If reading cannot go on. A single bad record is a [`Rejected`] instead.
     fn read(&mut self) -> Result<Read>;
+
+    /// For a split that cannot be read again: takes in nothing new. True once `read` has given all that was taken in.
+    fn wind_down(&mut self) -> bool {
+        true
+    }
 
     /// The position after all that `read` has returned.
     fn position(&self) -> Position;

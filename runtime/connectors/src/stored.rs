@@ -10,8 +10,10 @@ pub(crate) fn store(value: &impl Serialize) -> Vec<u8> {
 }
 
 pub(crate) fn load<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes)
-        .map_err(|error| Report::failed(format!("a connector's saved state is damaged: {error}")))
+    postcard::from_bytes(bytes).map_err(|_| {
+        Report::failed("what is stored for it is of another kind of source or sink")
+            .help("change it back, or pass `--drop-state STEP` to start it over")
+    })
 }
 
 /// Lets a manifest hold the bytes as text.

@@ -4,12 +4,12 @@
 use std::collections::BTreeMap;
 
 use weir_checkpoint::{Contents, Manifest, StepState, salted};
-use weir_plan::{Meaning, Operation, Plan, Step};
+use weir_plan::{Meaning, Operation, Plan, Step, as_argument};
 use weir_record::{Report, Result, nearest};
 use weir_state::Layout;
 
 use crate::Consent;
-use crate::outputs::Successors;
+use crate::outputs::{Past, Successors};
 
 /// Each of a plan's steps that holds keyed state, with none in it yet. Digests are salted for `run`.
 pub fn empty_steps(plan: &Plan, run: &str) -> Result<BTreeMap<String, StepState>> {
@@ -30,7 +30,7 @@ pub fn empty_steps(plan: &Plan, run: &str) -> Result<BTreeMap<String, StepState>
 }
 
 /// The stored state as the plan's steps take it over. It tells the sources where they go on; sinks are left as they are.
-pub fn fit(plan: &mut Plan, stored: &Manifest, may_have_moved: bool, consent: &Consent) -> Result<Contents> {
+pub fn fit(plan: &mut Plan, stored: &Manifest, past: Past, consent: &Consent) -> Result<Contents> {
     let mut contents = stored.contents.clone();
     check_names(plan, &contents, consent)?;
     let planned = empty_steps(plan, &stored.mark.run)?;
@@ -40,7 +40,8 @@ pub fn fit(plan: &mut Plan, stored: &Manifest, may_have_moved: bool, consent: &C
     });
     contents.sources.retain(|identity, bookmarks| is_kept(identity) && !bookmarks.is_empty());
     contents.watermarks.retain(|identity, _| is_kept(identity));
-    let successors = Successors::find(plan, &contents.sinks, may_have_moved);
+    contents.subtask_watermarks.retain(|identity, _| is_kept(identity));
+    let successors = Successors::find(plan, &contents.sinks, past);
     for (identity, sink) in &mut contents.sinks {
         sink.undelivered.retain(|_, queue| is_kept(identity) && !queue.is_empty());
         if !sink.undelivered.is_empty() && !successors.has(identity) {
@@ -60,10 +61,7 @@ pub fn fit(plan: &mut Plan, stored: &Manifest, may_have_moved: bool, consent: &C
             return Err(homeless(identity, "a position in its input", plan));
         };
         let resumed = source.resume(bookmarks, consent.input_unchanged.contains(identity));
-        resumed.map_err(|report| {
-            let report = report.with_help(|help| help.replace("STEP", &quoted(identity)));
-            report.within(format!("step `{identity}` cannot go on reading")).at(&step.place)
-        })?;
+        resumed.map_err(|report| step.own(report.within(format!("step `{identity}` cannot go on reading"))))?;
     }
     Ok(contents)
 }
@@ -78,16 +76,8 @@ fn check_names(plan: &Plan, contents: &Contents, consent: &Consent) -> Result<()
     Err(Report::invalid(format!("neither the job nor its stored state has a step `{unknown}`")).help(help))
 }
 
-/// A step's name as it would be typed in a shell.
-fn quoted(identity: &str) -> String {
-    match identity.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
-        true => identity.into(),
-        false => format!("'{}'", identity.replace('\'', r"'\''")),
-    }
-}
-
 fn flag(option: &str, identity: &str) -> String {
-    format!("`--{option} {}`", quoted(identity))
+    format!("`--{option} {}`", as_argument(identity))
 }
 
 fn homeless(identity: &str, what: &str, plan: &Plan) -> Report {
@@ -118,7 +108,9 @@ fn check_step(step: &Step, old: &StepState, new: &StepState, has_same_keys: bool
         refuse("it does something else", before.verb.clone(), now.verb.clone())
     } else if old.layouts.len() != new.layouts.len() || !old.layouts.iter().zip(&new.layouts).all(can_hold) {
         refuse("its state has another type", old.types(), new.types())
-    } else if let Some((before, now)) = before.ttl.zip(now.ttl).filter(|(before, now)| before != now) {
+    } else if let Some((before, now)) =
+        before.ttl.zip(now.ttl).map(|(before, now)| (before.domain, now.domain)).filter(|(before, now)| before != now)
+    {
         refuse("its `ttl` goes by another time", format!("{before:?} time"), format!("{now:?} time"))
     } else if (&before.key_from, &before.key_code) != (&now.key_from, &now.key_code) && !has_same_keys {
         let same = flag("keys-unchanged", &step.identity);

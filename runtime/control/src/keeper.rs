@@ -63,7 +63,7 @@ impl<'a> Keeper<'a> {
     fn describe_job(&mut self) -> Result<()> {
         let Self { plan, manifest, .. } = self;
         manifest.job.clone_from(&plan.name);
-        manifest.folder = outputs::absolute(&plan.recovery.folder);
+        manifest.dropped.clone_from(&self.options.consent.drop_state);
         manifest.makeup = makeup(plan, &manifest.mark.run);
         manifest.modules = plan.modules.iter().map(|module| (module.alias.clone(), module.digest.clone())).collect();
         let mut steps = empty_steps(plan, &manifest.mark.run)?;
@@ -133,6 +133,9 @@ impl<'a> Keeper<'a> {
             for (node, origin, watermark) in passed.watermarks {
                 let known = contents.watermarks.entry(identity(node)).or_default().entry(origin).or_insert(watermark);
                 *known = watermark.max(*known);
+            }
+            for (node, subtask, watermark) in passed.subtask_watermarks {
+                contents.subtask_watermarks.entry(identity(node)).or_default().insert(subtask, watermark);
             }
             for (node, table, share) in passed.shares {
                 steps.get_mut(&identity(node)).into_iter().for_each(|step| step.tables[table].push(share.clone()));

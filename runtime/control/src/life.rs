@@ -68,18 +68,27 @@ pub fn run(
 ) -> Result<Finished> {
     let mut totals = Totals::new(plan);
     let Some(mut keeper) = opening::open(plan, options, observer)? else {
+        if options.savepoint.is_some() {
+            return Err(Report::failed("the job has finished, but without a savepoint")
+                .detail("its input had ended before this run, and it kept no state then")
+                .help("run it again from the beginning with `--savepoint`"));
+        }
         return Ok(Finished { ending: Ending::InputEnded, checkpoint: None, summary: totals.summary(plan) });
     };
     let (plan, mut backoff) = (&keeper.plan.clone(), Backoff::new(plan));
     let ending = loop {
         let (started, number, shared) = (Instant::now(), keeper.manifest.number, Mutex::new(&mut keeper));
         let ended = supervisor::attempt(plan, options, &shared, launcher, observer, &mut totals);
+        let ended_stopping = ended.as_ref().is_err_and(supervisor::is_failed_stop);
         keeper.discard();
         let fault = match ended {
             Ok(ending) => break ending,
             Err(fault) => fault,
         };
         keeper.replaced().map_or(Ok(()), Err)?;
+        if ended_stopping && checkpoint(&keeper).is_some() && !keeper.is_in_doubt {
+            keeper.save()?;
+        }
         let fate = Fate { lived: started.elapsed(), has_checkpointed: keeper.manifest.number > number };
         let wait = if keeper.is_in_doubt { Err(fault.clone()) } else { backoff.after(&fault, fate) };
         let wait = wait.map_err(|fault| with_consequences(fault, &keeper))?;

@@ -1,20 +1,18 @@
 //! Where a run starts: at the beginning, where an unfinished one stands, or at a savepoint. All that could refuse it
 //! is checked before anything is changed.
 
-use std::fs::{self, File, TryLockError};
-use std::path::Path;
+use std::path::PathBuf;
 
 use weir_checkpoint::{Contents, Log, Manifest, Namer, Phase, Snapshot};
 use weir_connectors::RunMark;
-use weir_dataflow::SPILL_FOLDER;
-use weir_plan::Plan;
+use weir_plan::{Plan, Recovery};
 use weir_record::{Blame, Report, Result};
-use weir_storage::{Storage, fail_point, local};
+use weir_storage::{Storage, fail_point};
 
 use crate::fitting::fit;
 use crate::keeper::{self, Keeper};
-use crate::outputs::{self, Successors};
-use crate::{Consent, Intent, Observer, RunOptions};
+use crate::outputs::{self, Past, Successors};
+use crate::{Consent, Intent, Observer, RunOptions, state_folder};
 
 /// How many changes a refusal names.
 const SHOWN_CHANGES: usize = 8;
@@ -25,18 +23,16 @@ pub fn open<'a>(plan: &Plan, options: &'a RunOptions, observer: &mut dyn Observe
     check_options(plan, options)?;
     let mut log = Log::new(storage, recovery.checkpoints.map_or(1, |checkpoints| checkpoints.keep));
     let has_state = recovery.checkpoints.is_some() || log.newest_number()? > 0;
-    let lock = has_state.then(|| lock(&recovery.state_dir)).transpose()?;
+    let lock = has_state.then(|| state_folder::lock(&recovery.state_dir)).transpose()?;
     let number = log.newest_number()?;
-    let earlier = match (number > 0).then(|| log.read(number)).transpose() {
-        Err(report) if options.intent == Intent::Fresh || options.from_savepoint.is_some() => {
-            observer.note(&format!("{}; any output that it had yet to publish stays hidden", report.message()));
-            None
-        }
-        read => read?.filter(|earlier| earlier.phase != Phase::Finished),
-    };
+    let earlier = unfinished(&log, number, options, observer)?;
+    if earlier.is_none() && options.intent != Intent::Fresh && options.from_savepoint.is_none() {
+        require_same_folder(recovery)?;
+    }
     let mut opening = Opening { plan: plan.clone(), options, observer, number, log: &mut log };
     let Some(manifest) = opening.start(earlier)? else { return Ok(None) };
     let Opening { plan, .. } = opening;
+    recovery.checkpoints.map_or(Ok(()), |_| state_folder::remember_checkpoint_folder(recovery))?;
     let is_new = manifest.mark.attempt == 0;
     let mut keeper = Keeper::new(plan, options, recovery.checkpoints.map(|_| log), manifest, lock);
     if is_new {
@@ -55,13 +51,13 @@ pub fn preview(plan: &Plan) -> Result<Option<String>> {
     match (number > 0).then(|| log.read(number)).transpose()? {
         Some(earlier @ Manifest { phase: Phase::Running, .. }) => {
             require_same(plan, &earlier)?;
-            fit(&mut plan.clone(), &earlier, has_moved(plan, &earlier), &Consent::default())?;
+            fit(&mut plan.clone(), &earlier, Past::OwnRun, &Consent::default())?;
             Ok(Some(format!("a run would resume from checkpoint {}", earlier.contents.number)))
         }
         Some(Manifest { phase: Phase::Ended, .. }) => {
             Ok(Some("a run would publish the last one's output, and end".into()))
         }
-        _ => outputs::prepare(plan).map(|_| None),
+        _ => require_same_folder(&plan.recovery).and_then(|()| outputs::prepare(plan)).map(|_| None),
     }
 }
 
@@ -75,33 +71,35 @@ fn check_options(plan: &Plan, options: &RunOptions) -> Result<()> {
     options.savepoint.as_deref().map_or(Ok(()), Snapshot::require_free)
 }
 
-/// The system releases the lock when the process ends, however that happens.
-fn lock(state_dir: &Path) -> Result<File> {
-    let (path, shown) = (state_dir.join("lock"), state_dir.display());
-    let unusable = |error: std::io::Error| {
-        Report::invalid(format!("cannot keep the job's state in `{shown}`: {error}"))
-            .help("free some space or give another folder with `--state-dir`, or set `checkpoint: false`")
+/// The newest manifest, unless its run has finished. One that is damaged is passed over only if the user has said where
+/// else to start.
+fn unfinished(log: &Log, number: u64, options: &RunOptions, observer: &mut dyn Observer) -> Result<Option<Manifest>> {
+    let damage = match (number > 0).then(|| log.try_read(number)).transpose()? {
+        None => return Ok(None),
+        Some(Ok(newest)) => return Ok(Some(newest).filter(|newest| newest.phase != Phase::Finished)),
+        Some(Err(damage)) => damage,
     };
-    let file = local::make_folder(state_dir).and_then(|()| File::create(&path)).map_err(unusable)?;
-    match file.try_lock() {
-        Ok(()) => {}
-        Err(TryLockError::Error(error)) => return Err(unusable(error)),
-        Err(TryLockError::WouldBlock) => {
-            return Err(Report::failed(format!("another process is running this job, with its state in `{shown}`"))
-                .help("stop that one first, or give this one a folder of its own with `--state-dir`"));
-        }
+    // A savepoint that the damaged run itself started from is no such word: the command may only have been repeated.
+    let origin = || log.older(number).ok().flatten().and_then(|older| older.origin);
+    let is_elsewhere = |path: &PathBuf| Snapshot::open(path).is_ok_and(|it| Some(it.manifest.id()) != origin());
+    if options.intent != Intent::Fresh && !options.from_savepoint.as_ref().is_some_and(is_elsewhere) {
+        return Err(damage);
     }
-    let names = local::names(state_dir).map_err(unusable)?;
-    // One that stays costs only space.
-    names
-        .iter()
-        .filter(|name| name.starts_with(SPILL_FOLDER))
-        .for_each(|name| drop(fs::remove_dir_all(state_dir.join(name))));
-    Ok(file)
+    observer.note(&format!("{}; any output that it had yet to publish stays hidden", damage.message()));
+    Ok(None)
 }
 
-fn has_moved(plan: &Plan, earlier: &Manifest) -> bool {
-    earlier.folder != outputs::absolute(&plan.recovery.folder)
+/// Refuses to start over only because `checkpoint.url` now leads elsewhere.
+fn require_same_folder(recovery: &Recovery) -> Result<()> {
+    let last = state_folder::last_checkpoint_folder(&recovery.state_dir);
+    let has_run =
+        || Snapshot::open(&last).is_ok_and(|last| matches!(last.manifest.phase, Phase::Running | Phase::Ended));
+    if outputs::absolute(&last) == outputs::absolute(&recovery.folder) || !has_run() {
+        return Ok(());
+    }
+    Err(Report::invalid("`checkpoint.url` has changed since the job stopped")
+        .detail(format!("its last run is in `{}`, and has not finished", last.display()))
+        .help("change it back, pass that folder to `--from-savepoint`, or start over with `--fresh`"))
 }
 
 fn changes(plan: &Plan, earlier: &Manifest) -> Vec<String> {
@@ -170,7 +168,7 @@ impl Opening<'_> {
     fn take_over(&mut self, earlier: &mut Manifest) -> Result<()> {
         keeper::claim(self.log, earlier)?;
         self.number = earlier.number;
-        let successors = Successors::find(&self.plan, &earlier.contents.sinks, has_moved(&self.plan, earlier));
+        let successors = Successors::find(&self.plan, &earlier.contents.sinks, Past::OwnRun);
         successors.publish(&mut earlier.contents.sinks)?;
         fail_point("recovered");
         successors.discard(&earlier.contents.sinks, &earlier.mark);
@@ -178,7 +176,7 @@ impl Opening<'_> {
     }
 
     fn resume(&mut self, mut earlier: Manifest) -> Result<Manifest> {
-        let (number, has_moved) = (earlier.contents.number, has_moved(&self.plan, &earlier));
+        let number = earlier.contents.number;
         if self.plan.recovery.checkpoints.is_none() {
             return Err(Report::invalid(format!(
                 "the job stopped at checkpoint {number}, but now has `checkpoint: false`"
@@ -186,25 +184,22 @@ impl Opening<'_> {
             .help("remove that line to go on with its state, or pass `--fresh` to start over"));
         }
         self.require_same(&earlier)?;
-        // Beside a savepoint, consent is about that one's state, and must not drop what has come since.
-        let consent = if self.options.from_savepoint.is_some() { &Consent::default() } else { &self.options.consent };
-        let contents = self.fit(self.log.storage().clone(), &earlier, has_moved, consent)?;
+        // A command that is only repeated must not drop the state that has come since.
+        let mut consent = self.options.consent.clone();
+        if earlier.dropped == consent.drop_state && changes(&self.plan, &earlier).is_empty() {
+            consent.drop_state.clear();
+        }
+        let contents = self.fit(self.log.storage().clone(), &earlier, Past::OwnRun, &consent)?;
         self.take_over(&mut earlier)?;
         self.log.clean_up(&earlier)?;
-        let contents = self.with_sinks(contents, &earlier.contents, has_moved)?;
+        let contents = self.with_sinks(contents, &earlier.contents, Past::OwnRun)?;
         self.observer.note(&format!("resuming from checkpoint {number}; `--fresh` would start over"));
         Ok(Manifest { contents, ..earlier })
     }
 
-    fn fit(
-        &mut self,
-        storage: Storage,
-        stored: &Manifest,
-        may_have_moved: bool,
-        consent: &Consent,
-    ) -> Result<Contents> {
-        let contents = fit(&mut self.plan, stored, may_have_moved, consent)?;
-        Successors::find(&self.plan, &contents.sinks, may_have_moved).prepare(&contents.sinks)?;
+    fn fit(&mut self, storage: Storage, stored: &Manifest, past: Past, consent: &Consent) -> Result<Contents> {
+        let contents = fit(&mut self.plan, stored, past, consent)?;
+        Successors::find(&self.plan, &contents.sinks, past).prepare(&contents.sinks)?;
         contents.verify(&storage)?;
         stored.verify_modules(&storage)?;
         consent
@@ -215,18 +210,18 @@ impl Opening<'_> {
     }
 
     /// Fitted contents with the plan's sinks, once their stored output has been `published`.
-    fn with_sinks(&self, mut contents: Contents, published: &Contents, may_have_moved: bool) -> Result<Contents> {
+    fn with_sinks(&self, mut contents: Contents, published: &Contents, past: Past) -> Result<Contents> {
         for (sink, published) in contents.sinks.values_mut().zip(published.sinks.values()) {
             (sink.prepared, sink.staged) = (published.prepared.clone(), None);
         }
-        contents.sinks = Successors::find(&self.plan, &contents.sinks, may_have_moved).prepare(&contents.sinks)?;
+        contents.sinks = Successors::find(&self.plan, &contents.sinks, past).prepare(&contents.sinks)?;
         Ok(contents)
     }
 
     fn begin(&mut self, earlier: Option<Manifest>, savepoint: Option<Snapshot>) -> Result<Manifest> {
         let fitted = match savepoint {
             Some(savepoint) => Some((
-                self.fit(savepoint.storage.clone(), &savepoint.manifest, true, &self.options.consent)?,
+                self.fit(savepoint.storage.clone(), &savepoint.manifest, Past::Savepoint, &self.options.consent)?,
                 savepoint,
             )),
             None if earlier.is_some() => outputs::prepare(&self.plan).map(|_| None)?,
@@ -247,21 +242,22 @@ impl Opening<'_> {
             }
             None => (Phase::Begun, None, Contents { sinks: outputs::prepare(&self.plan)?, ..Contents::default() }),
         };
-        let mark = RunMark { run: std::iter::repeat_with(fastrand::lowercase).take(12).collect(), attempt: 0 };
-        let (job, folder, makeup, modules) = Default::default();
-        Ok(Manifest { number: self.number, job, mark, phase, origin, folder, makeup, modules, contents })
+        let mark =
+            RunMark { run: std::iter::repeat_with(fastrand::lowercase).take(RunMark::LETTERS).collect(), attempt: 0 };
+        let (job, dropped, makeup, modules) = Default::default();
+        Ok(Manifest { number: self.number, job, mark, phase, origin, dropped, makeup, modules, contents })
     }
 
     fn rewind(&mut self, contents: Contents, mut savepoint: Snapshot) -> Result<Contents> {
         let stored = &mut savepoint.manifest.contents;
-        let successors = Successors::find(&self.plan, &stored.sinks, true);
+        let successors = Successors::find(&self.plan, &stored.sinks, Past::Savepoint);
         successors.publish(&mut stored.sinks)?;
         self.observer.note(&format!("starting from the savepoint in {}", savepoint.storage.folder().display()));
         for step in successors.repeating(&stored.sinks) {
             self.observer
                 .note(&format!("step `{step}` has published output since the savepoint, which will be repeated"));
         }
-        let mut contents = self.with_sinks(contents, stored, true)?;
+        let mut contents = self.with_sinks(contents, stored, Past::Savepoint)?;
         // Under the number before the claim, the copies count as an earlier attempt's, and go once none needs them.
         savepoint.lend(&mut contents, self.log.storage(), &Namer::new(self.number, "copy"))?;
         Ok(Contents { number: self.number + 1, ..contents })

@@ -24,59 +24,79 @@ pub fn absolute(folder: &Path) -> String {
 }
 
 fn at_step(plan: &Plan, node: usize, report: Report) -> Report {
-    report.at(&plan.steps[plan.nodes[node].step].place)
+    plan.steps[plan.nodes[node].step].own(report)
+}
+
+/// Where stored sinks come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Past {
+    /// The job's own last run.
+    OwnRun,
+    /// A savepoint, which any job may start from.
+    Savepoint,
 }
 
 /// The stored sinks, and the nodes of a plan that go on with them.
 pub struct Successors<'a> {
     plan: &'a Plan,
+    past: Past,
     nodes: BTreeMap<String, (usize, &'a SinkConfig)>,
 }
 
 impl<'a> Successors<'a> {
-    /// A sink goes on in the same folder. If the job `may_have_moved`, it is enough that the folder is written the same.
-    pub fn find(plan: &'a Plan, stored: &Sinks, may_have_moved: bool) -> Self {
+    /// A sink goes on in the same folder or, since the job may have moved, in one that is written the same.
+    pub fn find(plan: &'a Plan, stored: &Sinks, past: Past) -> Self {
         let own = Vec::from_iter(sinks(plan).map(|(node, sink)| (node, sink, sink.folder().map(absolute))));
         let successor = |(identity, state): (&String, &SinkState)| {
             let in_place = own.iter().find(|(.., folder)| folder.is_some() && *folder == state.folder);
+            let has_moved = past == Past::OwnRun || state.folder.as_ref().is_none_or(|old| !Path::new(old).exists());
             let by_name = own.iter().find(|(node, _, folder)| {
-                let is_free = folder.is_none() || (may_have_moved && !stored.values().any(|it| it.folder == *folder));
+                let is_free = folder.is_none() || (has_moved && !stored.values().any(|it| it.folder == *folder));
                 is_free && folder.is_some() == state.folder.is_some() && plan.sink_identity(*node) == *identity
             });
             in_place.or(by_name).map(|&(node, sink, _)| (identity.clone(), (node, sink)))
         };
-        Self { plan, nodes: stored.iter().filter_map(successor).collect() }
+        Self { plan, past, nodes: stored.iter().filter_map(successor).collect() }
     }
 
     /// The plan's own sinks, under their own identities.
     pub fn same(plan: &'a Plan) -> Self {
-        Self { plan, nodes: sinks(plan).map(|(node, sink)| (plan.sink_identity(node), (node, sink))).collect() }
+        Self {
+            plan,
+            past: Past::OwnRun,
+            nodes: sinks(plan).map(|(node, sink)| (plan.sink_identity(node), (node, sink))).collect(),
+        }
     }
 
     pub fn has(&self, identity: &str) -> bool {
         self.nodes.contains_key(identity)
     }
 
-    /// Publishes what is staged, also for a sink that the job no longer has.
+    /// Publishes what is staged, wherever it is, and even for a sink that the job no longer has.
     pub fn publish(&self, stored: &mut Sinks) -> Result<()> {
         for (identity, state) in stored {
             let Some(staged) = &state.staged else { continue };
-            state.prepared = match (self.nodes.get(identity), former(state)) {
-                (Some(&(node, sink)), _) => {
-                    sink.publish(&state.prepared, staged).map_err(|report| at_step(self.plan, node, report))?
-                }
-                (None, Some(sink)) => sink.publish(&state.prepared, staged)?,
-                (None, None) => continue,
-            };
-            state.staged = None;
+            let (successor, mut prepared) = (self.nodes.get(identity), state.prepared.clone());
+            let folder = successor.and_then(|(_, sink)| sink.folder());
+            if let Some(old) = state.folder.as_ref().filter(|&old| folder.map(absolute).as_ref() != Some(old)) {
+                prepared = only_adding(Path::new(old)).publish(&state.prepared, staged)?;
+            }
+            if let Some(&(node, sink)) = successor {
+                // What a savepoint's run had yet to delete may be another run's by now.
+                let careful = folder.filter(|_| self.past == Past::Savepoint).map(only_adding);
+                let published = careful.as_ref().unwrap_or(sink).publish(&state.prepared, staged);
+                prepared = published.map_err(|report| at_step(self.plan, node, report))?;
+            }
+            (state.prepared, state.staged) = (prepared, None);
         }
         Ok(())
     }
 
     /// Removes what is staged but in no checkpoint. All that is in one must have been published.
     pub fn discard(&self, stored: &Sinks, mark: &RunMark) {
-        let gone = stored.iter().filter(|(identity, _)| !self.has(identity)).filter_map(|(_, state)| former(state));
-        gone.for_each(|sink| sink.discard(mark));
+        let gone =
+            stored.iter().filter(|(identity, _)| !self.has(identity)).filter_map(|(_, state)| state.folder.as_ref());
+        gone.for_each(|folder| only_adding(Path::new(folder)).discard(mark));
         sinks(self.plan).for_each(|(_, sink)| sink.discard(mark));
     }
 
@@ -110,6 +130,7 @@ pub fn prepare(plan: &Plan) -> Result<Sinks> {
     Successors::same(plan).prepare(&Sinks::new())
 }
 
-fn former(state: &SinkState) -> Option<SinkConfig> {
-    Some(SinkConfig::appending(state.folder.clone()?.into(), String::new(), &Schema::default()))
+/// A sink that can publish and discard in a folder, but deletes no published part.
+fn only_adding(folder: &Path) -> SinkConfig {
+    SinkConfig::appending(folder.into(), String::new(), &Schema::default())
 }

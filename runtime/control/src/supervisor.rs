@@ -35,6 +35,13 @@ const COMMIT_TICK: Duration = Duration::from_millis(2);
 /// How many events may wait. Beyond that, workers do: a function that floods its log slows down, and memory stays flat.
 const EVENTS: usize = 64;
 
+const FAILED_STOP: &str = "the job did not stop within";
+
+/// Whether a fault is only that a stop has given up.
+pub fn is_failed_stop(fault: &Report) -> bool {
+    fault.message().starts_with(FAILED_STOP)
+}
+
 type SharedKeeper<'a, 'b> = Mutex<&'a mut Keeper<'b>>;
 
 fn commit(keeper: &SharedKeeper<'_, '_>, passed: Vec<Passed>, phase: Phase) -> Result<()> {
@@ -182,8 +189,8 @@ impl Supervisor<'_> {
         let Some(checkpoints) = self.plan.recovery.checkpoints else {
             return self.plan.nodes.iter().any(is_endless).then(|| self.last_barrier + PUBLISH_INTERVAL);
         };
-        // If a stop has to give up, all that was read should be in a checkpoint by then.
-        let for_stop = self.stopping.filter(|&since| since > self.last_barrier).map(|since| since + PATIENCE);
+        // If a stop has to give up, all that was read should be in a checkpoint by then, and little that was delivered.
+        let for_stop = self.stopping.map(|since| since.max(self.last_barrier) + PATIENCE);
         let regular = self.last_barrier.checked_add(checkpoints.interval);
         regular.into_iter().chain(for_stop).min().filter(|_| self.holding.is_empty())
     }
@@ -212,7 +219,7 @@ impl Supervisor<'_> {
         const CAUSES: &str = "a sink whose reader has stalled, or a slow function";
         let checkpoints = self.plan.recovery.checkpoints;
         if self.stopping.is_some_and(|since| since.elapsed() >= STOP_TIMEOUT) && !self.has_ended() {
-            let report = Report::failed(format!("the job did not stop within {STOP_TIMEOUT:?}, and was cut short"));
+            let report = Report::failed(format!("{FAILED_STOP} {STOP_TIMEOUT:?}, and was cut short"));
             let lost = checkpoints.is_none().then_some("the records that it was still working on are gone");
             return Err(lost.into_iter().fold(report, Report::detail).help(format!("look for {CAUSES}")));
         }
@@ -250,6 +257,8 @@ impl Supervisor<'_> {
                     .into_iter()
                     .for_each(|command| self.processes.send(command));
             }
+            Event::RunDry(_) if self.stopping.is_some() || self.observer.wants_stop() => self.stop(),
+            Event::RunDry(node) => self.processes.send(Command::MayEnd(node)),
             Event::ReadEnough => self.stop(),
             Event::Congested(is_congested) => {
                 self.congested = if is_congested { self.congested + 1 } else { self.congested - 1 };

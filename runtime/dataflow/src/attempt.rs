@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::allocator::{AllocatorBuilder, ProcessBuilder};
 use timely::communication::{Hooks, WorkerGuards, initialize_from};
+use weir_connectors::RunMark;
 use weir_plan::Plan;
 use weir_record::{Report, Result};
 use weir_sandbox::Sandbox;
@@ -19,7 +20,13 @@ use crate::worker::{self, Shared};
 use crate::{Command, Deployment, Event};
 
 /// Starts the name of a folder for state beyond the budget, within a job's own. Only a crash leaves one behind.
-pub const SPILL_FOLDER: &str = "spill-";
+const SPILL_FOLDER: &str = "spill-";
+
+/// Whether a name is one that an attempt gives such a folder.
+pub fn is_spill_folder(name: &str) -> bool {
+    let words = Vec::from_iter(name.strip_prefix(SPILL_FOLDER).unwrap_or_default().split('-'));
+    matches!(words[..], [run, attempt, process] if run.len() == RunMark::LETTERS && attempt.parse::<u64>().is_ok() && process.parse::<u64>().is_ok())
+}
 
 /// The other processes of an attempt. Each gets an equal share of the workers.
 #[derive(Debug, Default)]
@@ -82,6 +89,7 @@ impl Attempt {
                 (orders.barriers, orders.stores_state) = (epoch + 1, stores_state);
             }
             Command::Hurry(epoch) => self.shared.orders().hurried = Some(epoch),
+            Command::MayEnd(node) => drop(self.shared.orders().may_end.insert(node)),
             Command::Pause(is_paused) => self.shared.orders().is_paused = is_paused,
             Command::Release => self.shared.orders().is_released = true,
             Command::Slowest { group, watermark } => drop(self.shared.orders().slowest.insert(group, watermark)),

@@ -49,6 +49,8 @@ pub enum Command {
         /// The watermark.
         watermark: i64,
     },
+    /// The answer to [`Event::RunDry`], unless the job is stopping.
+    MayEnd(usize),
     /// Sources read no more. Steps finish what has been read, but time does not end, so no window fires for it.
     EndInput,
     /// End now, whatever is under way.
@@ -60,6 +62,8 @@ pub enum Command {
 pub enum Event {
     /// One subtask of this chain has dealt with all of its input, closed its functions and delivered its output.
     Ended(usize),
+    /// The peer of this source has left, and time would end with that.
+    RunDry(usize),
     /// See [`Deployment::most_records`].
     ReadEnough,
     /// Whether one subtask of a sink has taken more for a checkpoint than it likes. It says so when that changes.
@@ -104,6 +108,8 @@ pub struct Passed {
     pub bookmarks: Vec<(usize, Bookmarks)>,
     /// The splits' watermarks, by node and [origin](crate::origin).
     pub watermarks: Vec<(usize, u64, i64)>,
+    /// Its own watermarks, by node and subtask.
+    pub subtask_watermarks: Vec<(usize, usize, i64)>,
     /// Its keyed state, by node and table.
     pub shares: Vec<(usize, usize, Share)>,
     /// News of what sinks have yet to deliver, by node and queue.

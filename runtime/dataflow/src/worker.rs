@@ -1,7 +1,7 @@
 //! One worker thread: it builds a timely operator for each chain, and steps them until it is told to stop.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::SyncSender;
@@ -49,6 +49,8 @@ pub struct Orders {
     pub stores_state: bool,
     pub hurried: Option<u64>,
     pub is_paused: bool,
+    /// By node.
+    pub may_end: BTreeSet<usize>,
     pub is_released: bool,
     /// By alignment group.
     pub slowest: BTreeMap<usize, i64>,

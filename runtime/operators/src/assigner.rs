@@ -81,6 +81,11 @@ impl Assigner {
         assigner
     }
 
+    /// Restores the watermark of a subtask that starts with no split.
+    pub fn start_at(&mut self, watermark: i64) {
+        (self.emitted, self.furthest) = (watermark, watermark);
+    }
+
     fn open(&mut self, split: SplitId) -> &mut Open {
         self.splits.entry(split).or_insert_with(|| {
             let watermark = self.restored.get(&split.origin).copied().unwrap_or(i64::MIN);

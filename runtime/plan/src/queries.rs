@@ -1,6 +1,6 @@
 //! What can be asked of a plan and its parts.
 
-use weir_record::{FieldPath, Kind, Schema, Shape, Type};
+use weir_record::{FieldPath, Kind, Report, Schema, Shape, Type};
 
 use crate::{
     Aggregate, Contents, Domain, Edge, Extreme, Fold, Gap, Node, Operation, Plan, Port, Route, Side, Step, Window,
@@ -52,7 +52,20 @@ impl Plan {
     }
 }
 
+/// A step's identity as it would be typed in a shell.
+pub fn as_argument(identity: &str) -> String {
+    match identity.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
+        true => identity.into(),
+        false => format!("'{}'", identity.replace('\'', r"'\''")),
+    }
+}
+
 impl Step {
+    /// Says that a connector's report is of this step, which its remedy may call `STEP` at the end of an option.
+    pub fn own(&self, report: Report) -> Report {
+        report.with_help(|help| help.replace(" STEP`", &format!(" {}`", as_argument(&self.identity)))).at(&self.place)
+    }
+
     /// An entry of [`Plan::notes`] about this step.
     pub(crate) fn note(&self, text: &str) -> String {
         format!("step `{}`: {text}", self.name)

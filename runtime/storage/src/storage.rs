@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -82,10 +82,15 @@ impl Storage {
         self.open(name)?.map(|file| file.read(0..file.size)).transpose()
     }
 
-    /// Starts a file under a name that no other has. The name is durable only after [`Storage::sync`].
+    /// Starts a file under a name that no other has, for its owner alone. The name is durable only after [`Storage::sync`].
     pub fn create(&self, name: &str) -> Result<NewFile> {
         let path = self.folder.join(name);
-        let file = File::create_new(&path).map_err(|error| unwritable(&path, &error))?;
+        let file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path)
+            .map_err(|error| unwritable(&path, &error))?;
         Ok(NewFile { path, file: Some(BufWriter::new(file)) })
     }
 
@@ -110,9 +115,15 @@ impl Storage {
         File::create(&path).map(drop).map_err(|error| unwritable(&path, &error))
     }
 
+    /// Whether a name is that of a file which [`Storage::put_new`] has not finished.
+    pub fn is_unfinished(name: &str) -> bool {
+        name.strip_prefix(UNFINISHED)
+            .is_some_and(|random| random.len() == 16 && u64::from_str_radix(random, 16).is_ok())
+    }
+
     /// Removes what a crash has left of [`Storage::put_new`].
     pub fn remove_unfinished(&self) -> Result<()> {
-        self.list()?.iter().filter(|name| name.starts_with(UNFINISHED)).try_for_each(|name| self.delete(name))
+        self.list()?.iter().filter(|name| Self::is_unfinished(name)).try_for_each(|name| self.delete(name))
     }
 
     /// Copies a file from another storage, as [`Storage::create`] would write it.

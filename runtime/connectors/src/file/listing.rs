@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use weir_formats::unreadable_input;
 use weir_record::{Report, Result, nearest};
 
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+
 /// Regular files with their sizes.
 pub(super) type Files = Vec<(PathBuf, u64)>;
 
@@ -57,11 +59,17 @@ impl Location {
     pub fn list(&self, is_watched: bool) -> Result<Listing> {
         let (path, mut walk) = (&self.path(), Walk { is_watched, ..Walk::default() });
         match path.try_exists() {
-            Ok(false) if self.written.contains(['*', '?', '[']) => {
+            Ok(false) if self.written.contains(WILDCARDS) => {
                 let (hidden, found): (Vec<_>, Vec<_>) =
                     self.matches()?.into_iter().partition(|found| is_hidden(found) && !is_hidden(path));
                 hidden.into_iter().for_each(|hidden| walk.skip(hidden));
-                if found.is_empty() && !is_watched {
+                // Its folder at least must be there, or all that was read from it would be forgotten.
+                let has_folder = || {
+                    let is_plain = |part: &Component<'_>| !part.as_os_str().to_string_lossy().contains(WILDCARDS);
+                    let plain = PathBuf::from_iter(Path::new(&self.written).components().take_while(is_plain));
+                    Path::new(".").join(&self.base).join(plain).is_dir()
+                };
+                if found.is_empty() && !(is_watched && has_folder()) {
                     let help = walk.skipped_note().unwrap_or(RELATIVE.into());
                     return Err(Report::invalid(format!("no file matches `{}`", path.display())).help(help));
                 }

@@ -6,6 +6,7 @@ mod listing;
 mod parts;
 mod pipe;
 mod reader;
+mod resuming;
 mod sink;
 mod source;
 mod stamp;

@@ -45,6 +45,13 @@ impl StagedPart {
     /// Gives it the first free name from its sequence on, and gives the sequence after that. If it is no longer staged,
     /// that has been done before.
     pub fn publish(&self, folder: &Path) -> io::Result<u64> {
+        if !self.name.starts_with(".part-")
+            || self.name.contains('/')
+            || self.extension.contains('/')
+            || self.sequence >= u64::MAX / 2
+        {
+            return Err(io::Error::other("the checkpoint names a file that is no staged part"));
+        }
         let mut sequence = self.sequence;
         loop {
             let name = format!("part-{}-{sequence}.{}", self.subtask, self.extension);
@@ -63,6 +70,11 @@ pub(super) fn published(folder: &Path) -> io::Result<(Vec<String>, u64)> {
     parts.retain(|name| sequence(name).is_some());
     let next = parts.iter().filter_map(|name| sequence(name)).max().map_or(0, |greatest| greatest + 1);
     Ok((parts, next))
+}
+
+/// Whether a name is that of a published part, in the folder itself.
+pub(super) fn is_part(name: &str) -> bool {
+    sequence(name).is_some() && !name.contains('/')
 }
 
 fn sequence(name: &str) -> Option<u64> {

@@ -62,9 +62,13 @@ impl SplitReader for PipeReader {
             return Err(Report::failed(
                 "its input starts just as it did before the checkpoint, so records would count twice",
             )
-            .help("start over with `--fresh`; if the records are new, pass `--drop-state` with this step"));
+            .help("start over with `--fresh`; if the records are new, pass `--drop-state STEP`"));
         }
         Ok(read)
+    }
+
+    fn wind_down(&mut self) -> bool {
+        self.feed.wind_down()
     }
 
     fn position(&self) -> Position {

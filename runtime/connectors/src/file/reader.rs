@@ -45,6 +45,12 @@ pub(super) struct Place {
     pub stamp: Stamp,
 }
 
+impl Place {
+    pub fn is_at_end(&self) -> bool {
+        self.cursor.ended || self.stop.is_some_and(|stop| self.cursor.offset >= stop)
+    }
+}
+
 pub(super) struct FileReader {
     chunks: ReadAhead,
     numbering: Numbering,

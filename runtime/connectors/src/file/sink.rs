@@ -131,11 +131,10 @@ impl Sink for FileSink {
     }
 
     fn publish(&self, prepared: &Prepared, staged: &[Staged]) -> Result<Prepared> {
-        let Known { mut next_sequence, to_delete } = load(&prepared.0)?;
+        let Known { mut next_sequence, mut to_delete } = load(&prepared.0)?;
+        // What is stored may be from another job file, or another folder.
+        to_delete.retain(|name| self.mode == Mode::Overwrite && parts::is_part(name));
         let staged = staged.iter().map(|staged| load(&staged.0)).collect::<Result<Vec<StagedPart>>>()?;
-        if staged.is_empty() && to_delete.is_empty() {
-            return Ok(prepared.clone());
-        }
         let mut commit = || {
             // New parts come first, so that a crash in between leaves too much rather than nothing.
             for part in &staged {
@@ -146,7 +145,7 @@ impl Sink for FileSink {
                 unless_gone(fs::remove_file(self.folder.join(name)))?;
                 fail_point("part-deleted");
             }
-            unless_gone(sync_folder(&self.folder))
+            if staged.is_empty() && to_delete.is_empty() { Ok(()) } else { unless_gone(sync_folder(&self.folder)) }
         };
         commit().map_err(|error| self.unwritable(error))?;
         Ok(Prepared(store(&Known { next_sequence, to_delete: Vec::new() })))

@@ -1,29 +1,26 @@
 //! The file source's options, and the splits that they give.
 
-use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use weir_formats::{Cursor, Decoding, Format, unreadable_input};
+use weir_formats::{Decoding, Format, unreadable_input};
 use weir_options::{Node, Table};
 use weir_record::{Blame, Report, Result, Schema};
 
 use super::input::Input;
 use super::listing::{Files, Listing, Location};
-use super::reader::{FileReader, Place, Stretch};
-use super::stamp::Stamp;
+use super::reader::{FileReader, Stretch};
+use super::resuming::{self, CUT, Splits};
 use super::watch::FileWatcher;
 use super::{local_path, pipe};
-use crate::stored::{changed_input, load, store};
 use crate::{Bookmarks, Position, ReadContext, Source, Split, SplitReader, Watcher};
 
 const STANDARD_INPUT: &str = "stdin";
-/// Stands between a file and an offset in the name of a split.
-const CUT: &str = " from byte ";
 /// The most splits that `split_size` may add.
 const MAX_CUTS: u64 = 100_000;
 
@@ -121,8 +118,7 @@ impl FileSource {
     }
 
     pub(crate) fn resume(&self, bookmarks: &mut Bookmarks, is_trusted: bool) -> Result<()> {
-        // Each split's file, and where it stops.
-        let splits: HashMap<_, _> = match &self.supply {
+        let splits: Splits = match &self.supply {
             Supply::StandardInput | Supply::Pipe => return Ok(()),
             Supply::Stored { inputs, stretches } => {
                 let split =
@@ -134,32 +130,7 @@ impl FileSource {
                 files.map(|(path, _)| (self.location.name_of(&path), (path, None))).collect()
             }
         };
-        let file_of = |split: &str| split.rsplit_once(CUT).map_or(split, |(file, _)| file).to_owned();
-        let files: HashSet<_> = splits.keys().map(|split| file_of(split)).collect();
-        // A file that has been read may be cleared away.
-        bookmarks.retain(|split, bookmark| !bookmark.ended || files.contains(&file_of(split)));
-        for (split, bookmark) in bookmarks {
-            let place: Place = load(&bookmark.position.0)?;
-            let Some((path, _)) = splits.get(split).filter(|(_, stop)| *stop == place.stop) else {
-                let file = file_of(split);
-                let how = if files.contains(&file) {
-                    "it is cut into other splits, by its size or `split_size`"
-                } else {
-                    "it is gone"
-                };
-                return Err(changed_input(&format!("`{}`", self.location.path_of(&file).display()), how)
-                    .help("put it back as it was, or start over with `--fresh`"));
-            };
-            let stamp = Stamp::of(path)?;
-            match place.stamp.check(&stamp, path) {
-                Err(_) if is_trusted => {
-                    let cursor = Cursor { ended: false, ..place.cursor };
-                    (bookmark.position, bookmark.ended) = (Position(store(&Place { stamp, cursor, ..place })), false);
-                }
-                checked => checked?,
-            }
-        }
-        Ok(())
+        resuming::resume(&self.location, &splits, bookmarks, is_trusted)
     }
 }
 
@@ -272,7 +243,11 @@ impl Source for FileSource {
     fn open(&self, split: usize, context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>> {
         let decoding = &self.decoding;
         match &self.supply {
-            Supply::StandardInput => pipe::open(STANDARD_INPUT.into(), decoding, context, from, || Ok(io::stdin())),
+            Supply::StandardInput => pipe::open(STANDARD_INPUT.into(), decoding, context, from, || {
+                // With a buffer of its own, it would take more than a stop passes on.
+                let unbuffered = io::stdin().as_fd().try_clone_to_owned().map(File::from);
+                unbuffered.map_err(|error| unreadable_input(STANDARD_INPUT, &error))
+            }),
             Supply::Pipe => {
                 let path = self.location.path();
                 pipe::open(path.display().to_string(), decoding, context, from, move || {

@@ -38,6 +38,10 @@ impl Stamp {
         read().map_err(|error| unreadable_input(&path.to_string_lossy(), &error))
     }
 
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
     /// Refuses a file that had this stamp, and has another `now`.
     pub fn check(&self, now: &Self, path: &Path) -> Result<()> {
         let how = match now {

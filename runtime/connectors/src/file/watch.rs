@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use weir_formats::Decoding;
 use weir_record::Result;
@@ -11,17 +11,23 @@ use super::input::Input;
 use super::listing::Location;
 use super::reader::{FileReader, Place, Stretch};
 use super::stamp::Stamp;
-use crate::stored::{changed_input, load};
+use crate::stored::load;
 use crate::{Position, ReadContext, SplitReader, Watcher};
 
 /// A file may still be being copied in, so it is read only once it has stayed the same for this long, or the interval.
 const SETTLE: Duration = Duration::from_secs(1);
 
+/// A file that is gone may be back, as after a lost mount, so it is still known for this long.
+const GRACE: Duration = Duration::from_secs(600);
+
+const READ_ONCE: &str = "a watched file is read once: write each under a name that starts with `.`, and then give it a \
+                         new name. If this one has only grown, go on with `--input-unchanged STEP`; if it is new, rename it";
+
 pub(super) struct FileWatcher {
     location: Location,
     decoding: Arc<Decoding>,
     interval: Duration,
-    /// The files at the last look, by name.
+    /// The files at the last look, and those that have gone lately, by name.
     seen: HashMap<String, Sighting>,
 }
 
@@ -29,13 +35,19 @@ pub(super) struct FileWatcher {
 struct Sighting {
     size: u64,
     modified: SystemTime,
-    /// Whether it has been given out.
-    is_settled: bool,
+    /// Once it has been given out.
+    stamp: Option<Stamp>,
+    gone_since: Option<Instant>,
 }
 
 impl FileWatcher {
     pub fn new(location: &Location, decoding: &Arc<Decoding>, interval: Duration) -> Self {
         Self { location: location.clone(), decoding: decoding.clone(), interval, seen: HashMap::new() }
+    }
+
+    fn require_same(&self, name: &str, stamp: Stamp) -> Result<()> {
+        let path = self.location.path_of(name);
+        stamp.check(&Stamp::of(&path)?, &path).map_err(|report| report.help(READ_ONCE))
     }
 }
 
@@ -45,35 +57,48 @@ impl Watcher for FileWatcher {
     }
 
     fn expects_more(&self) -> bool {
-        self.seen.values().any(|file| !file.is_settled)
+        self.seen.values().any(|file| file.stamp.is_none())
     }
 
     fn look(&mut self) -> Result<Vec<String>> {
+        // Each with whether it is as at the last look. `None` if it takes the name of one that is gone, which must be
+        // missing from one answer to be forgotten.
         let mut files = Vec::new();
         for (path, size) in self.location.list(true)?.files {
             let Ok(modified) = path.metadata().and_then(|found| found.modified()) else { continue };
-            let name = self.location.name_of(&path);
-            let before = self.seen.get(&name);
-            let is_settled = before.is_some_and(|before| (before.size, before.modified) == (size, modified));
-            if !is_settled && before.is_some_and(|before| before.is_settled) {
-                let how = "a watched file is read once, so write it under a name that starts with `.`, and rename it";
-                return Err(changed_input(&format!("`{}`", path.display()), how));
-            }
-            files.push((name, Sighting { size, modified, is_settled }));
+            let (name, now) =
+                (self.location.name_of(&path), Sighting { size, modified, stamp: None, gone_since: None });
+            let (stamp, is_steady) = match self.seen.remove(&name) {
+                Some(before) if (before.size, before.modified) == (size, modified) => (before.stamp, Some(true)),
+                Some(Sighting { gone_since: Some(_), .. }) => (None, None),
+                Some(Sighting { stamp: Some(stamp), .. }) => {
+                    self.require_same(&name, stamp).map(|()| (Some(stamp), Some(true)))?
+                }
+                _ => (None, Some(false)),
+            };
+            files.push((name, Sighting { stamp, ..now }, is_steady));
         }
+        self.seen.retain(|_, file| {
+            file.stamp.is_some() && file.gone_since.get_or_insert_with(Instant::now).elapsed() < GRACE
+        });
+        let mut names = Vec::from_iter(self.seen.keys().cloned());
+
         // Files that are found together start together, so that none makes the records of another late.
         let is_old = |file: &Sighting| file.modified.elapsed().is_ok_and(|age| age >= self.interval.min(SETTLE));
-        if files.iter().all(|(_, file)| file.is_settled || is_old(file)) {
-            files.iter_mut().for_each(|(_, file)| file.is_settled = true);
+        let are_old =
+            files.iter().all(|(_, file, is_steady)| is_steady.is_some_and(|is_steady| is_steady || is_old(file)));
+        for (name, mut file, is_steady) in files {
+            if file.stamp.is_none() && (are_old || is_steady == Some(true)) {
+                file.stamp = Some(Stamp::of(&self.location.path_of(&name))?);
+            }
+            names.extend(file.stamp.map(|_| name.clone()));
+            self.seen.insert(name, file);
         }
-        let settled = files.iter().filter(|(_, file)| file.is_settled).map(|(name, _)| name.clone()).collect();
-        self.seen = files.into_iter().collect();
-        Ok(settled)
+        Ok(names)
     }
 
     fn check(&self, name: &str, position: &Position) -> Result<()> {
-        let path = self.location.path_of(name);
-        load::<Place>(&position.0)?.stamp.check(&Stamp::of(&path)?, &path)
+        self.require_same(name, load::<Place>(&position.0)?.stamp)
     }
 
     fn open(&self, name: &str, context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>> {

@@ -102,6 +102,10 @@ impl Source for SequenceSource {
         }
     }
 
+    fn identity(&self) -> String {
+        format!("sequence from {}", self.from)
+    }
+
     fn schema(&self) -> &Schema {
         &self.schema
     }

@@ -83,6 +83,7 @@ pub struct Feed {
     catching_up: Option<Instant>,
     /// Whether it waits until the sources that go first have caught up.
     is_held: bool,
+    is_winding_down: bool,
     has_ended: bool,
 }
 
@@ -118,6 +119,7 @@ impl Feed {
             catching_up: reading.goes_first.then(Instant::now),
             is_held: !reading.goes_first && plan.readings.values().any(|other| other.goes_first),
             reading,
+            is_winding_down: false,
             has_ended: false,
         };
         own.iter().for_each(|(index, name)| feed.add(name.clone(), Some(*index)));
@@ -145,6 +147,13 @@ impl Feed {
     /// Whether it has given all its records, and then the end of time.
     pub fn has_ended(&self) -> bool {
         self.has_ended
+    }
+
+    /// Stops taking in input. True once it has given all that it could not read again.
+    pub fn wind_down(&mut self) -> bool {
+        self.is_winding_down = true;
+        let readers = self.splits.values_mut().filter_map(|own| own.reader.as_mut());
+        readers.fold(true, |all, reader| reader.wind_down() & all)
     }
 
     /// The node whose watermarks it goes by.
@@ -183,7 +192,7 @@ impl Feed {
             let slowest = self.reading.alignment.and_then(|group| orders.slowest.get(&group).copied());
             (orders.is_released, orders.is_paused, slowest.unwrap_or(i64::MIN))
         };
-        if is_paused || (self.is_held && !is_released) {
+        if (is_paused && !self.is_winding_down) || (self.is_held && !is_released) {
             return Ok(Fed::Wait(Next::WhenWoken));
         }
         let (mut next, mut from) = (Next::WhenWoken, (i64::MIN, 0));
@@ -196,6 +205,11 @@ impl Feed {
                 return Ok(Fed::Silence(news));
             }
         } else if self.queue.is_empty() {
+            // The end of a pipe may come from the same Ctrl-C that stops the job, and must then fire nothing.
+            if !self.source.can_replay() && !self.context.orders.borrow().may_end.contains(&self.node) {
+                self.context.shared.report(Event::RunDry(self.node));
+                return Ok(Fed::Wait(Next::WhenWoken));
+            }
             self.has_ended = true;
             let (split, records) = (SplitId::default(), Batch::of_watermark(END_OF_TIME));
             return Ok(Fed::Records { split, records, rejected: Vec::new() });
@@ -203,7 +217,10 @@ impl Feed {
         while let Some(&(watermark, split)) = self.queue.range(from..).next() {
             from = (watermark, split + 1);
             // The others cannot move before this one has caught up, so it must not wait for them.
-            if self.own(split)?.lead.is_too_far(slowest) && (is_released || !self.reading.goes_first) {
+            if self.own(split)?.lead.is_too_far(slowest)
+                && !self.is_winding_down
+                && (is_released || !self.reading.goes_first)
+            {
                 continue;
             }
             match self.read_split(split, progress)? {
@@ -262,10 +279,11 @@ impl Feed {
         }
         // What cannot be read again must not be left over at a stop.
         let (can_cut, appetite, shared) = (self.source.can_replay(), self.appetite.next(), self.context.shared.clone());
+        let is_winding_down = self.is_winding_down;
         let Own { reader: Some(reader), progress: before, .. } = self.own(split)? else { return Ok(Read::Finished) };
         let mut left = shared.records_left.as_ref().map(|left| left.lock().unwrap_or_else(PoisonError::into_inner));
         let read = match left.as_deref() {
-            Some(0) => Read::Pending(None),
+            Some(0) if !is_winding_down => Read::Pending(None),
             left => reader.read(if can_cut {
                 appetite.min(left.map_or(usize::MAX, |&left| left as usize))
             } else {

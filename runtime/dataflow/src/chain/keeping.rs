@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use weir_checkpoint::{Journal, Undelivered};
+use weir_checkpoint::{Journal, Undelivered, shift_deadlines};
 use weir_connectors::Backlog;
 use weir_operators::Operator;
 use weir_record::{END_OF_TIME, Report, Result, owned_groups};
@@ -17,7 +17,11 @@ const MERGE_MEMORY: u64 = 256 << 20;
 
 /// One for each of an operator's tables.
 #[derive(Clone)]
-pub struct Journals(Arc<Mutex<Vec<Journal>>>);
+pub struct Journals {
+    tables: Arc<Mutex<Vec<Journal>>>,
+    /// Its time to live, or 0.
+    ttl: i64,
+}
 
 /// An operator with the state of its key groups in place.
 pub struct Restored {
@@ -35,6 +39,7 @@ pub fn restore(context: &Context, node: usize, operator: &mut dyn Operator) -> R
     let groups = owned_groups(context.subtask as u32, plan.nodes[node].parallelism as u32);
     let stored = shared.deployment.contents.steps.get(&plan.steps[plan.nodes[node].step].identity);
     let (mut journals, mut watermarks) = (Vec::new(), Vec::new());
+    let ttl = plan.meaning(node).and_then(|meaning| meaning.ttl).map_or(0, |ttl| ttl.duration);
     for table in 0..tables {
         let shares = stored.and_then(|stored| stored.tables.get(table)).map_or(&[][..], Vec::as_slice);
         let memory = (shared.budget.bytes() / 8).min(MERGE_MEMORY);
@@ -42,7 +47,7 @@ pub fn restore(context: &Context, node: usize, operator: &mut dyn Operator) -> R
         for segment in journal.segments() {
             segment.read(storage, &groups, |part, groups| match shared.cancelled.load(Ordering::Relaxed) {
                 true => Err(Report::failed("the restore was cancelled")),
-                false => operator.restore(table, &part, groups),
+                false => operator.restore(table, &shift_deadlines(part, ttl), groups),
             })?;
         }
         let own = shares.iter().filter(|share| share.groups.start < groups.end && groups.start < share.groups.end);
@@ -55,16 +60,17 @@ pub fn restore(context: &Context, node: usize, operator: &mut dyn Operator) -> R
     }
     let watermarks = [watermarks.iter().min(), watermarks.iter().max()].map(|found| found.copied().unwrap_or(i64::MIN));
     operator.resume(watermarks[0]);
-    Ok(Some(Restored { journals: Journals(Arc::new(Mutex::new(journals))), watermarks }))
+    Ok(Some(Restored { journals: Journals { tables: Arc::new(Mutex::new(journals)), ttl }, watermarks }))
 }
 
 impl Journals {
     /// Appends each table's frozen keys, and then calls `appended` with its journal and watermark.
     fn append(&self, frozen: Vec<Frozen>, mut appended: impl FnMut(usize, &mut Journal, i64)) -> Result<()> {
-        let mut journals = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut journals = self.tables.lock().unwrap_or_else(PoisonError::into_inner);
         journals.iter_mut().zip(frozen).enumerate().try_for_each(|(table, (journal, frozen))| {
             let watermark = frozen.watermark;
-            journal.append(frozen).map(|()| appended(table, journal, watermark))
+            let parts = frozen.parts.into_iter().map(|part| shift_deadlines(part, -self.ttl)).collect();
+            journal.append(Frozen { parts, ..frozen }).map(|()| appended(table, journal, watermark))
         })
     }
 

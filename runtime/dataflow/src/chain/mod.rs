@@ -223,8 +223,9 @@ impl Chain {
         if epoch_is_complete {
             return self.pass_barrier().map(Some);
         }
+        let has_ended = self.phase == Phase::Running && self.input_has_ended();
         match self.phase {
-            Phase::Running if self.input_has_ended() => self.end(),
+            Phase::Running if has_ended => self.end(),
             Phase::Running if has_credit && self.stages[0].is_source() => self.read(),
             Phase::Releasing if has_credit => self.release(),
             _ => Ok(Some(Next::WhenWoken)),
@@ -295,9 +296,9 @@ impl Chain {
         }
     }
 
-    fn input_has_ended(&self) -> bool {
-        match &self.stages[0].work {
-            Work::Source(feed) => feed.has_ended() || self.context.orders.borrow().input_is_cut,
+    fn input_has_ended(&mut self) -> bool {
+        match &mut self.stages[0].work {
+            Work::Source(feed) => feed.has_ended() || (self.context.orders.borrow().input_is_cut && feed.wind_down()),
             _ => self.inbox.has_ended(),
         }
     }

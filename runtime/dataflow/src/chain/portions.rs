@@ -53,6 +53,10 @@ impl Portions {
         self.reader.progress()
     }
 
+    pub fn wind_down(&mut self) -> bool {
+        self.reader.wind_down()
+    }
+
     /// At most `most` records, good or bad.
     pub fn read(&mut self, most: usize) -> Result<Read> {
         let records = loop {

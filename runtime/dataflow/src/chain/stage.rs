@@ -52,7 +52,7 @@ pub enum Turn {
 fn in_step(step: &Step, report: Report) -> Report {
     match report.message() {
         weir_connectors::OUTPUT_CLOSED => report,
-        _ => report.within(format!("step `{}` failed", step.name)).at(&step.place),
+        _ => step.own(report.within(format!("step `{}` failed", step.name))),
     }
 }
 
@@ -63,9 +63,15 @@ impl Work {
         Ok(match &planned.operation {
             Operation::Source(source) => Self::Source(Box::new(Feed::new(context, node, source, splits, waker))),
             Operation::AssignTime(time) => {
-                let restored = contents.watermarks.get(&plan.steps[planned.step].identity).cloned().unwrap_or_default();
-                let splits = splits.arriving(plan, node, subtask);
-                Self::Assigner(Box::new(Assigner::new(time, &planned.input, &splits, restored, &context.clock)))
+                let (identity, splits) = (&plan.steps[planned.step].identity, splits.arriving(plan, node, subtask));
+                let restored = contents.watermarks.get(identity).cloned().unwrap_or_default();
+                let mut assigner = Assigner::new(time, &planned.input, &splits, restored, &context.clock);
+                if let Some(earlier) = contents.subtask_watermarks.get(identity).filter(|_| splits.is_empty()) {
+                    // After a rescale it may get any subtask's splits.
+                    let own = earlier.get(&subtask).filter(|_| earlier.len() == planned.parallelism);
+                    own.or(earlier.values().min()).into_iter().for_each(|&watermark| assigner.start_at(watermark));
+                }
+                Self::Assigner(Box::new(assigner))
             }
             Operation::LateLetters => Self::LateLetters,
             Operation::Sink(sink) => {
@@ -233,6 +239,7 @@ impl Stage {
         match (&mut self.work, &self.journals) {
             (Work::Source(feed), _) if stores_state => passed.bookmarks.push((node, feed.bookmarks())),
             (Work::Assigner(assigner), _) if stores_state => {
+                passed.subtask_watermarks.push((node, self.context.subtask, assigner.emitted()));
                 passed.watermarks.extend(assigner.watermarks().map(|(origin, watermark)| (node, origin, watermark)));
             }
             (Work::Operator(operator), Some(journals)) if stores_state => {

@@ -18,6 +18,8 @@ pub struct Watch {
     node: usize,
     /// Its own splits at the last look, and those that it is still reading.
     known: HashSet<String>,
+    /// Those of them that are gone, and are forgotten once they have ended.
+    gone: HashSet<String>,
     looks: u64,
     next_look: Instant,
     idle_timeout: Option<Duration>,
@@ -29,8 +31,20 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(watcher: Box<dyn Watcher>, context: &Rc<Context>, node: usize, idle_timeout: Option<Duration>) -> Self {
-        let (context, next_look, (known, news)) = (context.clone(), Instant::now(), Default::default());
-        Self { watcher, context, node, known, looks: 0, next_look, idle_timeout, idle_at: None, is_idle: false, news }
+        let (context, next_look, (known, gone, news)) = (context.clone(), Instant::now(), Default::default());
+        Self {
+            watcher,
+            context,
+            node,
+            known,
+            gone,
+            looks: 0,
+            next_look,
+            idle_timeout,
+            idle_at: None,
+            is_idle: false,
+            news,
+        }
     }
 
     fn id(&self, split: &str) -> SplitId {
@@ -64,12 +78,11 @@ impl Watch {
             let mut names = self.watcher.look()?;
             names.retain(|name| self.owns(name));
             let present = HashSet::<&String>::from_iter(&names);
-            for gone in self
-                .known
-                .extract_if(|name| !present.contains(name) && bookmarks.get(name).is_some_and(|it| it.ended))
-                .collect::<Vec<_>>()
-            {
-                bookmarks.remove(&gone);
+            self.gone.extend(self.known.iter().filter(|name| !present.contains(name)).cloned());
+            let read = Vec::from_iter(self.gone.extract_if(|name| bookmarks.get(name).is_some_and(|it| it.ended)));
+            for name in read {
+                self.known.remove(&name);
+                bookmarks.remove(&name);
             }
             for name in names.into_iter().filter(|name| self.known.insert(name.clone())) {
                 match bookmarks.get(&name).filter(|bookmark| bookmark.ended) {

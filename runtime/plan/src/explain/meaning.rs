@@ -6,7 +6,7 @@ use weir_record::Schema;
 
 use super::{Purpose, words};
 use crate::makeup::digest;
-use crate::{Contents, Domain, Fold, Function, Operation, Plan, Side};
+use crate::{Contents, Fold, Function, Operation, Plan, Side, Ttl};
 
 /// State can be taken over only by a step with the same meaning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,8 +19,8 @@ pub struct Meaning {
     pub key_from: String,
     /// A digest of the key functions' modules and `config`, if it has any.
     pub key_code: Option<String>,
-    /// The time that its deadlines are in, if it has a `ttl`.
-    pub ttl: Option<Domain>,
+    /// Its `ttl`, of which only the kind of time must stay the same.
+    pub ttl: Option<Ttl>,
 }
 
 impl Plan {
@@ -62,7 +62,7 @@ impl Plan {
             key: Schema { fields: key },
             key_from: key_from.join(" and "),
             key_code: (!code.is_empty()).then(|| digest(code)),
-            ttl: ttl.map(|ttl| ttl.domain),
+            ttl,
         })
     }
 
