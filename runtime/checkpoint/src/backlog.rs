@@ -37,7 +37,9 @@ impl Undelivered {
             let mut writer = BlockWriter::create(storage, namer)?;
             backlog.pieces.iter().try_for_each(|piece| writer.write(KIND, 0..0, piece))?;
             let pieces = backlog.first..backlog.first + backlog.pieces.len() as u64;
-            own.files.push(BacklogFile { file: writer.finish()?, pieces });
+            let file = writer.finish()?;
+            storage.sync_file(&file.name)?;
+            own.files.push(BacklogFile { file, pieces });
         }
         Ok(own)
     }

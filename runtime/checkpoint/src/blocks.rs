@@ -103,11 +103,12 @@ impl BlockWriter {
         self.file.write(bytes)
     }
 
+    /// The file is not durable yet.
     pub fn finish(mut self) -> Result<FileRef> {
         fail_point("data-half-written");
         self.index.extend(((self.index.len() / ENTRY) as u32).to_le_bytes());
         self.file.write(&self.index)?;
-        self.file.finish()?;
+        self.file.close()?;
         fail_point("data-written");
         Ok(FileRef {
             name: self.name,

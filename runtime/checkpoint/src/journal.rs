@@ -54,7 +54,7 @@ impl Journal {
         &self.segments
     }
 
-    /// Adds frozen keys, durably.
+    /// Adds frozen keys.
     ///
     /// # Errors
     /// If they cannot be written, or a merge has failed.
@@ -78,10 +78,14 @@ impl Journal {
         }
     }
 
-    /// Its part of a checkpoint.
-    pub fn share(&mut self, watermark: i64) -> Share {
+    /// Its part of a checkpoint. Only now are its files synced, since under spilling most are merged away before that.
+    ///
+    /// # Errors
+    /// If they cannot be.
+    pub fn share(&mut self, watermark: i64) -> Result<Share> {
+        self.unshared.iter().try_for_each(|name| self.storage.sync_file(name))?;
         self.unshared.clear();
-        Share { groups: self.groups.clone(), watermark, segments: self.segments.clone() }
+        Ok(Share { groups: self.groups.clone(), watermark, segments: self.segments.clone() })
     }
 
     fn replace(&mut self, old: Range<usize>, new: Option<Segment>) -> Result<()> {

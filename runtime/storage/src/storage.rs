@@ -20,7 +20,7 @@ pub struct Storage {
     folder: PathBuf,
 }
 
-/// A file that is being written. It is removed unless it is [finished](NewFile::finish).
+/// A file that is being written. It is removed unless it is finished or closed.
 pub struct NewFile {
     path: PathBuf,
     file: Option<BufWriter<File>>,
@@ -139,6 +139,12 @@ impl Storage {
         unless_gone(fs::remove_file(&path)).map_err(|error| unwritable(&path, &error))
     }
 
+    /// Makes the contents of a file that was [closed](NewFile::close) durable.
+    pub fn sync_file(&self, name: &str) -> Result<()> {
+        let path = self.folder.join(name);
+        File::open(&path).and_then(|file| file.sync_data()).map_err(|error| unwritable(&path, &error))
+    }
+
     /// Makes its list of names durable.
     pub fn sync(&self) -> Result<()> {
         sync_folder(&self.folder).map_err(|error| unwritable(&self.folder, &error))
@@ -158,6 +164,12 @@ impl NewFile {
     /// Makes its contents durable.
     pub fn finish(mut self) -> Result<()> {
         self.with_file(|file| file.flush().and_then(|()| file.get_ref().sync_data()))?;
+        self.close()
+    }
+
+    /// Keeps it, but leaves it to [`Storage::sync_file`] to make it durable.
+    pub fn close(mut self) -> Result<()> {
+        self.with_file(Write::flush)?;
         self.file = None;
         Ok(())
     }

@@ -85,7 +85,7 @@ fn journals_give_back_the_state_through_merges_and_rescales_in_few_files() {
                     std::thread::yield_now();
                 }
             }
-            shares = journals.iter_mut().map(|journal| journal.share(0)).collect();
+            shares = journals.iter_mut().map(|journal| journal.share(0).unwrap()).collect();
             assert_eq!(restored(&storage, &shares), model);
         }
         assert!(shares.iter().all(|share| share.segments.len() <= 2 * FAN_IN));

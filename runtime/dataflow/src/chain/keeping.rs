@@ -9,7 +9,7 @@ use weir_operators::Operator;
 use weir_record::{END_OF_TIME, Report, Result, owned_groups};
 use weir_state::Frozen;
 
-use crate::worker::Context;
+use crate::worker::{Context, Shared};
 use crate::{Event, Passed};
 
 /// The most memory that a merge takes, however large the budget is.
@@ -65,19 +65,23 @@ pub fn restore(context: &Context, node: usize, operator: &mut dyn Operator) -> R
 
 impl Journals {
     /// Appends each table's frozen keys, and then calls `appended` with its journal and watermark.
-    fn append(&self, frozen: Vec<Frozen>, mut appended: impl FnMut(usize, &mut Journal, i64)) -> Result<()> {
+    fn append(
+        &self,
+        frozen: Vec<Frozen>,
+        mut appended: impl FnMut(usize, &mut Journal, i64) -> Result<()>,
+    ) -> Result<()> {
         let mut journals = self.tables.lock().unwrap_or_else(PoisonError::into_inner);
         journals.iter_mut().zip(frozen).enumerate().try_for_each(|(table, (journal, frozen))| {
             let watermark = frozen.watermark;
             let parts = frozen.parts.into_iter().map(|part| shift_deadlines(part, -self.ttl)).collect();
-            journal.append(Frozen { parts, ..frozen }).map(|()| appended(table, journal, watermark))
+            journal.append(Frozen { parts, ..frozen }).and_then(|()| appended(table, journal, watermark))
         })
     }
 
     /// Adds changed keys that have left memory to the coming checkpoint.
     pub fn add_evicted(&self, context: &Context, evicted: Vec<Frozen>) -> Result<()> {
         let journals = self.clone();
-        context.scribe.borrow_mut().add_in_turn(move |_| journals.append(evicted, |_, _, _| ()))
+        context.scribe.borrow_mut().add_in_turn(move |_| journals.append(evicted, |_, _, _| Ok(())))
     }
 }
 
@@ -100,10 +104,11 @@ impl Passing {
         let (namer, has_files) =
             (context.namer.clone(), backlogs.iter().any(|(_, backlog)| !backlog.pieces.is_empty()));
         let is_quick = frozen.is_empty() && !has_files;
-        let write = move |shared: &crate::worker::Shared| {
+        let write = move |shared: &Shared| {
             for (node, journals, frozen) in frozen {
-                journals
-                    .append(frozen, |table, journal, mark| passed.shares.push((node, table, journal.share(mark))))?;
+                journals.append(frozen, |table, journal, watermark| {
+                    journal.share(watermark).map(|share| passed.shares.push((node, table, share)))
+                })?;
             }
             for ((node, backlog), storage) in backlogs.iter().zip(shared.deployment.storage.iter().cycle()) {
                 passed.undelivered.push((*node, backlog.queue, Undelivered::write(storage, &namer, backlog)?));

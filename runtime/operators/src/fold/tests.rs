@@ -185,11 +185,13 @@ fn a_key_starts_anew_once_the_watermark_passes_its_time_to_live() {
             let (count, deadline) = Some(state[key as usize]).filter(|it| it.1 > watermark).unwrap_or((0, i64::MIN));
             state[key as usize] = (count + 1, deadline.max(timed.time + ttl));
             expected.push(vec![key.into(), Value::Int(count + 1)]);
-            watermark = timed.then.unwrap_or(watermark);
+            watermark = timed.then.filter(|&mark| mark != weir_record::END_OF_TIME).unwrap_or(watermark);
         }
         let mut harness = counting(ttl, Domain::Event);
         harness.feed_timed(&input, &mut random);
-        assert_eq!((harness.emitted(), harness.subtasks.stored()), (expected, 0), "seed {seed}");
+        // The end of the input drops nothing, so that a savepoint has what was alive.
+        let alive = state.iter().filter(|(_, deadline)| *deadline > watermark).count();
+        assert_eq!((harness.emitted(), harness.subtasks.stored()), (expected, alive), "seed {seed}");
     }
 }
 
