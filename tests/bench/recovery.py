@@ -137,7 +137,9 @@ class Bench:
                 print(f"checkpoint: {checkpoint}")
                 print(f"  a second's longest delay: median {statistics.median(worst):.1f} ms, most {max(worst):.1f} ms")
                 if checkpoint != "false":
-                    print(f"  written a second: median {statistics.median(each):.1f} MB, mean {statistics.mean(each):.1f} MB")
+                    print(
+                        f"  written a second: median {statistics.median(each):.1f} MB, mean {statistics.mean(each):.1f} MB"
+                    )
                     print(f"  stored: {live.job.stored_mb():.0f} MB")
 
     def restore(self) -> None:
@@ -165,7 +167,9 @@ class Bench:
             print(f"behind a slow sink: {len(seen) - 1} checkpoints in 30 s, at most {max(gaps):.1f} s apart")
             stop = time.perf_counter()
             process.send_signal(signal.SIGTERM)
-            print(f"behind a stalled one: a stop ends with status {process.wait()} after {time.perf_counter() - stop:.1f} s")
+            print(
+                f"behind a stalled one: a stop ends with status {process.wait()} after {time.perf_counter() - stop:.1f} s"
+            )
 
     def endurance(self) -> None:
         """A million keys, of which 1% change between two checkpoints."""
@@ -181,7 +185,16 @@ class Bench:
                     with self.folder() as folder:
                         live.process.send_signal(signal.SIGSTOP)
                         measure([self.binary, "savepoint", "create", live.job.checkpoints, folder / "saved"])
-                        measure([*live.job.command, "--stop-after=0", "--state-dir", folder, "--from-savepoint", folder / "saved"])
+                        measure(
+                            [
+                                *live.job.command,
+                                "--stop-after=0",
+                                "--state-dir",
+                                folder,
+                                "--from-savepoint",
+                                folder / "saved",
+                            ]
+                        )
                         seconds = live.job.restore_seconds("--state-dir", folder)
                         live.process.send_signal(signal.SIGCONT)
                     stored = f"{min(sizes[-200:]):.0f} to {max(sizes[-200:]):.0f} MB stored"
