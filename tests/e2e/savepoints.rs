@@ -110,6 +110,7 @@ fn show_says_what_a_savepoint_holds() {
         json!(["job", 1, "running", "numbers", "file out"])
     );
     assert_eq!(json!([step["id"], step["subtasks"], step["bytes"]]), json!(["totals", 2, bytes]));
+    assert_eq!(step["key"], "{ key: int64 }", "a selector's key has the name that `aggregate` gives it");
     assert!(folder.path(&format!("saved/module-{}.wasm", shown["modules"]["m"].as_str().unwrap())).is_file());
     let text = folder.weir(["savepoint", "show", "saved"]).run().succeeds().stdout;
     for fact in ["source `numbers`", "step `totals`", "aggregate count(), max(value)", "n: int64"] {

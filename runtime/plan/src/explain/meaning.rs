@@ -56,7 +56,10 @@ impl Plan {
                 code += &format!("{} {config:?}", self.modules[*module].digest);
             }
         }
-        let key = node.operation.key(Side::Left)?.iter().map(|path| node.input.field(path).clone()).collect();
+        let mut key = Vec::from_iter(node.operation.key(Side::Left)?.iter().map(|path| node.input.field(path).clone()));
+        // A selector's results travel under names that only keep them apart from the record's own fields.
+        let selected = self.key_selector(at, Side::Left).into_iter().flat_map(|it| it.key_schema().fields);
+        key.iter_mut().zip(selected).for_each(|(field, selected)| field.name = selected.name);
         Some(Meaning {
             verb,
             key: Schema { fields: key },

@@ -4,6 +4,7 @@ use weir_options::Node;
 use weir_record::{FieldPath, Kind, Result, Schema};
 
 use super::append_results;
+use crate::Function;
 use crate::function::{FunctionRef, Scope};
 use crate::site::{Demand, FieldRef, Key, Site};
 use crate::wiring::{Stream, Wiring};
@@ -37,13 +38,19 @@ impl KeySpec {
             }
             Self::Selector(selector) => {
                 let function = selector.bind(site)?;
-                let result = &function.signature.output;
-                let name = |name| if result.bare { "key" } else { name };
-                let schema = Schema::of(result.params.iter().map(|param| (name(param.name.as_str()), param.ty())));
-                let kept = stream.visible;
+                let (schema, kept) = (function.key_schema(), stream.visible);
                 let paths = (kept..).take(schema.fields.len()).map(FieldPath::top).collect();
                 Ok((append_results(stream, kept, function, None, wiring)?, Key { paths, schema }))
             }
         }
+    }
+}
+
+impl Function {
+    /// The key that it gives as a selector, by the names that users see. A single value is called `key`.
+    pub(crate) fn key_schema(&self) -> Schema {
+        let result = &self.signature.output;
+        let name = |name| if result.bare { "key" } else { name };
+        Schema::of(result.params.iter().map(|param| (name(param.name.as_str()), param.ty())))
     }
 }
