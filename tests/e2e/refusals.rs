@@ -59,6 +59,22 @@ fn a_damaged_file_is_named_and_no_older_checkpoint_is_used_instead() {
 }
 
 #[test]
+fn a_damaged_module_is_named_and_gets_into_no_savepoint() {
+    let folder = crashed();
+    let file = format!("{CHECKPOINTS}/module-{}.wasm", folder.show(STATE).unwrap()["modules"]["m"].as_str().unwrap());
+    let whole = fs::read(folder.path(&file)).unwrap();
+    folder.write(&file, rebuilt_probes());
+    let (show, create) = (["savepoint", "show", STATE], ["savepoint", "create", STATE, "saved"]);
+    for call in [folder.life(), folder.weir(show), folder.weir(create)] {
+        folder.assert_refuses(call, 1, &[&file, "is damaged", "does not match its digest"]);
+    }
+    fs::remove_file(folder.path(&file)).unwrap();
+    folder.assert_refuses(folder.life(), 1, &[&file, "it is missing"]);
+    folder.write(&file, whole);
+    assert_resumes(&folder, &[]);
+}
+
+#[test]
 fn an_older_checkpoint_is_used_when_it_is_named_and_the_repeats_are_announced() {
     let folder = crashed();
     let older = format!("--from-savepoint={CHECKPOINTS}/checkpoint-{}", folder.manifests()[0]);
@@ -73,12 +89,15 @@ fn an_older_checkpoint_is_used_when_it_is_named_and_the_repeats_are_announced() 
 }
 
 #[test]
-fn a_newer_format_is_refused_as_such() {
+fn a_newer_format_is_refused_as_such_wherever_the_job_is_told_to_start() {
     let folder = crashed();
     let file = newest_manifest(&folder);
     let manifest = fs::read_to_string(folder.path(&file)).unwrap();
     folder.write(&file, manifest.replacen("weir-checkpoint 1 ", "weir-checkpoint 2 ", 1));
-    folder.assert_refuses(folder.life(), 1, &[&file, "newer version of Weir", "format 2"]);
+    let older = format!("--from-savepoint={CHECKPOINTS}/checkpoint-{}", folder.manifests()[0]);
+    for call in [folder.life(), folder.life().arg("--fresh"), folder.life().arg(older)] {
+        folder.assert_refuses(call, 1, &[&file, "newer version of Weir", "format 2"]);
+    }
     folder.write(&file, manifest);
     assert_resumes(&folder, &[]);
 }

@@ -96,10 +96,11 @@ impl Snapshot {
         let names = std::collections::BTreeSet::from_iter(files.chain(modules));
         // A savepoint is passed around, and has no use for the digests of variables.
         let manifest = Manifest { makeup: Makeup::new(), ..self.manifest.clone() };
+        let verify = |storage| manifest.contents.verify(storage).and_then(|()| manifest.verify_modules(storage));
         let save = || {
             names.iter().try_for_each(|name| self.copy(name, &to, name))?;
-            self.manifest.contents.verify(&to)?;
-            self.manifest.verify_modules(&to)?;
+            // A bad copy is removed, so the file to name is its original, if that is damaged too.
+            verify(&to).or_else(|report| verify(&self.storage).and(Err(report)))?;
             to.sync()?;
             to.put_new(SAVEPOINT, &manifest.encode()?, || fail_point("savepoint-copied")).map(drop)
         };
