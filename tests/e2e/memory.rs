@@ -34,7 +34,8 @@ fn wait_for_stall(running: &mut Running) {
     });
 }
 
-fn peak_of(call: Weir, summary: &str) -> u64 {
+/// The most MiB that a run takes. It must succeed, with this text in its summary.
+pub fn peak_of(call: Weir, summary: &str) -> u64 {
     let (mut running, mut peak) = (call.spawn(), 0);
     running.wait_for("the end", |running| {
         peak = peak.max(peak_mib(running).unwrap_or(0));

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use crate::memory::peak_of;
 use crate::probes::job_text;
 use crate::support::{Folder, json, rows};
 
@@ -106,14 +107,7 @@ steps:
 - { id: all, window: { tumbling: 1d }, aggregate: { keys: sum(n), total: sum(value) } }
 - sink: { type: file, path: out, format: json }",
     );
-    let (mut running, mut peak) = (folder.weir(RUN).parallelism(2).spawn(), 0);
-    running.wait_for("the end", |running| {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", running.child.id())).unwrap_or_default();
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        peak = kib.map_or(peak, |kib| kib.trim().parse::<u64>().unwrap() / 1024);
-        running.child.try_wait().unwrap()
-    });
-    running.finish().succeeds();
+    let peak = peak_of(folder.weir(RUN).parallelism(2), "finished");
     assert_eq!(rows(folder.records("out"), &["keys", "total"]), ["6000000 18000003000000"]);
     assert!((64..256).contains(&peak), "{peak} MiB");
 }
