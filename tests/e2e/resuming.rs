@@ -165,3 +165,28 @@ fn a_job_that_is_stopped_while_a_range_partitioner_holds_records_starts_over() {
     folder.life().run().exits(0, &["1,000 records read"]);
     assert!(sorted(numbers(folder.records("out"), "value")).into_iter().eq(1..=1000));
 }
+
+#[test]
+fn a_command_that_drops_state_drops_nothing_more_when_it_is_repeated() {
+    let folder = counting(SELDOM, THOUSAND);
+    folder.life().stop_after(300).run().succeeds();
+    folder.edit("path: out", "path: anew");
+    let life = || folder.life().arg("--resume").arg("--drop-state=numbers").arg("--drop-state=totals");
+    life().stop_after(400).run().exits(0, &["step `totals` starts without its state"]);
+    let repeated = life().run().exits(0, &["600 records read"]);
+    assert!(!repeated.stderr.contains("without its state"), "{}", repeated.stderr);
+    assert_eq!(counted(folder.records("anew")), 1000);
+}
+
+#[test]
+fn a_job_that_died_publishing_its_last_output_and_has_changed_needs_resume_and_reads_no_more() {
+    let folder = counting(SELDOM, THOUSAND);
+    folder.life().parallelism(3).dies_at("part-published", 1);
+    folder.edit("to: 1000", "to: 1500");
+    folder.edit("path: out", "path: anew");
+    folder.assert_refuses(folder.life(), 2, &["job `job` has changed", "`--resume`", "`--fresh`"]);
+    folder.life().arg("--resume").run().exits(0, &["the rest of its output is now published", ": 0 records read"]);
+    folder.assert_counted(1000);
+    assert!(folder.published("anew").is_empty());
+    folder.life().run().exits(0, &["1,500 records read"]);
+}

@@ -51,13 +51,14 @@ fn checkpoints_complete_behind_a_slow_sink_and_a_crash_loses_nothing() {
 }
 
 #[test]
-fn checkpoints_complete_behind_a_stalled_sink_and_a_stop_gives_up_and_loses_nothing() {
+fn checkpoints_complete_behind_a_stalled_sink_and_a_stop_that_gives_up_loses_nothing_and_makes_its_savepoint() {
     let folder = printing();
-    let mut running = folder.life().spawn();
+    let mut running = folder.life().arg("--savepoint=saved").spawn();
     wait_for_checkpoints_with_a_backlog(&mut running, &folder, |_| ());
     running.signal(Signal::TERM);
     // Reading its output would end the stall.
     running.wait_for("it to give up", |running| running.child.try_wait().unwrap());
     let run = running.finish().exits(1, &["did not stop within 10s", "the next run resumes from it"]);
+    assert_eq!(folder.show("saved").unwrap(), folder.show(STATE).unwrap());
     assert_nothing_is_lost(&folder, &run.stdout);
 }

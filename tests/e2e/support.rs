@@ -148,6 +148,11 @@ impl Weir {
         self
     }
 
+    pub fn stdin(mut self, input: impl Into<Stdio>) -> Self {
+        self.command.stdin(input);
+        self
+    }
+
     /// Allows the time to compile a project.
     pub fn compiling(self) -> Self {
         Self { limit: BUILD_LIMIT, ..self }

@@ -1,10 +1,11 @@
 //! A file source with `watch` reads each file that comes, once.
 
-use std::fs;
+use std::fs::{self, File};
 use std::ops::RangeInclusive;
+use std::time::SystemTime;
 
 use crate::lives::{OFTEN, STATE, counting, job_with, number_lines};
-use crate::support::{Folder, rows};
+use crate::support::{Folder, Running, rows};
 
 const WATCH: &str = "type: file, path: in, format: json, schema: { value: int64 }, watch: 10ms";
 
@@ -19,6 +20,14 @@ fn watching() -> Folder {
 fn deliver(folder: &Folder, name: &str, values: RangeInclusive<i64>) {
     folder.write("in/.coming", number_lines(values));
     fs::rename(folder.path("in/.coming"), folder.path(&format!("in/{name}"))).unwrap();
+}
+
+/// Waits for a checkpoint in which so many files have been read to their end.
+#[track_caller]
+fn wait_for_ended_files(running: &mut Running, folder: &Folder, count: usize) {
+    running.wait_for("the end of the files", |_| {
+        folder.show(STATE).filter(|stored| stored["sources"][0]["ended_splits"] == count)
+    });
 }
 
 #[test]
@@ -70,9 +79,7 @@ fn files_that_overlap_in_time_make_no_record_late_and_the_watermark_outlives_the
         ["a.jsonl", "b.jsonl"].iter().for_each(|name| deliver(&folder, name, 0..=25_000));
         let mut running = folder.life().parallelism(parallelism).spawn();
         running.wait_for_records(&folder, "out", 2);
-        running.wait_for("the end of both files", |_| {
-            folder.show(STATE).filter(|stored| stored["sources"][0]["ended_splits"] == 2)
-        });
+        wait_for_ended_files(&mut running, &folder, 2);
         running.interrupt();
         assert_eq!(rows(folder.records("out"), &["n"]), ["20000", "20000"]);
 
@@ -96,4 +103,56 @@ fn a_file_that_changes_after_it_was_read_fails_the_job_and_is_not_read_twice() {
     folder.assert_refuses(folder.life(), 1, &["a.jsonl` has changed", "`--input-unchanged numbers`"]);
     folder.life().arg("--input-unchanged=numbers").stop_after(50).run().succeeds();
     folder.assert_counted(150);
+}
+
+#[test]
+fn a_file_that_is_briefly_gone_or_only_touched_is_not_read_twice() {
+    let folder = watching();
+    let touch = || File::open(folder.path("in/a.jsonl")).unwrap().set_modified(SystemTime::now()).unwrap();
+    // Once a later file has been read, the job has seen what happened before that came.
+    let read_next = |running: &mut Running, name: &str, last: i64| {
+        deliver(&folder, name, last - 99..=last);
+        running.wait_for_records(&folder, "out", last as usize);
+    };
+    let mut running = folder.life().spawn();
+    read_next(&mut running, "a.jsonl", 100);
+    fs::rename(folder.path("in/a.jsonl"), folder.path("away")).unwrap();
+    read_next(&mut running, "b.jsonl", 200);
+    fs::rename(folder.path("away"), folder.path("in/a.jsonl")).unwrap();
+    read_next(&mut running, "c.jsonl", 300);
+    touch();
+    read_next(&mut running, "d.jsonl", 400);
+    running.interrupt();
+
+    touch();
+    let mut running = folder.life().spawn();
+    read_next(&mut running, "e.jsonl", 500);
+    running.interrupt();
+    folder.assert_counted(500);
+}
+
+#[test]
+fn a_subtask_that_gets_no_more_files_keeps_its_watermark() {
+    let steps = format!(
+        "
+- {{ id: in, parallelism: 2, source: {{ {WATCH}, event_time: {{ field: value, max_out_of_orderness: 0s }} }} }}
+- {{ id: windows, window: {{ tumbling: 100ms }}, aggregate: {{ n: count() }} }}
+- sink: {{ type: file, path: out }}"
+    );
+    let name_for = |subtask: u64| {
+        let is_dealt_to_it = |name: &String| weir_dataflow::origin("in", &format!("in/{name}")) % 2 == subtask;
+        (0..).map(|number| format!("{number}.jsonl")).find(is_dealt_to_it).unwrap()
+    };
+    let folder = job_with(OFTEN, &steps);
+    deliver(&folder, &name_for(0), 0..=250);
+    let mut running = folder.life().spawn();
+    wait_for_ended_files(&mut running, &folder, 1);
+    running.interrupt();
+    assert!(folder.published("out").is_empty(), "the other subtask holds the watermark back");
+
+    deliver(&folder, &name_for(1), 0..=150);
+    let mut running = folder.life().spawn();
+    wait_for_ended_files(&mut running, &folder, 2);
+    running.interrupt();
+    assert_eq!(rows(folder.records("out"), &["n"]), ["200"]);
 }
