@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weir_control::{Launcher, Observer, RunOptions, Summary};
+use weir_control::{Launcher, Observer, Program, RunOptions, Summary};
 use weir_plan::{JobFile, Module, Plan, PlanContext};
 use weir_sandbox::Sandbox;
 
@@ -19,7 +19,14 @@ pub fn sandbox() -> (Arc<Sandbox>, Module) {
 
 pub fn plan(folder: &Folder, text: &str, probes: &Module, parallelism: usize) -> Plan {
     let (base, state_dir, modules) = (&folder.path(""), &folder.path("state"), vec![probes.clone()]);
-    let context = PlanContext { base, state_dir, modules, parallelism: None, default_parallelism: parallelism };
+    let context = PlanContext {
+        base,
+        fence: Default::default(),
+        state_dir,
+        modules,
+        parallelism: None,
+        default_parallelism: parallelism,
+    };
     let planned = JobFile::parse(text, "job.yaml", &|_| None).and_then(|job| job.plan(&context));
     planned.unwrap_or_else(|report| panic!("{report}\n{text}"))
 }
@@ -38,6 +45,7 @@ pub fn run(plan: &Plan, launcher: &mut dyn Launcher) -> Summary {
     let mut watchdog = Watchdog(Instant::now() + Duration::from_secs(120));
     let mut plan = plan.clone();
     plan.recovery.checkpoints.iter_mut().for_each(|checkpoints| checkpoints.interval = Duration::ZERO);
-    let finished = weir_control::run(&plan, &RunOptions::default(), launcher, &mut watchdog);
+    let program = Program { plan, modules: Arc::new(|_| Ok(Vec::new())), revision: None };
+    let finished = weir_control::run(&program, &RunOptions::default(), launcher, &mut watchdog);
     finished.unwrap_or_else(|report| panic!("{report}")).summary
 }

@@ -29,6 +29,7 @@ mod retention;
 mod running;
 mod sandbox;
 mod savepoints;
+mod server;
 mod slow_sinks;
 mod spilling;
 mod stateful;

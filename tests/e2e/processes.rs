@@ -43,7 +43,7 @@ fn be_second_process(address: &str, sandbox: Arc<Sandbox>) {
     let reports = control.try_clone().unwrap();
     std::thread::spawn(move || events.iter().try_for_each(|event| send(&reports, &event)));
     std::iter::from_fn(|| receive(&control))
-        .take_while(|&command| command != Command::Shutdown)
+        .take_while(|command| !matches!(command, Command::Shutdown))
         .for_each(|it| attempt.send(it));
 }
 
@@ -73,7 +73,7 @@ impl Launcher for TwoProcesses {
 
 impl Processes for Both {
     fn send(&mut self, command: Command) {
-        self.first.iter().for_each(|first| first.send(command));
+        self.first.iter().for_each(|first| first.send(command.clone()));
         send(&self.control, &command).unwrap();
     }
 }

@@ -13,7 +13,7 @@ use crate::support::{Folder, json};
 
 const PARALLELISMS: [usize; 3] = [1, 2, 5];
 
-fn data(name: &str) -> PathBuf {
+pub fn data(name: &str) -> PathBuf {
     let caches = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
     let path = caches.unwrap_or_else(|| env::home_dir().unwrap().join(".cache")).join("weir-dev").join(name);
     assert!(path.is_file(), "{} is missing: run tests/setup", path.display());

@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use weir_record::{Report, Result};
-use weir_state::{Frozen, Section};
+use weir_state::{Frozen, Part};
 use weir_storage::Storage;
 
-use crate::merge::{Joiner, visit_current};
+use crate::merge::merge;
 use crate::segment::{Segment, SegmentWriter, overlap};
 use crate::{Namer, Share};
 
@@ -54,6 +54,14 @@ impl Journal {
         &self.segments
     }
 
+    /// Visits its parts, oldest first, each with the key groups that count of it.
+    ///
+    /// # Errors
+    /// If a file is damaged, or `visit` fails.
+    pub fn read(&self, visit: &mut dyn FnMut(Part, Range<u32>) -> Result<()>) -> Result<()> {
+        self.segments.iter().try_for_each(|segment| segment.read(&self.storage, &self.groups, &mut *visit))
+    }
+
     /// Adds frozen keys.
     ///
     /// # Errors
@@ -76,6 +84,20 @@ impl Journal {
             Some(first) => self.start_merge(first),
             None => Ok(()),
         }
+    }
+
+    /// Replaces its segments by one with what `convert` makes of each current part.
+    ///
+    /// # Errors
+    /// If `convert` fails, or the disk.
+    pub fn rewrite(&mut self, convert: &mut dyn FnMut(Part) -> Result<Part>) -> Result<()> {
+        self.cancel_merge();
+        let Self { storage, namer, groups, memory, segments, .. } = &*self;
+        if segments.is_empty() {
+            return Ok(());
+        }
+        let rewritten = merge(storage, namer, segments, groups, true, *memory, convert)?;
+        self.replace(0..self.segments.len(), Some(rewritten))
     }
 
     /// Its part of a checkpoint. Only now are its files synced, since under spilling most are merged away before that.
@@ -116,19 +138,14 @@ impl Journal {
             (self.storage.clone(), self.namer.clone(), self.groups.clone(), self.memory);
         let (inputs, cancelled) = (self.segments[first..].to_vec(), Arc::new(AtomicBool::new(false)));
         let is_cancelled = cancelled.clone();
-        let merge = move || {
+        let work = move || {
             let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-            let mut joiner = Joiner::new(SegmentWriter::create(&storage, &namer)?);
-            visit_current(&storage, &inputs, &groups, first == 0, memory, &mut |part| match is_cancelled
-                .load(Ordering::Relaxed)
-            {
-                true => Err(Report::failed("the merge was cancelled")),
-                false => joiner.add(part),
-            })?;
-            joiner.flush_through(Section::Broadcast)?;
-            joiner.writer.finish(groups)
+            merge(&storage, &namer, &inputs, &groups, first == 0, memory, &mut |part| {
+                let is_wanted = !is_cancelled.load(Ordering::Relaxed);
+                is_wanted.then_some(part).ok_or_else(|| Report::failed("the merge was cancelled"))
+            })
         };
-        let thread = std::thread::Builder::new().name("weir-merge".into()).spawn(merge);
+        let thread = std::thread::Builder::new().name("weir-merge".into()).spawn(work);
         let thread = thread.map_err(|error| Report::temporary(format!("cannot start a thread: {error}")))?;
         self.merge = Some(Merge { inputs: first..self.segments.len(), cancelled, thread });
         Ok(())

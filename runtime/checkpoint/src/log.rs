@@ -36,7 +36,6 @@ pub struct Log {
     known: BTreeMap<u64, Entry>,
     /// The number of the last that it added.
     added: u64,
-    has_modules: bool,
 }
 
 struct Entry {
@@ -59,7 +58,7 @@ impl Entry {
 impl Log {
     /// The log in a storage, which keeps `keep` checkpoints.
     pub fn new(storage: Storage, keep: usize) -> Self {
-        Self { storage, keep, known: BTreeMap::new(), added: 0, has_modules: false }
+        Self { storage, keep, known: BTreeMap::new(), added: 0 }
     }
 
     /// Its storage.
@@ -88,16 +87,17 @@ impl Log {
         Ok(numbers.range(..number).rev().find_map(|&number| self.read(number).ok()))
     }
 
-    /// Stores the modules that a checkpoint's savepoint would need. `modules` has their bytes by digest.
-    pub fn add_modules(&mut self, modules: &BTreeMap<String, Vec<u8>>) -> Result<()> {
-        for (digest, bytes) in modules.iter().filter(|_| !self.has_modules) {
-            let name = module_file(digest);
-            if self.storage.read(&name)?.as_ref() != Some(bytes) {
-                self.storage.delete(&name)?;
-                self.storage.put_new(&name, bytes, || ())?;
-            }
+    /// Stores a module that a checkpoint's savepoint would need, unless the last manifest has it. `read` gives its bytes.
+    pub fn add_module(&self, digest: &str, read: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
+        let name = module_file(digest);
+        if self.known.last_key_value().is_some_and(|(_, last)| last.files.contains(&name)) {
+            return Ok(());
         }
-        self.has_modules = true;
+        let bytes = read()?;
+        if self.storage.read(&name)?.as_ref() != Some(&bytes) {
+            self.storage.delete(&name)?;
+            self.storage.put_new(&name, &bytes, || ())?;
+        }
         Ok(())
     }
 

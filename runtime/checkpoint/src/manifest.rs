@@ -44,6 +44,9 @@ pub struct Manifest {
     pub makeup: Makeup,
     /// The digests of its modules, by their names in the job file.
     pub modules: BTreeMap<String, String>,
+    /// A server's name for the code and the job file that took the checkpoint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
     /// The checkpoint. A claim repeats the one before it.
     pub contents: Contents,
 }

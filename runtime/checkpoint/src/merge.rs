@@ -12,6 +12,7 @@ use weir_state::{Part, Section};
 use weir_storage::Storage;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
+use crate::Namer;
 use crate::segment::{SECTIONS, Segment, SegmentWriter, keys_of, kind};
 
 /// About what a key takes in the set, and on its way there.
@@ -79,26 +80,38 @@ pub(crate) fn visit_current(
     Ok(())
 }
 
+/// Writes what [`visit_current`] finds as one segment, each part as `convert` gives it.
+pub(crate) fn merge(
+    storage: &Storage,
+    namer: &Namer,
+    segments: &[Segment],
+    groups: &Range<u32>,
+    is_all: bool,
+    memory: u64,
+    convert: &mut dyn FnMut(Part) -> Result<Part>,
+) -> Result<Segment> {
+    let mut joiner = Joiner { writer: SegmentWriter::create(storage, namer)?, waiting: Default::default() };
+    visit_current(storage, segments, groups, is_all, memory, &mut |part| joiner.add(convert(part)?))?;
+    joiner.flush_through(Section::Broadcast)?;
+    joiner.writer.finish(groups.clone())
+}
+
 /// Joins small parts, and keeps each key's sections in their order.
-pub(crate) struct Joiner {
-    pub writer: SegmentWriter,
+struct Joiner {
+    writer: SegmentWriter,
     /// By kind: the batches, their rows and their bytes.
     waiting: [(Vec<Batch>, usize, usize); SECTIONS.len()],
 }
 
 impl Joiner {
-    pub fn new(writer: SegmentWriter) -> Self {
-        Self { writer, waiting: Default::default() }
-    }
-
-    pub fn add(&mut self, (section, batch): Part) -> Result<()> {
+    fn add(&mut self, (section, batch): Part) -> Result<()> {
         let (batches, rows, bytes) = &mut self.waiting[kind(section)];
         (*rows, *bytes) = (*rows + batch.rows(), *bytes + batch.size());
         batches.push(batch);
         if *rows >= PART_ROWS / 2 || *bytes >= PART_BYTES { self.flush_through(section) } else { Ok(()) }
     }
 
-    pub fn flush_through(&mut self, last: Section) -> Result<()> {
+    fn flush_through(&mut self, last: Section) -> Result<()> {
         for (section, waiting) in SECTIONS.into_iter().zip(&mut self.waiting).take(kind(last) + 1) {
             let (batches, ..) = std::mem::take(waiting);
             if !batches.is_empty() {

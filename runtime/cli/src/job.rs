@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use weir_plan::{JobFile, MAX_PARALLELISM, ModuleRef, Plan, PlanContext};
+use weir_control::Program;
+use weir_plan::{JobFile, MAX_PARALLELISM, ModuleRef, PlanContext};
 use weir_record::{Report, Result};
 use weir_sandbox::{MAX_MODULE_BYTES, Module, Sandbox};
 
@@ -29,46 +30,85 @@ pub struct JobArguments {
     state_dir: Option<PathBuf>,
 }
 
+#[derive(Args)]
+pub struct ConsentArguments {
+    /// Go on without this step's stored state
+    #[arg(long, value_name = "ID")]
+    pub drop_state: Vec<String>,
+    /// This step's key comes from other fields or other code, but each record gets the same key as before
+    #[arg(long, value_name = "ID")]
+    pub keys_unchanged: Vec<String>,
+    /// This source's input has changed, but not in what has been read of it
+    #[arg(long, value_name = "ID")]
+    pub input_unchanged: Vec<String>,
+}
+
 /// A job that is ready to run.
 pub struct Planned {
-    pub plan: Plan,
-    /// It has loaded the plan's modules.
+    pub program: Program,
+    /// It has loaded the program's modules.
     pub sandbox: Arc<Sandbox>,
-    /// Their bytes, by digest.
-    pub modules: BTreeMap<String, Vec<u8>>,
+}
+
+/// The values of `--var`.
+pub fn given_variables(pairs: &[String]) -> Result<BTreeMap<String, String>> {
+    // The argument is not shown, since it may be a secret that lacks only its name.
+    let malformed = || Report::invalid("a `--var` has no `=`").help("write it like `--var NAME=value`");
+    pairs
+        .iter()
+        .map(|pair| pair.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or_else(malformed))
+        .collect()
+}
+
+/// A job file's path and text. A folder stands for its `job.yaml`.
+pub fn read_text(job: &Path) -> Result<(PathBuf, String)> {
+    let path = if job.is_dir() { job.join("job.yaml") } else { job.into() };
+    let bytes = read(&path, MAX_JOB_BYTES)?;
+    let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
+    if is_garbled {
+        let line = text.split('\u{fffd}').next().unwrap_or_default().split('\n').count();
+        let report = Report::invalid("the job file is not UTF-8").help("save it as UTF-8");
+        return Err(report.at(format!("{}:{line}", path.display())));
+    }
+    Ok((path, text.into()))
 }
 
 impl JobArguments {
     pub fn plan(&self) -> Result<Planned> {
-        let path = if self.job.is_dir() { self.job.join("job.yaml") } else { self.job.clone() };
-        let bytes = read(&path, MAX_JOB_BYTES)?;
-        let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
-        if is_garbled {
-            let line = text.split('\u{fffd}').next().unwrap_or_default().split('\n').count();
-            let report = Report::invalid("the job file is not UTF-8").help("save it as UTF-8");
-            return Err(report.at(format!("{}:{line}", path.display())));
-        }
-        // The argument is not shown, since it may be a secret that lacks only its name.
-        let malformed = || Report::invalid("a `--var` has no `=`").help("write it like `--var NAME=value`");
-        let given = self.variables.iter().map(|pair| pair.split_once('=').ok_or_else(malformed));
-        let given = given.collect::<Result<std::collections::HashMap<_, _>>>()?;
-        let variable = |name: &str| given.get(name).map(|&value| value.into()).or_else(|| std::env::var(name).ok());
+        let ((path, text), given) = (read_text(&self.job)?, given_variables(&self.variables)?);
+        let variable = |name: &str| given.get(name).cloned().or_else(|| std::env::var(name).ok());
         let job = JobFile::parse(&text, &path.display().to_string(), &variable)?;
 
         let (base, sandbox) = (path.parent().unwrap_or(Path::new("")), sandbox()?);
         let resolved = job.modules().iter().map(|module| resolve(&sandbox, base, module));
         let (modules, bytes): (Vec<_>, Vec<_>) = resolved.collect::<Result<_>>()?;
-        let bytes = modules.iter().map(|module| module.digest.clone()).zip(bytes).collect();
+        let bytes = BTreeMap::from_iter(modules.iter().map(|module| module.digest.clone()).zip(bytes));
+        let bytes = move |digest: &str| bytes.get(digest).cloned().ok_or_else(|| Report::internal("a module is gone"));
         let state_dir = self.state_dir.clone().unwrap_or_else(|| base.join(".weir").join(job.name()));
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_PARALLELISM);
         let parallelism = self.parallelism.map(usize::from);
-        let context = PlanContext { base, state_dir: &state_dir, modules, parallelism, default_parallelism: cores };
-        Ok(Planned { plan: job.plan(&context)?, sandbox, modules: bytes })
+        let context = PlanContext {
+            base,
+            fence: Default::default(),
+            state_dir: &state_dir,
+            modules,
+            parallelism,
+            default_parallelism: cores,
+        };
+        Ok(Planned {
+            program: Program { plan: job.plan(&context)?, modules: Arc::new(bytes), revision: None },
+            sandbox,
+        })
     }
 }
 
 pub fn sandbox() -> Result<Arc<Sandbox>> {
     Sandbox::new(weir_sandbox::default_cache_folder().as_deref()).map(Arc::new)
+}
+
+/// A module's file. A folder is a project, which is built if it has changed.
+pub fn built(path: &Path) -> Result<PathBuf> {
+    if path.is_dir() { weir_toolchain::ensure_built(path) } else { Ok(path.into()) }
 }
 
 /// A module, and its bytes.
@@ -80,11 +120,9 @@ pub fn load(sandbox: &Sandbox, path: &Path) -> Result<(Module, Vec<u8>)> {
 fn resolve(
     sandbox: &Sandbox,
     base: &Path,
-    ModuleRef { alias, target, place }: &ModuleRef,
+    ModuleRef { alias, target, place, .. }: &ModuleRef,
 ) -> Result<(weir_plan::Module, Vec<u8>)> {
-    let path = base.join(target);
-    let built = if path.is_dir() { weir_toolchain::ensure_built(&path) } else { Ok(path) };
-    let module = built.and_then(|path| load(sandbox, &path));
+    let module = built(&base.join(target)).and_then(|path| load(sandbox, &path));
     let (module, bytes) =
         module.map_err(|report| report.within(format!("module `{alias}` cannot be used")).at(place))?;
     let (digest, functions) = (module.digest().into(), module.functions().to_vec());
@@ -92,7 +130,7 @@ fn resolve(
 }
 
 /// A file's bytes, or one more than `most` of them.
-fn read(path: &Path, most: u64) -> Result<Vec<u8>> {
+pub fn read(path: &Path, most: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(most + 1).read_to_end(&mut bytes)).map_err(|error| {
         Report::invalid(format!("cannot read {}: {error}", path.display()))

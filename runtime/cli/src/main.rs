@@ -2,8 +2,11 @@
 
 mod job;
 mod progress;
+mod remote;
 mod run;
 mod savepoint;
+mod serve;
+mod signals;
 mod summary;
 
 use std::io::Write;
@@ -41,12 +44,24 @@ enum Command {
     /// Make a savepoint, or look into one or into a checkpoint
     #[command(subcommand)]
     Savepoint(savepoint::SavepointCommand),
+    /// Run a server, which takes modules and jobs over HTTP
+    Serve(serve::ServeArguments),
+    /// Upload and manage a server's modules
+    Module(remote::Remote<remote::ModuleCommand>),
+    /// Submit, watch and change a server's jobs
+    Job(remote::Remote<remote::JobCommand>),
+    #[command(name = weir_cluster::CHILD_COMMAND, hide = true)]
+    Child { title: String },
 }
 
 fn main() -> ExitCode {
     let done = match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments),
         Command::Savepoint(command) => savepoint::run(&command),
+        Command::Serve(arguments) => serve::run(arguments),
+        Command::Module(remote) => remote.run(remote::ModuleCommand::run),
+        Command::Job(remote) => remote.run(remote::JobCommand::run),
+        Command::Child { .. } => weir_cluster::serve_parent(),
         Command::Check(job) => check(&job),
         Command::Build { project } => build(&project),
     };
@@ -62,10 +77,10 @@ fn main() -> ExitCode {
 }
 
 fn check(job: &JobArguments) -> Result<()> {
-    let plan = job.plan()?.plan;
+    let plan = job.plan()?.program.plan;
     print(plan.to_string().trim_end())?;
     // What a folder holds today is no fault of the job.
-    let start = weir_control::preview(&plan);
+    let start = weir_control::preview(&plan, &Default::default());
     if let Some(note) = start.unwrap_or_else(|report| Some(format!("a run would not start now: {}", report.message())))
     {
         tell(format!("note: {}", weir_record::printable(&note)));

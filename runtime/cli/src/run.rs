@@ -3,18 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Args;
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
-use weir_control::{Consent, Intent, Observer, RunOptions, Summary};
+use weir_control::{Consent, Intent, Observer, RunOptions, Stop, Summary};
 use weir_options::show_duration;
 use weir_plan::Operation;
 use weir_record::{Report, Result, printable};
 
-use crate::job::{JobArguments, Planned};
+use crate::job::{ConsentArguments, JobArguments, Planned};
 use crate::progress::Progress;
+use crate::signals::on_interrupt;
 use crate::{summary, tell};
 
 #[derive(Args)]
@@ -36,36 +35,30 @@ pub struct RunArguments {
     /// Stop after reading so many records, as Ctrl-C would
     #[arg(long, value_name = "RECORDS")]
     stop_after: Option<u64>,
-    /// Go on without this step's stored state
-    #[arg(long, value_name = "ID")]
-    drop_state: Vec<String>,
-    /// This step's key comes from other fields or other code, but each record gets the same key as before
-    #[arg(long, value_name = "ID")]
-    keys_unchanged: Vec<String>,
-    /// This source's input has changed, but not in what has been read of it
-    #[arg(long, value_name = "ID")]
-    input_unchanged: Vec<String>,
+    #[command(flatten)]
+    consent: ConsentArguments,
     /// Also write the closing summary to this file, as JSON
     #[arg(long, value_name = "FILE")]
     summary: Option<PathBuf>,
 }
 
 pub fn run(arguments: RunArguments) -> Result<()> {
-    let RunArguments { from_savepoint, savepoint, stop_after, drop_state, keys_unchanged, input_unchanged, .. } =
-        arguments;
-    let Planned { plan, mut sandbox, modules } = arguments.job.plan()?;
+    let RunArguments { from_savepoint, savepoint, stop_after, consent, .. } = arguments;
+    let ConsentArguments { drop_state, keys_unchanged, input_unchanged } = consent;
+    let Planned { program, mut sandbox } = arguments.job.plan()?;
+    let plan = &program.plan;
     let intent = match (arguments.resume, arguments.fresh) {
         (true, _) => Intent::Resume,
         (_, true) => Intent::Fresh,
         _ => Intent::ResumeIfSame,
     };
     let consent = Consent { drop_state, keys_unchanged, input_unchanged };
-    let options = RunOptions { intent, from_savepoint, consent, savepoint, stop_after, modules };
+    let options = RunOptions { intent, from_savepoint, consent, savepoint, stop_after, trial: None };
     plan.notes.iter().for_each(|note| tell(format!("note: {}", printable(note))));
     let reads_stdin =
         plan.nodes.iter().any(|node| matches!(&node.operation, Operation::Source(source) if source.reads_stdin()));
     let mut terminal = Terminal { progress: Progress::new(reads_stdin), interrupted: on_interrupt()? };
-    let finished = weir_control::run(&plan, &options, &mut sandbox, &mut terminal);
+    let finished = weir_control::run(&program, &options, &mut sandbox, &mut terminal);
     terminal.progress.clear();
     let finished = finished?;
     let one_off = [
@@ -81,28 +74,6 @@ pub fn run(arguments: RunArguments) -> Result<()> {
         std::fs::write(path, serde_json::to_vec_pretty(&finished.summary).map_err(Report::internal)?)
             .map_err(|error| Report::failed(format!("cannot write the summary to {}: {error}", path.display())))
     })
-}
-
-/// A flag that Ctrl-C or SIGTERM sets. A second one ends the process at once.
-fn on_interrupt() -> Result<Arc<AtomicBool>> {
-    /// `timeout`, for one, sends its signal twice: to the process, and to its group.
-    const ECHO: Duration = Duration::from_millis(250);
-    let (interrupted, mut signals) =
-        (Arc::<AtomicBool>::default(), Signals::new([SIGINT, SIGTERM]).map_err(Report::internal)?);
-    // In a pipeline the same Ctrl-C ends the input, so the flag must be up before that is noticed.
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, interrupted.clone()).map_err(Report::internal)?;
-    }
-    let mut first = None;
-    let listen = move || {
-        for signal in &mut signals {
-            if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
-                let _ = signal_hook::low_level::emulate_default_handler(signal);
-            }
-        }
-    };
-    std::thread::Builder::new().name("weir-signals".into()).spawn(listen).map_err(Report::internal)?;
-    Ok(interrupted)
 }
 
 struct Terminal {
@@ -131,7 +102,11 @@ impl Observer for Terminal {
         tell(format!("{fault}\nrestarting in {}", show_duration(wait)));
     }
 
-    fn wants_stop(&mut self) -> bool {
-        self.interrupted.load(Ordering::Relaxed)
+    fn resuming(&mut self, checkpoint: u64) {
+        self.note(&format!("resuming from checkpoint {checkpoint}; `--fresh` would start over"));
+    }
+
+    fn wants_stop(&mut self) -> Option<Stop> {
+        self.interrupted.load(Ordering::Relaxed).then_some(Stop::Suspend)
     }
 }

@@ -17,7 +17,7 @@ pub fn rounded(rate: f64) -> String {
     }
 }
 
-fn records(count: u64) -> String {
+pub fn records(count: u64) -> String {
     format!("{} record{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
@@ -49,21 +49,29 @@ fn remarks(step: &StepSummary) -> impl Iterator<Item = String> {
     set_aside.into_iter().chain(counted).chain(timers).chain(seconds)
 }
 
+/// Rows in aligned columns. The first `texts` of those are flush left, and the others flush right.
+pub fn table<const N: usize>(rows: &[[String; N]], texts: usize) -> Vec<String> {
+    let rows = Vec::from_iter(rows.iter().map(|row| row.each_ref().map(|cell| printable(cell))));
+    let widths: [usize; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let line = |row: &[std::borrow::Cow<'_, str>; N]| {
+        let cells = row.iter().zip(widths).enumerate();
+        let cells = cells
+            .map(|(at, (cell, width))| if at < texts { format!("{cell:<width$}") } else { format!("{cell:>width$}") });
+        Vec::from_iter(cells).join("  ").trim_end().into()
+    };
+    rows.iter().map(line).collect()
+}
+
 /// `one_off` has the options that were given, and that a run which is to resume should not have.
 pub fn describe(job: &str, one_off: &[&str], Finished { ending, checkpoint, summary }: &Finished) -> String {
     let mut rows = vec![["step", "subtasks", "in", "out", "errors", "busy"].map(String::from)];
     rows.extend(summary.steps.iter().map(|step| {
         let counts = [step.parallelism as u64, step.records_in, step.records_out, step.errors];
         let [subtasks, records_in, records_out, errors] = counts.map(grouped);
-        [printable(&step.name).into(), subtasks, records_in, records_out, errors, format!("{:.2}s", step.busy_seconds)]
+        [step.name.clone(), subtasks, records_in, records_out, errors, format!("{:.2}s", step.busy_seconds)]
     }));
-    let widths: [usize; 6] =
-        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
-    let mut lines = Vec::from_iter(rows.iter().map(|[name, counts @ ..]| {
-        let counts = counts.iter().zip(&widths[1..]).map(|(count, width)| format!("  {count:>width$}"));
-        format!("{name:<0$}{1}", widths[0], String::from_iter(counts))
-    }));
-
+    let mut lines = table(&rows, 1);
     lines.extend(summary.steps.iter().flat_map(remarks).map(|line| printable(&line).into_owned()));
     let ended = if *ending == Ending::InputEnded { "finished" } else { "stopped before the end of its input" };
     let rate = rounded(summary.records as f64 / summary.seconds);

@@ -13,13 +13,15 @@ use crate::file::{FileSink, FileSource};
 use crate::print::PrintSink;
 use crate::sequence::SequenceSource;
 use crate::socket::{SocketSink, SocketSource};
-use crate::{Bookmarks, Sink, Source};
+use crate::{Bookmarks, Fence, Sink, Source};
 
 /// What a source's options are read against.
 #[derive(Clone, Copy, Debug)]
 pub struct SourceContext<'a> {
     /// The job file's folder, where relative paths start.
     pub base: &'a Path,
+    /// Where paths may lead.
+    pub fence: &'a Fence,
     /// The step's own `parallelism`, if it has one.
     pub parallelism: Option<usize>,
 }
@@ -47,7 +49,7 @@ impl SourceConfig {
         let sources: [(&str, Parse); 4] = [
             ("collection", |node, _| CollectionSource::parse(node).map(Self::Collection)),
             ("sequence", |node, context| SequenceSource::parse(node, context.parallelism).map(Self::Sequence)),
-            ("file", |node, context| FileSource::parse(node, context.base).map(Self::File)),
+            ("file", |node, context| FileSource::parse(node, context).map(Self::File)),
             ("socket", |node, _| SocketSource::parse(node).map(Self::Socket)),
         ];
         let parse = connector(node, "source", &sources, &["kafka", "pulsar", "function"])?;
@@ -115,6 +117,14 @@ impl SinkConfig {
     /// the folder in its [identity](Sink::identity).
     pub fn appending(folder: PathBuf, written: String, schema: &Schema) -> Self {
         Self::File(FileSink::appending(folder, written, schema))
+    }
+
+    /// Keeps it within a fence from now on.
+    ///
+    /// # Errors
+    /// If it is outside.
+    pub fn confine(&mut self, fence: &Fence) -> Result<()> {
+        if let Self::File(sink) = self { sink.confine(fence) } else { Ok(()) }
     }
 
     /// The folder that it writes, if it writes one.

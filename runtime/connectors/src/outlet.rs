@@ -207,6 +207,10 @@ impl SinkWriter for OutletWriter {
         Ok(())
     }
 
+    fn set_encoder(&mut self, encoder: &Encoder) {
+        self.encoder = encoder.clone();
+    }
+
     fn stage(&mut self) -> Result<Poll<Vec<Staged>>> {
         let done = if self.is_hurried { self.poll(|_| true) } else { self.delivered() };
         Ok(done?.map(|()| Vec::new()))

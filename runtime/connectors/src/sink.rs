@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use serde::{Deserialize, Serialize};
+use weir_formats::Encoder;
 use weir_record::{Batch, Result};
 
 /// What a sink knows of its target, in a form that only it reads.
@@ -58,6 +59,16 @@ pub trait Sink {
     /// Whether it deletes what its target held when the run began.
     fn overwrites(&self) -> bool {
         false
+    }
+
+    /// How it turns records into bytes, if it does.
+    fn encoder(&self) -> Option<&Encoder> {
+        None
+    }
+
+    /// Whether its writers can go on with other fields after a barrier. A stream that began with a header cannot.
+    fn can_change_fields(&self) -> bool {
+        self.encoder().is_none_or(|encoder| encoder.header().is_empty())
     }
 
     /// Checks the target without changing it, once a run and before any input is read.
@@ -119,6 +130,9 @@ pub trait SinkWriter {
 
     /// Takes a batch, after [`SinkWriter::ready`].
     fn write(&mut self, batch: &Batch) -> Result<()>;
+
+    /// Between two epochs, takes the [`Sink::encoder`] for the fields that records have from now on.
+    fn set_encoder(&mut self, _encoder: &Encoder) {}
 
     /// Ends an epoch. It is pending until all that was written is staged or, for a sink that cannot stage, delivered.
     fn stage(&mut self) -> Result<Poll<Vec<Staged>>>;

@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 
 use weir_checkpoint::{Contents, Manifest, StepState, salted};
-use weir_plan::{Meaning, Operation, Plan, Step, as_argument};
+use weir_operators::Migration;
+use weir_plan::{Meaning, Operation, Plan, as_argument};
 use weir_record::{Report, Result, nearest};
-use weir_state::Layout;
 
 use crate::Consent;
 use crate::outputs::{Past, Successors};
@@ -32,7 +32,7 @@ pub fn empty_steps(plan: &Plan, run: &str) -> Result<BTreeMap<String, StepState>
 /// The stored state as the plan's steps take it over. It tells the sources where they go on; sinks are left as they are.
 pub fn fit(plan: &mut Plan, stored: &Manifest, past: Past, consent: &Consent) -> Result<Contents> {
     let mut contents = stored.contents.clone();
-    check_names(plan, &contents, consent)?;
+    check_names(plan, contents.steps.keys().chain(contents.sources.keys()).chain(contents.sinks.keys()), consent)?;
     let planned = empty_steps(plan, &stored.mark.run)?;
     let is_kept = |identity: &String| !consent.drop_state.contains(identity);
     contents.steps.retain(|identity, step| {
@@ -50,9 +50,8 @@ pub fn fit(plan: &mut Plan, stored: &Manifest, past: Past, consent: &Consent) ->
     }
 
     for (identity, state) in &mut contents.steps {
-        let step = plan.steps.iter().find(|step| step.identity == *identity);
-        let (step, new) = step.zip(planned.get(identity)).ok_or_else(|| homeless(identity, "state", plan))?;
-        check_step(step, state, new, consent.keys_unchanged.contains(identity))?;
+        let is_empty = state.segments().next().is_none();
+        check_step(plan, &planned, identity, state, is_empty, consent)?;
     }
     for (identity, bookmarks) in &mut contents.sources {
         let step = plan.steps.iter().find(|step| step.identity == *identity);
@@ -66,8 +65,29 @@ pub fn fit(plan: &mut Plan, stored: &Manifest, past: Past, consent: &Consent) ->
     Ok(contents)
 }
 
-fn check_names(plan: &Plan, contents: &Contents, consent: &Consent) -> Result<()> {
-    let stored = contents.steps.keys().chain(contents.sources.keys()).chain(contents.sinks.keys());
+/// Refuses a plan that could not take over whatever state a running one may have by then.
+///
+/// # Errors
+/// At the first step whose state would be lost or misread.
+pub fn check_successor(old: &Plan, new: &Plan, consent: &Consent) -> Result<()> {
+    if old.recovery.folder != new.recovery.folder {
+        return Err(Report::invalid("a running job's `checkpoint.url` cannot be changed")
+            .help("stop the job, and start it from that savepoint under the new one"));
+    }
+    check_names(new, old.steps.iter().map(|step| &step.identity), consent)?;
+    let (planned, is_kept) = (empty_steps(new, "")?, |identity: &String| !consent.drop_state.contains(identity));
+    for (identity, state) in empty_steps(old, "")?.iter().filter(|(identity, _)| is_kept(identity)) {
+        check_step(new, &planned, identity, state, false, consent)?;
+    }
+    let sources = |plan: &Plan| {
+        let own = plan.steps.iter().filter(|step| matches!(plan.nodes[step.node].operation, Operation::Source(_)));
+        Vec::from_iter(own.map(|step| step.identity.clone()))
+    };
+    let gone = sources(old).into_iter().find(|identity| is_kept(identity) && !sources(new).contains(identity));
+    gone.map_or(Ok(()), |identity| Err(homeless(&identity, "a position in its input", new)))
+}
+
+fn check_names<'a>(plan: &'a Plan, stored: impl Iterator<Item = &'a String>, consent: &Consent) -> Result<()> {
     let known = Vec::from_iter(plan.steps.iter().map(|step| &step.identity).chain(stored).map(String::as_str));
     let mut named = consent.drop_state.iter().chain(&consent.keys_unchanged).chain(&consent.input_unchanged);
     let Some(unknown) = named.find(|name| !known.contains(&name.as_str())) else { return Ok(()) };
@@ -88,7 +108,20 @@ fn homeless(identity: &str, what: &str, plan: &Plan) -> Report {
         .help(format!("{}pass {} to go on without it", rename.unwrap_or_default(), flag("drop-state", identity)))
 }
 
-fn check_step(step: &Step, old: &StepState, new: &StepState, has_same_keys: bool) -> Result<()> {
+/// `planned` is what [`empty_steps`] gives for the plan.
+fn check_step(
+    plan: &Plan,
+    planned: &BTreeMap<String, StepState>,
+    identity: &String,
+    old: &StepState,
+    is_empty: bool,
+    consent: &Consent,
+) -> Result<()> {
+    let step = plan.steps.iter().find(|step| step.identity == *identity);
+    let (step, new) = step.zip(planned.get(identity)).ok_or_else(|| homeless(identity, "state", plan))?;
+    let has_same_keys = consent.keys_unchanged.contains(identity);
+    let mut migrations =
+        old.layouts.iter().zip(&new.layouts).map(|(old, new)| Migration::plan(plan, step.node, old, new));
     let drop = format!("pass {} to start it empty", flag("drop-state", &step.identity));
     let refuse = |what: &str, old: String, new: String| {
         Err(Report::invalid(format!("step `{}` cannot take over its state: {what}", step.name))
@@ -100,14 +133,16 @@ fn check_step(step: &Step, old: &StepState, new: &StepState, has_same_keys: bool
     let (before, now) = (&old.meaning, &new.meaning);
     let types = |meaning: &Meaning| Vec::from_iter(meaning.key.fields.iter().map(|field| field.ty.clone()));
     // Even with no keys it has a watermark, which is of use only to the same windows.
-    if old.segments().next().is_none() && before.verb == now.verb {
+    if is_empty && before.verb == now.verb {
         Ok(())
     } else if types(before) != types(now) {
         refuse("its key has another type", before.key.to_string(), now.key.to_string())
     } else if before.verb != now.verb {
         refuse("it does something else", before.verb.clone(), now.verb.clone())
-    } else if old.layouts.len() != new.layouts.len() || !old.layouts.iter().zip(&new.layouts).all(can_hold) {
+    } else if let Some(obstacle) = migrations.find_map(Result::err) {
+        let remedy = obstacle.remedy().map(|remedy| format!("{remedy}; or ")).unwrap_or_default();
         refuse("its state has another type", old.types(), new.types())
+            .map_err(|report| report.detail(obstacle.message()).with_help(|help| remedy + &help))
     } else if let Some((before, now)) =
         before.ttl.zip(now.ttl).map(|(before, now)| (before.domain, now.domain)).filter(|(before, now)| before != now)
     {
@@ -120,13 +155,5 @@ fn check_step(step: &Step, old: &StepState, new: &StepState, has_same_keys: bool
         })
     } else {
         Ok(())
-    }
-}
-
-/// A process function may add states after those that it had.
-fn can_hold((old, new): (&Layout, &Layout)) -> bool {
-    match (old, new) {
-        (Layout::User(old), Layout::User(new)) => new.starts_with(old),
-        _ => old == new,
     }
 }

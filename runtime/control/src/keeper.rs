@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
+use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use weir_checkpoint::{Contents, Log, Manifest, Phase, Snapshot, Undelivered, salted};
@@ -10,14 +11,14 @@ use weir_plan::{Makeup, Plan};
 use weir_record::{Report, Result};
 use weir_storage::fail_point;
 
-use crate::RunOptions;
 use crate::fitting::empty_steps;
 use crate::outputs::{self, Successors};
+use crate::{Program, RunOptions};
 
 /// One run's hold on its job's state.
 pub struct Keeper<'a> {
     /// Its sources know where they go on.
-    pub plan: Plan,
+    pub program: Program,
     options: &'a RunOptions,
     /// `None` if the job takes no checkpoints.
     log: Option<Log>,
@@ -44,13 +45,19 @@ pub fn claim(log: &mut Log, manifest: &mut Manifest) -> Result<()> {
 }
 
 impl<'a> Keeper<'a> {
-    pub fn new(plan: Plan, options: &'a RunOptions, log: Option<Log>, manifest: Manifest, lock: Option<File>) -> Self {
-        Self { plan, options, log, manifest, is_in_doubt: false, undelivered: BTreeMap::new(), _lock: lock }
+    pub fn new(
+        program: Program,
+        options: &'a RunOptions,
+        log: Option<Log>,
+        manifest: Manifest,
+        lock: Option<File>,
+    ) -> Self {
+        Self { program, options, log, manifest, is_in_doubt: false, undelivered: BTreeMap::new(), _lock: lock }
     }
 
     pub fn deployment(&self) -> Deployment {
         Deployment {
-            plan: self.plan.clone(),
+            plan: self.program.plan.clone(),
             mark: self.manifest.mark.clone(),
             storage: self.log.as_ref().map(|log| log.storage().clone()),
             contents: self.manifest.contents.clone(),
@@ -61,18 +68,21 @@ impl<'a> Keeper<'a> {
 
     /// Says in the manifest that this plan is the job's.
     fn describe_job(&mut self) -> Result<()> {
-        let Self { plan, manifest, .. } = self;
+        let Self { program: Program { plan, modules, .. }, manifest, .. } = self;
         manifest.job.clone_from(&plan.name);
         manifest.dropped.clone_from(&self.options.consent.drop_state);
         manifest.makeup = makeup(plan, &manifest.mark.run);
         manifest.modules = plan.modules.iter().map(|module| (module.alias.clone(), module.digest.clone())).collect();
         let mut steps = empty_steps(plan, &manifest.mark.run)?;
         for (identity, step) in &mut steps {
-            manifest.contents.steps.remove(identity).into_iter().for_each(|stored| step.tables = stored.tables);
+            if let Some(stored) = manifest.contents.steps.remove(identity) {
+                // Files keep their layouts until a checkpoint has them migrated.
+                (step.layouts, step.tables) = (stored.layouts, stored.tables);
+            }
         }
         manifest.contents.steps = steps;
-        match self.log.as_mut().filter(|_| manifest.phase == Phase::Running) {
-            Some(log) => log.add_modules(&self.options.modules),
+        match self.log.as_ref().filter(|_| manifest.phase == Phase::Running) {
+            Some(log) => manifest.modules.values().try_for_each(|digest| log.add_module(digest, || modules(digest))),
             None => Ok(()),
         }
     }
@@ -90,11 +100,13 @@ impl<'a> Keeper<'a> {
     pub fn commit(&mut self, passed: Vec<Passed>, phase: Phase) -> Result<()> {
         self.is_in_doubt = true;
         (self.manifest.number, self.manifest.phase) = (self.manifest.number + 1, phase);
+        self.manifest.revision.clone_from(&self.program.revision);
+        self.manifest.contents.steps.clear();
         self.describe_job()?;
         self.gather(passed);
         let has_output =
             self.manifest.contents.sinks.values().any(|sink| sink.staged.iter().flatten().next().is_some())
-                || outputs::sinks(&self.plan).any(|(_, sink)| sink.overwrites());
+                || outputs::sinks(&self.program.plan).any(|(_, sink)| sink.overwrites());
         // With nothing to publish, one manifest can say that the run has finished.
         let log = self.log.as_mut().filter(|_| phase == Phase::Running || has_output);
         if log.is_none() {
@@ -103,7 +115,7 @@ impl<'a> Keeper<'a> {
         fail_point("barrier-passed");
         log.map_or(Ok(()), |log| log.append(&self.manifest))
             .map_err(|report| report.within("the checkpoint failed"))?;
-        Successors::same(&self.plan).publish(&mut self.manifest.contents.sinks)?;
+        Successors::same(&self.program.plan).publish(&mut self.manifest.contents.sinks)?;
         fail_point("published");
         self.is_in_doubt = false;
         match self.log.as_mut().filter(|_| phase == Phase::Running || has_output) {
@@ -113,7 +125,7 @@ impl<'a> Keeper<'a> {
     }
 
     fn gather(&mut self, all: Vec<Passed>) {
-        let (plan, Manifest { number, phase, contents, .. }) = (&self.plan, &mut self.manifest);
+        let (plan, Manifest { number, phase, contents, .. }) = (&self.program.plan, &mut self.manifest);
         let identity = |node: usize| plan.steps[plan.nodes[node].step].identity.clone();
         let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
         let Contents { mut steps, mut sinks, .. } = std::mem::take(contents);
@@ -164,13 +176,14 @@ impl<'a> Keeper<'a> {
     /// Removes the staged output that no checkpoint holds, if it is certain which that is.
     pub fn discard(&self) {
         if !self.is_in_doubt {
-            Successors::same(&self.plan).discard(&self.manifest.contents.sinks, &self.manifest.mark);
+            Successors::same(&self.program.plan).discard(&self.manifest.contents.sinks, &self.manifest.mark);
         }
     }
 
-    /// Makes the savepoint that was asked for, if one was.
-    pub fn save(&self) -> Result<()> {
-        let Some((log, path)) = self.log.as_ref().zip(self.options.savepoint.as_ref()) else { return Ok(()) };
+    /// Makes a savepoint of the newest checkpoint.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let log =
+            self.log.as_ref().ok_or_else(|| Report::invalid("a job with `checkpoint: false` has no savepoints"))?;
         let saved = Snapshot { storage: log.storage().clone(), manifest: self.manifest.clone() }.save_to(path);
         saved.map_err(|report| report.within("the job has its last checkpoint, but no savepoint could be made of it"))
     }

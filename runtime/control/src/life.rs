@@ -1,4 +1,4 @@
-//! One run of a job in one process: attempt after attempt, until its input ends, it is stopped, or it fails for good.
+//! One run of a job: attempt after attempt, until its input ends, it is stopped, or it fails for good.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -8,11 +8,12 @@ use weir_connectors::OUTPUT_CLOSED;
 use weir_plan::{Operation, Plan};
 use weir_record::{Report, Result};
 
+use crate::errands::Errands;
 use crate::keeper::Keeper;
 use crate::restarts::{Backoff, Fate};
 use crate::summary::{Summary, Totals};
 use crate::supervisor::{self, TICK};
-use crate::{Launcher, RunOptions, opening, outputs};
+use crate::{Answer, Launcher, Program, Request, RunOptions, opening, outputs};
 
 /// Whoever started a job and watches it.
 pub trait Observer {
@@ -28,10 +29,37 @@ pub trait Observer {
     /// An attempt has failed, and the next starts after `wait`.
     fn restarting(&mut self, _fault: &Report, _wait: Duration) {}
 
-    /// Whether the job should stop reading, finish what it has read, and commit that.
-    fn wants_stop(&mut self) -> bool {
-        false
+    /// It goes on from this checkpoint of an earlier run.
+    fn resuming(&mut self, checkpoint: u64) {
+        self.note(&format!("resuming from checkpoint {checkpoint}"));
     }
+
+    /// Every subtask of an attempt is at work.
+    fn started(&mut self) {}
+
+    /// Whether the job should stop, and how.
+    fn wants_stop(&mut self) -> Option<Stop> {
+        None
+    }
+
+    /// What else is asked of the job. It is not asked again until it has the answer.
+    fn request(&mut self) -> Option<Request> {
+        None
+    }
+
+    /// The outcome of a request, or of the [trial](RunOptions::trial) that the run began with.
+    fn answer(&mut self, _answer: Answer) {}
+}
+
+/// A way to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// Stop reading, finish what has been read, and commit that.
+    Suspend,
+    /// The same, but fire every window and timer first.
+    Drain,
+    /// End at once, with no last checkpoint.
+    Cancel,
 }
 
 /// Why a job that did not fail ended.
@@ -41,7 +69,7 @@ pub enum Ending {
     InputEnded,
     /// It was asked to stop.
     Stopped,
-    /// It was asked to stop while a range partitioner was holding records back, and so took no checkpoint.
+    /// It took no last checkpoint: it was cancelled, or a range partitioner was holding records back.
     Abandoned,
 }
 
@@ -61,13 +89,13 @@ pub struct Finished {
 /// # Errors
 /// If it cannot start, or with the fault that no restart could cure. Its last checkpoint stays.
 pub fn run(
-    plan: &Plan,
+    program: &Program,
     options: &RunOptions,
     launcher: &mut dyn Launcher,
     observer: &mut dyn Observer,
 ) -> Result<Finished> {
-    let mut totals = Totals::new(plan);
-    let Some(mut keeper) = opening::open(plan, options, observer)? else {
+    let (plan, mut totals) = (&program.plan, Totals::new(&program.plan));
+    let Some(mut keeper) = opening::open(program, options, observer)? else {
         if options.savepoint.is_some() {
             return Err(Report::failed("the job has finished, but without a savepoint")
                 .detail("its input had ended before this run, and it kept no state then")
@@ -75,22 +103,32 @@ pub fn run(
         }
         return Ok(Finished { ending: Ending::InputEnded, checkpoint: None, summary: totals.summary(plan) });
     };
-    let (plan, mut backoff) = (&keeper.plan.clone(), Backoff::new(plan));
+    let save = |keeper: &Keeper<'_>| options.savepoint.as_ref().map_or(Ok(()), |path| keeper.save(path));
+    let (mut backoff, mut errands) = (Backoff::new(plan), Errands::new(plan, options.trial.as_ref()));
     let ending = loop {
         let (started, number, shared) = (Instant::now(), keeper.manifest.number, Mutex::new(&mut keeper));
-        let ended = supervisor::attempt(plan, options, &shared, launcher, observer, &mut totals);
+        let ended = supervisor::attempt(options, &shared, launcher, observer, &mut totals, &mut errands);
         let ended_stopping = ended.as_ref().is_err_and(supervisor::is_failed_stop);
         keeper.discard();
+        let (was_swapping, has_no_fallback) = (errands.is_past_cut(), errands.is_on_first_trial());
+        errands
+            .give_up(ended.as_ref().err(), keeper.is_in_doubt)
+            .into_iter()
+            .for_each(|answer| observer.answer(answer));
         let fault = match ended {
             Ok(ending) => break ending,
             Err(fault) => fault,
         };
         keeper.replaced().map_or(Ok(()), Err)?;
         if ended_stopping && checkpoint(&keeper).is_some() && !keeper.is_in_doubt {
-            keeper.save()?;
+            save(&keeper)?;
         }
         let fate = Fate { lived: started.elapsed(), has_checkpointed: keeper.manifest.number > number };
-        let wait = if keeper.is_in_doubt { Err(fault.clone()) } else { backoff.after(&fault, fate) };
+        let wait = match () {
+            () if keeper.is_in_doubt || has_no_fallback => Err(fault.clone()),
+            () if was_swapping => Ok(Duration::ZERO),
+            () => backoff.after(&fault, fate),
+        };
         let wait = wait.map_err(|fault| with_consequences(fault, &keeper))?;
         observer.restarting(&fault, wait);
         note_losses(plan, &totals, observer);
@@ -102,8 +140,8 @@ pub fn run(
     };
     let summary = totals.summary(plan);
     match ending {
-        Ending::InputEnded => keeper.save().and_then(|()| keeper.finish())?,
-        Ending::Stopped => keeper.save()?,
+        Ending::InputEnded => save(&keeper).and_then(|()| keeper.finish())?,
+        Ending::Stopped => save(&keeper)?,
         Ending::Abandoned if options.savepoint.is_some() => {
             return Err(Report::failed("the job has stopped, but without a savepoint")
                 .detail("a `range` partitioner was still holding records back to find its bounds")
@@ -115,14 +153,17 @@ pub fn run(
 }
 
 fn checkpoint(keeper: &Keeper<'_>) -> Option<u64> {
-    let can_resume = keeper.manifest.phase == Phase::Running && keeper.plan.recovery.checkpoints.is_some();
+    let can_resume = keeper.manifest.phase == Phase::Running && keeper.program.plan.recovery.checkpoints.is_some();
     can_resume.then_some(keeper.manifest.contents.number)
 }
 
 /// False if the job was asked to stop meanwhile.
 fn wait_unless_stopped(wait: Duration, observer: &mut dyn Observer) -> bool {
     let started = Instant::now();
-    while !observer.wants_stop() {
+    while observer.wants_stop().is_none() {
+        if observer.request().is_some() {
+            observer.answer(Answer::Unserved("it is recovering from a fault".into()));
+        }
         let Some(left) = wait.checked_sub(started.elapsed()) else { return true };
         std::thread::sleep(left.min(TICK));
     }
@@ -141,7 +182,7 @@ fn note_losses(plan: &Plan, totals: &Totals, observer: &mut dyn Observer) {
 
 /// Adds what the fault means for the job's output.
 fn with_consequences(fault: Report, keeper: &Keeper<'_>) -> Report {
-    let plan = &keeper.plan;
+    let plan = &keeper.program.plan;
     // Dead letters alone do not count: a rerun sets the same records aside.
     let has_files = outputs::sinks(plan)
         .any(|(node, sink)| sink.folder().is_some() && plan.steps[plan.nodes[node].step].node == node);

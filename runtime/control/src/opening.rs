@@ -11,14 +11,15 @@ use weir_storage::{Storage, fail_point};
 
 use crate::fitting::fit;
 use crate::keeper::{self, Keeper};
-use crate::outputs::{self, Past, Successors};
-use crate::{Consent, Intent, Observer, RunOptions, state_folder};
+use crate::outputs::{self, Past, Sinks, Successors};
+use crate::{Consent, Intent, Observer, Program, RunOptions, state_folder};
 
 /// How many changes a refusal names.
 const SHOWN_CHANGES: usize = 8;
 
 /// The keeper of the run. `None` if an earlier one had only its last output left to publish, which is now done.
-pub fn open<'a>(plan: &Plan, options: &'a RunOptions, observer: &mut dyn Observer) -> Result<Option<Keeper<'a>>> {
+pub fn open<'a>(program: &Program, options: &'a RunOptions, observer: &mut dyn Observer) -> Result<Option<Keeper<'a>>> {
+    let plan = &program.plan;
     let (recovery, storage) = (&plan.recovery, Storage::new(&plan.recovery.folder));
     check_options(plan, options)?;
     let mut log = Log::new(storage, recovery.checkpoints.map_or(1, |checkpoints| checkpoints.keep));
@@ -34,24 +35,33 @@ pub fn open<'a>(plan: &Plan, options: &'a RunOptions, observer: &mut dyn Observe
     let Opening { plan, .. } = opening;
     recovery.checkpoints.map_or(Ok(()), |_| state_folder::remember_checkpoint_folder(recovery))?;
     let is_new = manifest.mark.attempt == 0;
-    let mut keeper = Keeper::new(plan, options, recovery.checkpoints.map(|_| log), manifest, lock);
+    let program = Program { plan, modules: program.modules.clone(), revision: program.revision.clone() };
+    let mut keeper = Keeper::new(program, options, recovery.checkpoints.map(|_| log), manifest, lock);
     if is_new {
         keeper.claim()?;
     }
     Ok(Some(keeper))
 }
 
-/// What a run with no options would say about its start, without changing anything.
+/// What a run would say about its start, without changing anything.
 ///
 /// # Errors
 /// If it would be refused.
-pub fn preview(plan: &Plan) -> Result<Option<String>> {
+pub fn preview(plan: &Plan, options: &RunOptions) -> Result<Option<String>> {
+    check_options(plan, options)?;
+    if let Some(path) = &options.from_savepoint {
+        fit(&mut plan.clone(), &Snapshot::open(path)?.require_state()?.manifest, Past::Savepoint, &options.consent)?;
+        return Ok(Some(format!("a run would start from the savepoint in {}", path.display())));
+    }
     let log = Log::new(Storage::new(&plan.recovery.folder), 1);
     let number = log.newest_number()?;
     match (number > 0).then(|| log.read(number)).transpose()? {
         Some(earlier @ Manifest { phase: Phase::Running, .. }) => {
-            require_same(plan, &earlier)?;
-            fit(&mut plan.clone(), &earlier, Past::OwnRun, &Consent::default())?;
+            if options.intent == Intent::ResumeIfSame {
+                require_same(plan, &earlier)?;
+            }
+            let contents = fit(&mut plan.clone(), &earlier, Past::OwnRun, &options.consent)?;
+            Successors::find(plan, &contents.sinks, Past::OwnRun).prepare(&contents.sinks)?;
             Ok(Some(format!("a run would resume from checkpoint {}", earlier.contents.number)))
         }
         Some(Manifest { phase: Phase::Ended, .. }) => {
@@ -145,9 +155,14 @@ impl Opening<'_> {
             options.from_savepoint.as_deref().map(|path| Snapshot::open(path)?.require_state()).transpose()?;
         // The same command goes on after a crash, even if it names a savepoint.
         let is_wanted = |earlier: &Manifest| {
-            options.intent != Intent::Fresh
-                && savepoint.as_ref().is_none_or(|savepoint| earlier.origin == Some(savepoint.manifest.id()))
+            let is_origin = |it: &Snapshot| options.trial.is_none() && earlier.origin == Some(it.manifest.id());
+            options.intent != Intent::Fresh && savepoint.as_ref().is_none_or(is_origin)
         };
+        if let Some(savepoint) = savepoint.as_ref().filter(|_| options.trial.is_some())
+            && let Some(earlier @ Manifest { phase: Phase::Running, .. }) = earlier
+        {
+            return self.go_back(earlier, savepoint).map(Some);
+        }
         match earlier {
             Some(earlier) if earlier.phase == Phase::Running && is_wanted(&earlier) => self.resume(earlier).map(Some),
             Some(mut earlier) if earlier.phase == Phase::Ended && is_wanted(&earlier) => {
@@ -186,15 +201,38 @@ impl Opening<'_> {
         self.require_same(&earlier)?;
         // A command that is only repeated must not drop the state that has come since.
         let mut consent = self.options.consent.clone();
-        if earlier.dropped == consent.drop_state && changes(&self.plan, &earlier).is_empty() {
+        if self.options.trial.is_none()
+            && earlier.dropped == consent.drop_state
+            && changes(&self.plan, &earlier).is_empty()
+        {
             consent.drop_state.clear();
         }
         let contents = self.fit(self.log.storage().clone(), &earlier, Past::OwnRun, &consent)?;
         self.take_over(&mut earlier)?;
         self.log.clean_up(&earlier)?;
         let contents = self.with_sinks(contents, &earlier.contents, Past::OwnRun)?;
-        self.observer.note(&format!("resuming from checkpoint {number}; `--fresh` would start over"));
+        self.observer.resuming(number);
         Ok(Manifest { contents, ..earlier })
+    }
+
+    /// The run goes on, with its sinks, from a savepoint's state. No manifest has that until the next checkpoint.
+    fn go_back(&mut self, mut earlier: Manifest, savepoint: &Snapshot) -> Result<Manifest> {
+        let mut contents = fit(&mut self.plan, &savepoint.manifest, Past::Savepoint, &self.options.consent)?;
+        contents.sinks.clear();
+        contents.verify(&savepoint.storage)?;
+        let sinks = |plan: &Plan, stored: &Sinks| Successors::find(plan, stored, Past::OwnRun).prepare(stored);
+        sinks(&self.plan, &earlier.contents.sinks)?;
+        self.take_over(&mut earlier)?;
+        self.log.clean_up(&earlier)?;
+        self.lend(savepoint, &mut contents, earlier.number - 1)?;
+        (contents.number, contents.sinks) = (earlier.contents.number, sinks(&self.plan, &earlier.contents.sinks)?);
+        Ok(Manifest { contents, ..earlier })
+    }
+
+    /// Under the number before the claim, the copies count as an earlier attempt's, and go once none needs them.
+    fn lend(&mut self, savepoint: &Snapshot, contents: &mut Contents, before_claim: u64) -> Result<()> {
+        self.observer.note(&format!("starting from the savepoint in {}", savepoint.storage.folder().display()));
+        savepoint.lend(contents, self.log.storage(), &Namer::new(before_claim, "copy"))
     }
 
     fn fit(&mut self, storage: Storage, stored: &Manifest, past: Past, consent: &Consent) -> Result<Contents> {
@@ -244,22 +282,20 @@ impl Opening<'_> {
         };
         let mark =
             RunMark { run: std::iter::repeat_with(fastrand::lowercase).take(RunMark::LETTERS).collect(), attempt: 0 };
-        let (job, dropped, makeup, modules) = Default::default();
-        Ok(Manifest { number: self.number, job, mark, phase, origin, dropped, makeup, modules, contents })
+        let (job, dropped, makeup, modules, revision) = Default::default();
+        Ok(Manifest { number: self.number, job, mark, phase, origin, dropped, makeup, modules, revision, contents })
     }
 
     fn rewind(&mut self, contents: Contents, mut savepoint: Snapshot) -> Result<Contents> {
         let stored = &mut savepoint.manifest.contents;
         let successors = Successors::find(&self.plan, &stored.sinks, Past::Savepoint);
         successors.publish(&mut stored.sinks)?;
-        self.observer.note(&format!("starting from the savepoint in {}", savepoint.storage.folder().display()));
         for step in successors.repeating(&stored.sinks) {
             self.observer
                 .note(&format!("step `{step}` has published output since the savepoint, which will be repeated"));
         }
         let mut contents = self.with_sinks(contents, stored, Past::Savepoint)?;
-        // Under the number before the claim, the copies count as an earlier attempt's, and go once none needs them.
-        savepoint.lend(&mut contents, self.log.storage(), &Namer::new(self.number, "copy"))?;
+        self.lend(&savepoint, &mut contents, self.number)?;
         Ok(Contents { number: self.number + 1, ..contents })
     }
 }

@@ -1,7 +1,26 @@
 //! What whoever starts a job says about its state.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use weir_plan::Plan;
+use weir_record::Result;
+
+/// Gives a module's bytes, which savepoints hold, by its digest.
+pub type ModuleBytes = Arc<dyn Fn(&str) -> Result<Vec<u8>> + Send + Sync>;
+
+/// What a job runs.
+#[derive(Clone)]
+pub struct Program {
+    /// Its plan.
+    pub plan: Plan,
+    /// Its modules.
+    pub modules: ModuleBytes,
+    /// A name for it, which its checkpoints carry.
+    pub revision: Option<String>,
+}
 
 /// How to start a job, and how to leave it.
 #[derive(Clone, Debug, Default)]
@@ -16,8 +35,18 @@ pub struct RunOptions {
     pub savepoint: Option<PathBuf>,
     /// It stops once it has read so many records.
     pub stop_after: Option<u64>,
-    /// The bytes of its modules by digest, which savepoints hold.
-    pub modules: BTreeMap<String, Vec<u8>>,
+    /// If the program replaces another, and is on trial until its first checkpoint. Until then a fault ends the run, and
+    /// the stored state stays the other's, even with `from_savepoint`.
+    pub trial: Option<Trial>,
+}
+
+/// How new code proves itself.
+#[derive(Clone, Debug, Default)]
+pub struct Trial {
+    /// How long it runs before its first checkpoint; `None` for a moment.
+    pub length: Option<Duration>,
+    /// The digests of the modules that the job did not have before.
+    pub new_modules: BTreeSet<String>,
 }
 
 /// What to do about a run that has not finished.
@@ -41,4 +70,11 @@ pub struct Consent {
     pub keys_unchanged: Vec<String>,
     /// What these sources have read is still the same, though their input has changed.
     pub input_unchanged: Vec<String>,
+}
+
+impl Consent {
+    /// Whether nothing may differ.
+    pub fn is_empty(&self) -> bool {
+        self.drop_state.is_empty() && self.keys_unchanged.is_empty() && self.input_unchanged.is_empty()
+    }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use weir_checkpoint::SinkState;
-use weir_connectors::{RunMark, SinkConfig};
-use weir_plan::{Operation, Plan, folder_identity};
+use weir_connectors::{RunMark, SinkConfig, folder_identity};
+use weir_plan::{Operation, Plan};
 use weir_record::{Report, Result, Schema};
 
 /// By [`Plan::sink_identity`].
@@ -128,6 +128,16 @@ impl<'a> Successors<'a> {
 /// What each of the plan's sinks starts a new run with.
 pub fn prepare(plan: &Plan) -> Result<Sinks> {
     Successors::same(plan).prepare(&Sinks::new())
+}
+
+/// Publishes what a checkpoint holds and removes what else is staged, for a run that will not go on.
+pub fn abandon(stored: &Sinks, mark: &RunMark) -> Result<()> {
+    for state in stored.values() {
+        let Some(sink) = state.folder.as_ref().map(|folder| only_adding(Path::new(folder))) else { continue };
+        state.staged.iter().try_for_each(|staged| sink.publish(&state.prepared, staged).map(drop))?;
+        sink.discard(mark);
+    }
+    Ok(())
 }
 
 /// A sink that can publish and discard in a folder, but deletes no published part.

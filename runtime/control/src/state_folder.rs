@@ -4,15 +4,18 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use weir_checkpoint::{Log, Phase, Snapshot};
 use weir_dataflow::is_spill_folder;
 use weir_plan::{CHECKPOINT_FOLDER, Recovery};
 use weir_record::{Report, Result};
-use weir_storage::local;
+use weir_storage::{Storage, local};
 
-use crate::outputs::absolute;
+use crate::keeper;
+use crate::outputs::{self, absolute};
 
 /// Holds the path of the checkpoints, if they are not in the state folder.
 const POINTER: &str = "checkpoints.path";
+const LOCK: &str = "lock";
 
 fn unusable(state_dir: &Path, error: &io::Error) -> Report {
     Report::invalid(format!("cannot keep the job's state in `{}`: {error}", state_dir.display()))
@@ -22,7 +25,7 @@ fn unusable(state_dir: &Path, error: &io::Error) -> Report {
 /// Takes the folder for as long as the file is open. The system releases it however the process ends.
 pub fn lock(state_dir: &Path) -> Result<File> {
     let unusable = |error: io::Error| unusable(state_dir, &error);
-    let open = || File::options().create(true).append(true).open(state_dir.join("lock"));
+    let open = || File::options().create(true).append(true).open(state_dir.join(LOCK));
     let file = local::make_folder(state_dir).and_then(|()| open()).map_err(unusable)?;
     match file.try_lock() {
         Ok(()) => {}
@@ -53,4 +56,46 @@ pub fn remember_checkpoint_folder(Recovery { state_dir, folder, .. }: &Recovery)
         false => fs::write(state_dir.join(POINTER), absolute(folder)),
     };
     noted.map_err(|error| unusable(state_dir, &error))
+}
+
+/// The newest manifest of the job that has this state folder, if it has any.
+///
+/// # Errors
+/// If that is damaged.
+pub fn newest(state_dir: &Path) -> Result<Option<Snapshot>> {
+    let storage = Storage::new(last_checkpoint_folder(state_dir));
+    let log = Log::new(storage.clone(), 1);
+    match log.newest_number()? {
+        0 => Ok(None),
+        number => Ok(Some(Snapshot { manifest: log.read(number)?, storage })),
+    }
+}
+
+/// Gives up a job that is not running: publishes what it has checkpointed, and deletes its state but not its dead
+/// letters. Under a `checkpoint.url` only a checkpoint whose revision starts with `owner` counts as its own.
+///
+/// # Errors
+/// If it is running, or a folder cannot be changed.
+pub fn forget(state_dir: &Path, owner: &str) -> Result<()> {
+    if !state_dir.exists() {
+        return Ok(());
+    }
+    let _lock = lock(state_dir)?;
+    let own_folder = state_dir.join(CHECKPOINT_FOLDER);
+    // A damaged checkpoint must not keep a job from being deleted.
+    if let Ok(Some(Snapshot { storage, mut manifest })) = newest(state_dir) {
+        if storage.folder() == own_folder {
+            outputs::abandon(&manifest.contents.sinks, &manifest.mark)?;
+        } else if manifest.phase != Phase::Finished
+            && manifest.revision.as_ref().is_some_and(|it| it.starts_with(owner))
+        {
+            outputs::abandon(&manifest.contents.sinks, &manifest.mark)?;
+            keeper::finish(&mut Log::new(storage, 1), &mut manifest)?;
+        }
+    }
+    let files = [POINTER, LOCK].map(|name| fs::remove_file(state_dir.join(name)));
+    let removed = [fs::remove_dir_all(own_folder)].into_iter().chain(files).try_for_each(local::unless_gone);
+    // It stays if it has dead letters.
+    let _ = fs::remove_dir(state_dir);
+    removed.map_err(|error| unusable(state_dir, &error))
 }

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use weir_connectors::Split;
-use weir_dataflow::{Counts, Tally};
+use weir_dataflow::{Counts, Levels, Tally};
 use weir_plan::{OnError, Operation, Plan};
+use weir_record::MAX_TIME;
 
 /// A job's totals at one moment.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -21,12 +22,27 @@ pub struct Summary {
     pub checkpoints: u64,
     /// The longest that one of them took to pass through the job and be written.
     pub slowest_checkpoint_seconds: f64,
+    /// The newest of them.
+    pub last_checkpoint: Option<CheckpointSummary>,
     /// Each step, in the job file's order.
     pub steps: Vec<StepSummary>,
 }
 
+/// One checkpoint.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct CheckpointSummary {
+    /// Its number.
+    pub number: u64,
+    /// When it was taken, in milliseconds since 1970.
+    pub time: i64,
+    /// How long it took to pass through the job and be written.
+    pub seconds: f64,
+    /// The size of the files that it needs, including those that it shares with earlier ones.
+    pub bytes: u64,
+}
+
 /// One step's totals.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct StepSummary {
     /// Its name.
     pub name: String,
@@ -47,6 +63,16 @@ pub struct StepSummary {
     pub late_letters: Option<String>,
     /// The time that it has worked, over all subtasks.
     pub busy_seconds: f64,
+    /// How much of that its functions took.
+    pub function_seconds: f64,
+    /// The time that it has waited for later steps or a sink, over all subtasks.
+    pub blocked_seconds: f64,
+    /// The least watermark of its subtasks, in milliseconds since 1970, while they have one.
+    pub watermark: Option<i64>,
+    /// How many keys and records it holds.
+    pub state_entries: u64,
+    /// The memory that those take.
+    pub state_bytes: u64,
 }
 
 /// The size of all of a job's input, if it is known.
@@ -66,8 +92,11 @@ pub(crate) struct Totals {
     committed: Vec<Counts>,
     /// By epoch and node.
     open: BTreeMap<(u64, usize), Counts>,
+    /// By node and subtask.
+    levels: BTreeMap<(usize, usize), Levels>,
     checkpoints: u64,
     slowest_checkpoint: Duration,
+    pub last_checkpoint: Option<CheckpointSummary>,
 }
 
 impl Totals {
@@ -79,13 +108,18 @@ impl Totals {
             input_size,
             committed,
             open: BTreeMap::new(),
+            levels: BTreeMap::new(),
             checkpoints: 0,
+            last_checkpoint: None,
             slowest_checkpoint: Duration::ZERO,
         }
     }
 
-    pub fn add(&mut self, epoch: u64, nodes: &[(usize, Counts)]) {
-        nodes.iter().for_each(|&(node, counts)| *self.open.entry((epoch, node)).or_default() += counts);
+    pub fn add(&mut self, epoch: u64, subtask: usize, nodes: &[(usize, Counts, Levels)]) {
+        for &(node, counts, levels) in nodes {
+            *self.open.entry((epoch, node)).or_default() += counts;
+            self.levels.insert((node, subtask), levels);
+        }
     }
 
     /// All up to `epoch` is in a checkpoint, which `took` so long.
@@ -114,13 +148,22 @@ impl Totals {
         Summary {
             checkpoints: if plan.recovery.checkpoints.is_some() { self.checkpoints } else { 0 },
             slowest_checkpoint_seconds: self.slowest_checkpoint.as_secs_f64(),
-            ..Summary::new(plan, &nodes, self.input_size, self.started.elapsed())
+            last_checkpoint: self.last_checkpoint.filter(|_| plan.recovery.checkpoints.is_some()),
+            ..Summary::new(plan, &nodes, &self.levels, self.input_size, self.started.elapsed())
         }
     }
 }
 
 impl Summary {
-    fn new(plan: &Plan, nodes: &[Counts], input_size: Option<u64>, elapsed: Duration) -> Self {
+    fn new(
+        plan: &Plan,
+        nodes: &[Counts],
+        levels: &BTreeMap<(usize, usize), Levels>,
+        input_size: Option<u64>,
+        elapsed: Duration,
+    ) -> Self {
+        let of = |node: usize| levels.range((node, 0)..(node + 1, 0)).map(|(_, levels)| levels);
+        let seconds = |nanoseconds| Duration::from_nanos(nanoseconds).as_secs_f64();
         let (mut read, mut totals) = (Counts::default(), vec![Counts::default(); plan.steps.len()]);
         for (at, (node, &counts)) in plan.nodes.iter().zip(nodes).enumerate() {
             let own = plan.steps[node.step].node;
@@ -143,7 +186,15 @@ impl Summary {
             },
             tally: total.tally,
             late_letters: step.late_folder.clone().filter(|_| total.tally.late > 0),
-            busy_seconds: Duration::from_nanos(total.busy).as_secs_f64(),
+            busy_seconds: seconds(total.busy),
+            function_seconds: seconds(total.in_function),
+            blocked_seconds: seconds(nodes[step.node].blocked),
+            watermark: of(plan.last_node(step))
+                .filter_map(|levels| levels.watermark)
+                .min()
+                .filter(|watermark| (-MAX_TIME..=MAX_TIME).contains(watermark)),
+            state_entries: of(step.node).map(|levels| levels.stored).sum(),
+            state_bytes: of(step.node).map(|levels| levels.stored_bytes).sum(),
         });
         let done = input_size.map(|size| if size == 0 { 1.0 } else { (read.progress as f64 / size as f64).min(1.0) });
         Self {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
@@ -12,10 +12,11 @@ use weir_options::show_duration;
 use weir_plan::{Node, Operation, Plan};
 use weir_record::{Report, Result};
 
+use crate::errands::{Errands, Extras};
 use crate::keeper::Keeper;
 use crate::pacing::Pacing;
 use crate::summary::Totals;
-use crate::{Ending, Launcher, Observer, Processes, RunOptions};
+use crate::{Answer, CheckpointSummary, Ending, Launcher, Observer, Processes, RunOptions, Stop};
 
 /// How long a job that was asked to stop may take to finish the records that it has read.
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -44,21 +45,43 @@ pub fn is_failed_stop(fault: &Report) -> bool {
 
 type SharedKeeper<'a, 'b> = Mutex<&'a mut Keeper<'b>>;
 
-fn commit(keeper: &SharedKeeper<'_, '_>, passed: Vec<Passed>, phase: Phase) -> Result<()> {
-    keeper.lock().unwrap_or_else(PoisonError::into_inner).commit(passed, phase)
+fn lock<'a, 'b, 'c>(keeper: &'a SharedKeeper<'b, 'c>) -> MutexGuard<'a, &'b mut Keeper<'c>> {
+    keeper.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A checkpoint, and what came of the savepoint that was to be made of it.
+type Committed = (CheckpointSummary, Result<()>);
+
+fn commit(
+    keeper: &mut Keeper<'_>,
+    passed: Vec<Passed>,
+    phase: Phase,
+    extras: Extras,
+    since: Instant,
+) -> Result<Committed> {
+    if let Some(successor) = extras.successor {
+        keeper.program = successor;
+    }
+    keeper.commit(passed, phase)?;
+    let contents = &keeper.manifest.contents;
+    let (seconds, bytes) = (since.elapsed().as_secs_f64(), contents.files().values().map(|file| file.size).sum());
+    let summary = CheckpointSummary { number: contents.number, time: contents.time, seconds, bytes };
+    Ok((summary, extras.savepoint.map_or(Ok(()), |path| keeper.save(&path))))
 }
 
 /// Runs an attempt until all of its output is published, or it fails. Its processes have ended by the time it returns.
 pub fn attempt(
-    plan: &Plan,
     options: &RunOptions,
     keeper: &SharedKeeper<'_, '_>,
     launcher: &mut dyn Launcher,
     observer: &mut dyn Observer,
     totals: &mut Totals,
+    errands: &mut Errands,
 ) -> Result<Ending> {
-    let (sender, events) = sync_channel(EVENTS);
-    let processes = launcher.launch(keeper.lock().unwrap_or_else(PoisonError::into_inner).deployment(), sender)?;
+    let ((sender, events), deployment) = (sync_channel(EVENTS), lock(keeper).deployment());
+    // A swap changes nothing of it that matters here.
+    let plan = &deployment.plan.clone();
+    let processes = launcher.launch(deployment, sender)?;
     let holding = plan.edges.iter().filter(|edge| plan.holds_back(edge) && plan.recovery.checkpoints.is_some());
     let mut supervisor = Supervisor {
         events,
@@ -66,6 +89,8 @@ pub fn attempt(
         plan,
         observer,
         totals,
+        errands,
+        starting: plan.subtasks_by_chain().iter().sum(),
         pacing: Pacing::new(plan),
         running: plan.subtasks_by_chain(),
         holding: holding.map(|edge| plan.nodes[edge.from].chain).collect(),
@@ -82,7 +107,9 @@ pub fn attempt(
         supervisor.processes.send(Command::Shutdown);
         if let Ok(Ending::InputEnded | Ending::Stopped) = ending {
             let phase = if supervisor.stores_last_state() { Phase::Running } else { Phase::Ended };
-            commit(keeper, std::mem::take(&mut supervisor.passed), phase)?;
+            let (passed, extras) = (std::mem::take(&mut supervisor.passed), supervisor.errands.before_commit(plan)?);
+            let committed = commit(&mut lock(keeper), passed, phase, extras, supervisor.last_barrier)?;
+            supervisor.committed(committed)?;
         }
         ending
     })
@@ -95,6 +122,9 @@ struct Supervisor<'a> {
     plan: &'a Plan,
     observer: &'a mut dyn Observer,
     totals: &'a mut Totals,
+    errands: &'a mut Errands,
+    /// How many subtasks are not at work yet.
+    starting: usize,
     pacing: Pacing,
     /// For each chain, the subtasks that have not ended.
     running: Vec<usize>,
@@ -137,7 +167,7 @@ impl Supervisor<'_> {
         scope: &'scope Scope<'scope, '_>,
         keeper: &'scope SharedKeeper<'_, '_>,
     ) -> Result<Ending> {
-        let (mut next_tick, mut committing) = (Instant::now() + TICK, None::<ScopedJoinHandle<'_, Result<()>>>);
+        let (mut next_tick, mut committing) = (Instant::now() + TICK, None::<ScopedJoinHandle<'_, Result<Committed>>>);
         loop {
             let wanted = match &committing {
                 Some(_) => Some(Instant::now() + COMMIT_TICK),
@@ -150,21 +180,26 @@ impl Supervisor<'_> {
                 Some(Purpose::Release) => self.processes.send(Command::Release),
                 Some(Purpose::Commit) => {
                     // Sources wait for each other through this thread, so it must not wait for the disk.
-                    let passed = std::mem::take(&mut self.passed);
-                    committing = Some(scope.spawn(|| commit(keeper, passed, Phase::Running)));
+                    let (passed, since) = (std::mem::take(&mut self.passed), self.last_barrier);
+                    let extras = self.errands.before_commit(self.plan)?;
+                    committing =
+                        Some(scope.spawn(move || commit(&mut lock(keeper), passed, Phase::Running, extras, since)));
                     self.totals.commit(self.epoch - 1, self.last_barrier.elapsed());
                 }
                 None => {}
             }
             // With nothing left to do meanwhile, it may as well wait.
             if let Some(done) = committing.take_if(|commit| commit.is_finished() || self.has_ended()) {
-                done.join().unwrap_or_else(|_| Err(Report::internal("a commit panicked")))?;
+                self.committed(done.join().unwrap_or_else(|_| Err(Report::internal("a commit panicked")))?)?;
             }
             if Instant::now() >= next_tick {
                 next_tick = Instant::now() + TICK;
                 self.observer.progress(&self.totals.summary(self.plan));
-                if self.observer.wants_stop() {
-                    self.stop();
+                match self.observer.wants_stop() {
+                    Some(Stop::Cancel) => return Ok(Ending::Abandoned),
+                    Some(how) => self.stop(how),
+                    None if committing.is_none() => self.take_request(keeper),
+                    None => {}
                 }
                 self.mind_delays()?;
             }
@@ -173,6 +208,31 @@ impl Supervisor<'_> {
             } else if self.barrier.is_none() && committing.is_none() {
                 self.start_barrier();
             }
+        }
+    }
+
+    fn committed(&mut self, (checkpoint, saved): Committed) -> Result<()> {
+        self.totals.last_checkpoint = Some(checkpoint);
+        if let Some(answer) = self.errands.committed(saved)? {
+            self.observer.progress(&self.totals.summary(self.plan));
+            self.observer.answer(answer);
+        }
+        Ok(())
+    }
+
+    fn take_request(&mut self, keeper: &SharedKeeper<'_, '_>) {
+        let is_free = self.errands.is_free() && self.starting == 0;
+        let Some(request) = is_free.then(|| self.observer.request()).flatten() else { return };
+        let taken = match self.holding.is_empty() {
+            true => self.errands.take(request, &lock(keeper).program.plan),
+            false => Err(Answer::Refused(
+                Report::failed("the job takes no checkpoint while a `range` partitioner looks for its bounds")
+                    .help("wait until it has read its input, or give it `bounds`"),
+            )),
+        };
+        match taken {
+            Ok(command) => command.into_iter().for_each(|command| self.processes.send(command)),
+            Err(answer) => self.observer.answer(answer),
         }
     }
 
@@ -191,7 +251,7 @@ impl Supervisor<'_> {
         };
         // If a stop has to give up, all that was read should be in a checkpoint by then, and little that was delivered.
         let for_stop = self.stopping.map(|since| since.max(self.last_barrier) + PATIENCE);
-        let regular = self.last_barrier.checked_add(checkpoints.interval);
+        let regular = self.errands.next_commit(self.last_barrier.checked_add(checkpoints.interval));
         regular.into_iter().chain(for_stop).min().filter(|_| self.holding.is_empty())
     }
 
@@ -203,15 +263,16 @@ impl Supervisor<'_> {
             () => return,
         };
         let awaited = self.plan.subtasks_by_chain().iter().sum();
-        self.processes.send(Command::Barrier { epoch: self.epoch, stores_state });
+        let is_cut = purpose == Purpose::Commit && self.errands.start_commit(self.epoch, awaited);
+        self.processes.send(Command::Barrier { epoch: self.epoch, stores_state, is_cut });
         (self.barrier, self.epoch) = (Some(Barrier { awaited, purpose, is_hurried: false }), self.epoch + 1);
         self.last_barrier = Instant::now();
     }
 
-    fn stop(&mut self) {
+    fn stop(&mut self, how: Stop) {
         if self.stopping.is_none() && !self.has_ended() {
             self.stopping = Some(Instant::now());
-            self.processes.send(Command::EndInput);
+            self.processes.send(Command::EndInput { ends_time: how == Stop::Drain });
         }
     }
 
@@ -246,7 +307,22 @@ impl Supervisor<'_> {
         };
         match event {
             Event::Failed(report) => return Err(report),
-            Event::Worked(epoch, nodes) => self.totals.add(epoch, &nodes),
+            Event::FailedAfterCut(report) => self.errands.failed_after_cut(report)?,
+            Event::Started(pause) => {
+                self.errands.started(pause);
+                if self.starting == 1 {
+                    self.observer.started();
+                }
+                self.starting = self.starting.saturating_sub(1);
+            }
+            Event::Prepared(workers) => {
+                self.errands.prepared(workers).into_iter().for_each(|it| self.observer.answer(it))
+            }
+            Event::Rejected(node, why) => self.errands.rejected(node, why),
+            Event::Worked { epoch, subtask, nodes } => {
+                self.totals.add(epoch, subtask, &nodes);
+                self.errands.worked(epoch, &nodes);
+            }
             Event::Log { node, subtask, lines } => {
                 self.observer.log(&self.plan.steps[self.plan.nodes[node].step].name, subtask, &lines);
             }
@@ -257,9 +333,12 @@ impl Supervisor<'_> {
                     .into_iter()
                     .for_each(|command| self.processes.send(command));
             }
-            Event::RunDry(_) if self.stopping.is_some() || self.observer.wants_stop() => self.stop(),
+            Event::RunDry(_) if self.stopping.is_some() || self.observer.wants_stop().is_some() => {
+                let how = self.observer.wants_stop().unwrap_or(Stop::Suspend);
+                self.stop(how);
+            }
             Event::RunDry(node) => self.processes.send(Command::MayEnd(node)),
-            Event::ReadEnough => self.stop(),
+            Event::ReadEnough => self.stop(Stop::Suspend),
             Event::Congested(is_congested) => {
                 self.congested = if is_congested { self.congested + 1 } else { self.congested - 1 };
                 self.processes.send(Command::Pause(self.congested > 0));

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::net::TcpStream;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::SyncSender;
@@ -16,6 +17,7 @@ use weir_record::{Report, Result};
 use weir_sandbox::Sandbox;
 use weir_state::Budget;
 
+use crate::standby::Standby;
 use crate::worker::{self, Shared};
 use crate::{Command, Deployment, Event};
 
@@ -41,10 +43,12 @@ pub struct Peers {
 pub struct Attempt {
     shared: Arc<Shared>,
     workers: WorkerGuards<()>,
+    /// The subtasks that they run.
+    subtasks: Range<usize>,
 }
 
 impl Attempt {
-    /// Starts this process's workers. `sandbox` must have loaded the plan's modules. Workers wait while `events` is
+    /// Starts this process's workers. `sandbox` must have the plan's modules. Workers wait while `events` is
     /// full, so keep reading it, or drop its receiver, until the attempt is dropped.
     ///
     /// # Errors
@@ -60,8 +64,9 @@ impl Attempt {
         let spill_folder = format!("{SPILL_FOLDER}{}-{}-{}", mark.run, mark.attempt, peers.process);
         let budget = Budget::new(recovery.memory, recovery.state_dir.join(spill_folder));
         let records_left = most_records.map(Mutex::new);
-        let (builders, network) =
-            connect(deployment.plan.workers(), peers).map_err(|error| cannot_start(error.to_string()))?;
+        let (all, process) = (deployment.plan.workers(), peers.process);
+        let (builders, network) = connect(all, peers).map_err(|error| cannot_start(error.to_string()))?;
+        let subtasks = process * builders.len()..all.min((process + 1) * builders.len());
         let shared = Arc::new(Shared {
             deployment,
             sandbox,
@@ -69,6 +74,7 @@ impl Attempt {
             budget,
             records_left,
             orders: Mutex::default(),
+            standby: Mutex::default(),
             cancelled: Arc::default(),
         });
         let for_workers = shared.clone();
@@ -78,22 +84,25 @@ impl Attempt {
                 for_workers.fail(Report::internal(text.unwrap_or("a worker panicked")));
             }
         };
-        Ok(Self { shared, workers: initialize_from(builders, network, work).map_err(cannot_start)? })
+        Ok(Self { shared, workers: initialize_from(builders, network, work).map_err(cannot_start)?, subtasks })
     }
 
     /// Carries out a command, without waiting for it to take effect.
     pub fn send(&self, command: Command) {
         match command {
-            Command::Barrier { epoch, stores_state } => {
+            Command::Barrier { epoch, stores_state, is_cut } => {
                 let mut orders = self.shared.orders();
                 (orders.barriers, orders.stores_state) = (epoch + 1, stores_state);
+                orders.cut = is_cut.then_some(epoch).or(orders.cut);
             }
+            Command::Prepare(succession) => Standby::prepare(&self.shared, *succession, self.subtasks.clone()),
             Command::Hurry(epoch) => self.shared.orders().hurried = Some(epoch),
             Command::MayEnd(node) => drop(self.shared.orders().may_end.insert(node)),
             Command::Pause(is_paused) => self.shared.orders().is_paused = is_paused,
             Command::Release => self.shared.orders().is_released = true,
             Command::Slowest { group, watermark } => drop(self.shared.orders().slowest.insert(group, watermark)),
-            Command::EndInput => self.shared.orders().input_is_cut = true,
+            Command::EndInput { ends_time: false } => self.shared.orders().is_stopping = true,
+            Command::EndInput { ends_time: true } => self.shared.orders().is_draining = true,
             Command::Shutdown => {
                 self.shared.cancelled.store(true, Ordering::Relaxed);
                 self.shared.orders().shut_down = true;

@@ -1,12 +1,14 @@
 //! All that passes between an attempt and whoever controls it. Each part is serializable, so the two may be in
 //! different processes.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use weir_checkpoint::{Contents, Share, Undelivered};
 use weir_connectors::{Bookmarks, RunMark, Staged};
 use weir_operators::Tally;
-use weir_plan::Plan;
-use weir_record::Report;
+use weir_plan::{Plan, Succession};
+use weir_record::{Report, Result};
 use weir_storage::Storage;
 
 /// What an attempt starts from.
@@ -27,7 +29,7 @@ pub struct Deployment {
 }
 
 /// What an attempt is told.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
     /// Sources end this epoch, and every subtask answers with [`Event::Passed`]. Epochs count from 0.
     Barrier {
@@ -35,7 +37,11 @@ pub enum Command {
         epoch: u64,
         /// Whether keyed state is to be written.
         stores_state: bool,
+        /// Whether it is the cut: each subtask changes to the prepared plan once it has passed.
+        is_cut: bool,
     },
+    /// Opens the new functions of a plan beside the running ones. It is answered by [`Event::Prepared`].
+    Prepare(Box<Succession>),
     /// This epoch's barrier has waited long enough for sinks that cannot stage; the checkpoint is to hold their backlog.
     Hurry(u64),
     /// Whether sources are to wait, because a sink has a backlog. Barriers still pass.
@@ -51,8 +57,11 @@ pub enum Command {
     },
     /// The answer to [`Event::RunDry`], unless the job is stopping.
     MayEnd(usize),
-    /// Sources read no more. Steps finish what has been read, but time does not end, so no window fires for it.
-    EndInput,
+    /// Sources read no more, and steps finish what has been read.
+    EndInput {
+        /// Whether time ends too, so that every window and timer fires.
+        ends_time: bool,
+    },
     /// End now, whatever is under way.
     Shutdown,
 }
@@ -60,6 +69,12 @@ pub enum Command {
 /// What an attempt reports.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
+    /// One subtask of a chain is at work: at the start of the attempt, or after it was held for so long at the cut.
+    Started(Duration),
+    /// So many workers have their new functions ready, or one of those cannot be opened.
+    Prepared(Result<usize>),
+    /// Why a node has set a record aside. Each subtask says so for the first on its present code.
+    Rejected(usize, String),
     /// One subtask of this chain has dealt with all of its input, closed its functions and delivered its output.
     Ended(usize),
     /// The peer of this source has left, and time would end with that.
@@ -83,7 +98,14 @@ pub enum Event {
     Passed(Box<Passed>),
     /// What one subtask's nodes have done in an epoch since it last said. It says so several times a second, and before
     /// it passes a barrier.
-    Worked(u64, Vec<(usize, Counts)>),
+    Worked {
+        /// The epoch.
+        epoch: u64,
+        /// The subtask.
+        subtask: usize,
+        /// By node.
+        nodes: Vec<(usize, Counts, Levels)>,
+    },
     /// A function has printed.
     Log {
         /// Its node.
@@ -95,6 +117,8 @@ pub enum Event {
     },
     /// The attempt cannot go on.
     Failed(Report),
+    /// Nor can it after this, but the fault came after the cut, so that checkpoint can still be completed.
+    FailedAfterCut(Report),
 }
 
 /// One subtask's part of a barrier.
@@ -129,8 +153,23 @@ pub struct Counts {
     pub tally: Tally,
     /// Nanoseconds of work.
     pub busy: u64,
+    /// Those of them that its function took.
+    pub in_function: u64,
+    /// Nanoseconds for which its chain had to wait for a later step or a sink.
+    pub blocked: u64,
     /// For a source, how much of its splits' sizes it has read.
     pub progress: u64,
+}
+
+/// Where one subtask of a node stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Levels {
+    /// The last watermark that it has seen or made.
+    pub watermark: Option<i64>,
+    /// How many keys and records it holds.
+    pub stored: u64,
+    /// The memory that those take.
+    pub stored_bytes: u64,
 }
 
 impl std::ops::AddAssign for Counts {
@@ -140,6 +179,8 @@ impl std::ops::AddAssign for Counts {
         self.errors += other.errors;
         self.tally += other.tally;
         self.busy += other.busy;
+        self.in_function += other.in_function;
+        self.blocked += other.blocked;
         self.progress += other.progress;
     }
 }

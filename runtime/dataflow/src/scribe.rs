@@ -39,6 +39,13 @@ impl Scribe {
         self.turn.replace(turn).map(|earlier| earlier.recv());
         self.add(move |shared| task(shared).inspect(|()| drop(done)))
     }
+
+    /// Waits until every task is done, or given up.
+    pub fn wait(&mut self) -> Result<()> {
+        self.add_in_turn(|_| Ok(()))?;
+        self.turn.take().map(|last| last.recv());
+        Ok(())
+    }
 }
 
 fn start(shared: Arc<Shared>) -> Result<(Sender<Task>, JoinHandle<()>)> {

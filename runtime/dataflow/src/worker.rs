@@ -1,6 +1,6 @@
 //! One worker thread: it builds a timely operator for each chain, and steps them until it is told to stop.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,6 +25,7 @@ use crate::chain::{Chain, Next};
 use crate::exchange::{Envelope, Inbox, Outbox, SideChannel};
 use crate::scribe::Scribe;
 use crate::splits::Deals;
+use crate::standby::Standby;
 use crate::{Deployment, Event};
 
 /// What the workers of one process share.
@@ -36,6 +37,8 @@ pub struct Shared {
     /// How many more records sources may read, if there is a limit.
     pub records_left: Option<Mutex<u64>>,
     pub orders: Mutex<Orders>,
+    /// The plan that takes over at the next cut, or took over at the last.
+    pub standby: Mutex<Option<Arc<Standby>>>,
     /// Ends all work, even a call into a function.
     pub cancelled: Arc<AtomicBool>,
 }
@@ -47,6 +50,8 @@ pub struct Orders {
     pub barriers: u64,
     /// Whether the last of them is a checkpoint with keyed state.
     pub stores_state: bool,
+    /// The last epoch after which the code changes.
+    pub cut: Option<u64>,
     pub hurried: Option<u64>,
     pub is_paused: bool,
     /// By node.
@@ -54,7 +59,9 @@ pub struct Orders {
     pub is_released: bool,
     /// By alignment group.
     pub slowest: BTreeMap<usize, i64>,
-    pub input_is_cut: bool,
+    pub is_stopping: bool,
+    /// As stopping, but time ends too.
+    pub is_draining: bool,
     pub shut_down: bool,
 }
 
@@ -85,6 +92,8 @@ pub struct Context {
     pub clock: Clock,
     pub namer: Namer,
     pub scribe: RefCell<Scribe>,
+    /// Nanoseconds in functions that no stage has counted yet.
+    pub in_function: Cell<u64>,
 }
 
 /// An edge whose sending chain has been built.
@@ -95,8 +104,8 @@ pub fn run(allocator: Allocator, shared: Arc<Shared>) {
     let (subtask, dataflow) = (worker.index(), worker.next_dataflow_index());
     let (namer, scribe) =
         (Namer::new(shared.deployment.mark.attempt, &subtask.to_string()), Scribe::new(&shared).into());
-    let context =
-        Rc::new(Context { shared, subtask, orders: RefCell::default(), clock: system_clock(), namer, scribe });
+    let (orders, in_function) = Default::default();
+    let context = Rc::new(Context { shared, subtask, orders, clock: system_clock(), namer, scribe, in_function });
     let chains = worker.dataflow::<u64, _, _>(|scope| {
         let splits = Deals::new(&context.shared.deployment.plan);
         let (mut sent, chains) = (HashMap::new(), 0..context.shared.deployment.plan.chains());
@@ -174,6 +183,10 @@ fn build<'scope>(
                     activator.activate_after(timer.insert(time).saturating_duration_since(Instant::now()));
                 }
                 Ok(Next::At(_) | Next::WhenWoken) => {}
+                Err(report) if context.orders.borrow().cut.is_some_and(|cut| cut + 1 == chain.epoch()) => {
+                    chain.halt();
+                    context.shared.report(Event::FailedAfterCut(report));
+                }
                 Err(report) => context.shared.fail(report),
             }
             let epoch = chain.epoch();

@@ -81,6 +81,11 @@ impl Assigner {
         assigner
     }
 
+    /// Goes on with records of another schema.
+    pub fn replan(&mut self, planned: &EventTime) {
+        self.planned = planned.clone();
+    }
+
     /// Restores the watermark of a subtask that starts with no split.
     pub fn start_at(&mut self, watermark: i64) {
         (self.emitted, self.furthest) = (watermark, watermark);

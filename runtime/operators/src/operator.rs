@@ -1,5 +1,6 @@
 //! The two traits: what the engine asks of an operator, and what an operator asks of a user's function.
 
+use std::any::Any;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -140,7 +141,7 @@ impl Output {
 }
 
 /// One subtask of a step.
-pub trait Operator {
+pub trait Operator: Any {
     /// Takes one turn, of bounded time and output, so that the engine can stop between turns when it has no credit.
     ///
     /// # Errors
@@ -159,6 +160,11 @@ pub trait Operator {
 
     /// How many keys and records it holds.
     fn stored(&self) -> usize {
+        0
+    }
+
+    /// How many bytes of memory those take.
+    fn stored_bytes(&self) -> usize {
         0
     }
 
@@ -194,4 +200,12 @@ pub trait Operator {
 
     /// Ends a restore. All that was due by `watermark` has fired.
     fn resume(&mut self, _watermark: i64) {}
+
+    /// In place of a restore, takes the tables of the operator that it replaces at a barrier. They have its layouts.
+    ///
+    /// # Errors
+    /// If that operator is of another kind.
+    fn take_over(&mut self, _predecessor: &mut dyn Operator) -> Result<()> {
+        Ok(())
+    }
 }

@@ -1,5 +1,6 @@
 //! What every operator with keyed state does alike: it freezes and restores its tables, and keeps them within budget.
 
+use std::any::Any;
 use std::ops::Range;
 
 use weir_plan::Side;
@@ -72,6 +73,10 @@ impl<O: HasTables> Operator for Stateful<O> {
         self.0.tables().iter().map(Keyed::count).sum()
     }
 
+    fn stored_bytes(&self) -> usize {
+        self.0.tables().iter().map(Keyed::bytes).sum()
+    }
+
     fn close(&mut self) -> Result<()> {
         self.0.close()
     }
@@ -97,5 +102,15 @@ impl<O: HasTables> Operator for Stateful<O> {
     fn resume(&mut self, watermark: i64) {
         *self.0.state().1 = watermark;
         self.0.after_restore();
+    }
+
+    fn take_over(&mut self, predecessor: &mut dyn Operator) -> Result<()> {
+        let predecessor = (predecessor as &mut dyn Any).downcast_mut::<Self>();
+        let (old_tables, &mut old_watermark) =
+            predecessor.ok_or_else(|| Report::internal("an operator was replaced by another kind"))?.0.state();
+        let (tables, watermark) = self.0.state();
+        tables.swap_with_slice(old_tables);
+        *watermark = old_watermark;
+        Ok(())
     }
 }

@@ -9,4 +9,4 @@ mod units;
 
 pub use node::{Node, Scalar, Style, Tree};
 pub use table::Table;
-pub use units::{show_duration, show_size};
+pub use units::{parse_duration, parse_size, show_duration, show_size};

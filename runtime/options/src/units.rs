@@ -36,6 +36,16 @@ pub fn show_size(bytes: u64) -> String {
     show(bytes, &BYTES)
 }
 
+/// A duration above zero, as a job file would give it.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    measure(text, &MILLISECONDS).filter(|&count| count > 0).map(|count| Duration::from_millis(count as u64))
+}
+
+/// A size above zero, as a job file would give it.
+pub fn parse_size(text: &str) -> Option<u64> {
+    measure(text, &BYTES).or_else(|| measure(text, &DECIMAL_BYTES)).filter(|&bytes| bytes > 0).map(|bytes| bytes as u64)
+}
+
 impl Node {
     /// The value as a duration in milliseconds, which may be zero or negative.
     ///
@@ -56,8 +66,7 @@ impl Node {
 
     /// The value as a size in bytes, above zero.
     pub fn size(&self) -> Result<u64> {
-        let value = self.scalar().and_then(|text| measure(text, &BYTES).or_else(|| measure(text, &DECIMAL_BYTES)));
-        let value = value.filter(|&bytes| bytes > 0).map(|bytes| bytes as u64);
+        let value = self.scalar().and_then(parse_size);
         value.ok_or_else(|| self.expected("a size above zero", "`64KiB`, `256MiB` or `2GiB`"))
     }
 }

@@ -1,8 +1,9 @@
 //! Keeps sinks out of each other's folders, where their parts would have the same names, and out of the input's.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
+use weir_connectors::folder_identity;
 use weir_record::{Report, Result};
 
 use crate::{Operation, Plan};
@@ -53,17 +54,4 @@ pub(crate) fn check(plan: &Plan) -> Result<()> {
 fn is_searched(folder: &Path, searched: &Path) -> bool {
     let is_hidden = |part: Component<'_>| matches!(part.as_os_str().as_encoded_bytes(), [b'.' | b'_', ..]);
     folder.strip_prefix(searched).is_ok_and(|inner| !inner.components().any(is_hidden))
-}
-
-/// One spelling for a folder that need not exist yet: links are followed as far as it does.
-pub fn folder_identity(folder: &Path) -> PathBuf {
-    let mut path = PathBuf::new();
-    for part in std::path::absolute(folder).unwrap_or_else(|_| folder.into()).components() {
-        match part {
-            Component::ParentDir => _ = path.pop(),
-            part => path.push(part),
-        }
-        path = path.canonicalize().unwrap_or(path);
-    }
-    path
 }

@@ -1,6 +1,6 @@
 //! A use of a function: `module.function` or its long form, and its check against what the module says about it.
 
-use weir_options::Node;
+use weir_options::{Node, show_duration, show_size};
 use weir_record::{Binding, Kind, Limits, Mismatch, Report, Result, Shape, Signature};
 
 use crate::inlet::SIDES;
@@ -14,7 +14,10 @@ use crate::{Function, ModuleRef, PlanContext, config};
 #[derive(Clone, Copy)]
 pub(crate) struct Scope<'a> {
     pub(crate) modules: &'a [ModuleRef],
+    /// For each of `modules`, the index of the one that stands for it in this step.
+    pub(crate) chosen: &'a [usize],
     pub(crate) limits: Limits,
+    pub(crate) ceiling: Option<Limits>,
     /// The window beside the verb.
     pub(crate) window: Option<&'a WindowSpec>,
 }
@@ -49,10 +52,10 @@ impl FunctionRef {
         }
         Ok(Self {
             name: name.clone(),
-            module: find_module(name, scope.modules)?,
+            module: scope.chosen[find_module(name, scope.modules)?],
             kind,
             config: node.peek("config").cloned(),
-            limits: read_limits(node.peek("limits"), scope.limits)?,
+            limits: read_limits(node.peek("limits"), scope.limits, scope.ceiling)?,
             keep: keep.map(Node::bool).transpose()?.unwrap_or(false),
         })
     }
@@ -137,6 +140,7 @@ impl FunctionRef {
             (Kind::Window, _) => format!("use this one as `process: {name}`, with a `window`"),
             (Kind::Key, _) => format!("use this one as `key_by: {{ function: {name} }}`"),
             (Kind::Partition, _) => format!("use this one as `partition: {{ custom: {name} }}`"),
+            (Kind::Migrate, _) => "leave this one out: Weir calls it by itself when the type of state changes".into(),
             (verb, _) => format!("use this one as `{verb}: {name}`"),
         };
         let report = self.name.error(format!("`{name}` is a {found} function, but a {wanted} function is needed here"));
@@ -145,13 +149,20 @@ impl FunctionRef {
 }
 
 /// Reads `limits`. What it leaves out stays as in `outer`.
-pub(crate) fn read_limits(node: Option<&Node>, outer: Limits) -> Result<Limits> {
+pub(crate) fn read_limits(node: Option<&Node>, outer: Limits, ceiling: Option<Limits>) -> Result<Limits> {
     let Some(node) = node else { return Ok(outer) };
     let table = node.table("`limits`", &["memory", "time"])?;
-    Ok(Limits {
+    let limits = Limits {
         memory: table.optional("memory", Node::size)?.unwrap_or(outer.memory),
         time: table.optional("time", Node::duration)?.unwrap_or(outer.time),
-    })
+    };
+    let (key, most) = match ceiling {
+        Some(most) if limits.memory > most.memory => ("memory", show_size(most.memory)),
+        Some(most) if limits.time > most.time => ("time", show_duration(most.time)),
+        _ => return Ok(limits),
+    };
+    let report = table.get(key).unwrap_or(node).error(format!("this server allows a function at most {most} of {key}"));
+    Err(report.help(format!("lower it, or start the server with a higher `--max-function-{key}`")))
 }
 
 fn find_module(name: &Node, modules: &[ModuleRef]) -> Result<usize> {

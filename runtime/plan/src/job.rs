@@ -5,14 +5,14 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use weir_options::Node;
-use weir_record::{Limits, Place, Result};
+use weir_record::{Place, Result};
 
 use crate::function::{Scope, read_limits};
 use crate::graph::Graph;
 use crate::makeup::{Makeup, digest, digest_written};
 use crate::recovery::RecoverySpec;
 use crate::step::{StepSpec, read_parallelism};
-use crate::{Plan, PlanContext, names, planner, yaml};
+use crate::{Plan, PlanContext, Terms, names, planner, yaml};
 
 const KEYS: [&str; 10] =
     ["name", "parallelism", "modules", "limits", "chaining", "dead_letters", "checkpoint", "restart", "state", "steps"];
@@ -40,6 +40,8 @@ pub struct ModuleRef {
     pub alias: String,
     /// The file or project that it comes from, as written.
     pub target: String,
+    /// The one step that it is for, if it comes from an [`Amendment`](crate::Amendment).
+    pub step: Option<String>,
     /// Where `target` is written.
     pub place: Place,
 }
@@ -50,6 +52,19 @@ impl JobFile {
     /// # Errors
     /// At the first fault that takes no schema, module or connector to find.
     pub fn parse(text: &str, file: &str, variables: &dyn Fn(&str) -> Option<String>) -> Result<JobFile> {
+        Self::parse_with(text, file, variables, &Terms::default())
+    }
+
+    /// The same, on a server's terms.
+    ///
+    /// # Errors
+    /// Also if the job does not fit them.
+    pub fn parse_with(
+        text: &str,
+        file: &str,
+        variables: &dyn Fn(&str) -> Option<String>,
+        terms: &Terms,
+    ) -> Result<JobFile> {
         let makeup = RefCell::new(Makeup::new());
         let noted = |name: &str| {
             variables(name)
@@ -63,20 +78,23 @@ impl JobFile {
         }
         let table = root.table("a job", &KEYS)?;
         let recovery = RecoverySpec::parse(&table)?;
-        let name = table.optional("name", names::job_name)?.unwrap_or_else(|| default_name(file));
+        let name = table.optional("name", names::job_name)?.or(terms.name.clone());
+        let name = name.unwrap_or_else(|| default_name(file));
         let parallelism = table.optional("parallelism", read_parallelism)?;
         let chaining = table.optional("chaining", Node::bool)?.unwrap_or(true);
         let dead_letters = table.optional("dead_letters", |node| node.path(Path::new("")))?;
-        let modules = table.optional("modules", read_modules)?.unwrap_or_default();
-        let limits = read_limits(table.get("limits"), Limits::default())?;
-        let scope = Scope { modules: &modules, limits, window: None };
+        let written = table.optional("modules", read_modules)?.unwrap_or_default();
+        let limits = read_limits(table.get("limits"), terms.default_limits(), terms.ceiling)?;
+        let chosen = Vec::from_iter(0..written.len());
+        let scope = Scope { modules: &written, chosen: &chosen, limits, ceiling: terms.ceiling, window: None };
 
         let list = table.require("steps", "[{ source: { type: sequence, from: 1 } }, { sink: { type: print } }]")?;
         let items = list.list().map_err(|report| report.help("start each step with `- `, on a line of its own"))?;
         if let Some(extra) = items.get(MAX_STEPS) {
             return Err(extra.error(format!("a job has at most {MAX_STEPS} steps")).help("split it into several jobs"));
         }
-        let steps = items.iter().map(|item| StepSpec::parse(item, &scope)).collect::<Result<Vec<_>>>()?;
+        let mut steps = items.iter().map(|item| StepSpec::parse(item, &scope)).collect::<Result<Vec<_>>>()?;
+        let modules = terms.amend(&mut steps, items, &scope, &noted)?;
         let graph = Graph::link(&steps, list)?;
         let (mut makeup, step_digests) = (makeup.into_inner(), items.iter().map(digest_written).collect());
         let settings = root.entries()?.iter().filter(|(key, _)| key.key() != "steps");
@@ -89,9 +107,19 @@ impl JobFile {
         &self.name
     }
 
+    /// Its `parallelism`, if it has one.
+    pub fn parallelism(&self) -> Option<usize> {
+        self.parallelism
+    }
+
     /// The modules that it names, in its order.
     pub fn modules(&self) -> &[ModuleRef] {
         &self.modules
+    }
+
+    /// A digest of how a step is written, by its `id` or, if it has none, what it does, such as `map shop.parse`.
+    pub fn step_digest(&self, step: &str) -> Option<&str> {
+        self.steps.iter().position(|spec| spec.label() == step).map(|at| self.step_digests[at].as_str())
     }
 
     /// Checks the job against its sources and modules, and lays it out. It may sample a source's files for their
@@ -111,18 +139,18 @@ impl fmt::Debug for JobFile {
     }
 }
 
-fn default_name(file: &str) -> String {
+pub(crate) fn default_name(file: &str) -> String {
     let stem = Path::new(file).file_stem().and_then(|stem| stem.to_str());
     stem.and_then(names::folder_name).unwrap_or_else(|| "job".into())
 }
 
-fn read_modules(node: &Node) -> Result<Vec<ModuleRef>> {
+pub(crate) fn read_modules(node: &Node) -> Result<Vec<ModuleRef>> {
     let entries = node.entries().map_err(|_| node.expected("modules by name", "`{ shop: shop.wasm }`"))?;
     let read = |(alias, target): &(Node, Node)| {
         let text = target.scalar().filter(|text| !text.is_empty());
         let text = text.ok_or_else(|| target.expected("a module's file or project folder", "`shop.wasm` or `.`"))?;
         let alias = names::identifier(alias, "a module's name")?;
-        Ok(ModuleRef { alias, target: text.into(), place: target.place.clone() })
+        Ok(ModuleRef { alias, target: text.into(), step: None, place: target.place.clone() })
     };
     entries.iter().map(read).collect()
 }

@@ -28,19 +28,21 @@ pub(crate) fn identifier(node: &Node, what: &str) -> Result<String> {
     }
 }
 
+/// Whether a text can be a job's name, and so a folder's.
+pub fn is_job_name(text: &str) -> bool {
+    text.len() <= MAX_NAME && text.starts_with(is_plain) && text.chars().all(|c| is_plain(c) || c == '.')
+}
+
 /// A job's name, which also names its folder.
 pub(crate) fn job_name(node: &Node) -> Result<String> {
-    let is_safe = |text: &&str| {
-        text.len() <= MAX_NAME && text.starts_with(is_plain) && text.chars().all(|c| is_plain(c) || c == '.')
-    };
-    node.scalar().filter(is_safe).map(String::from).ok_or_else(|| {
+    node.scalar().filter(|text| is_job_name(text)).map(String::from).ok_or_else(|| {
         node.error(format!("{} cannot be a job's name", node.shown()))
             .help(format!("use letters, digits, `-`, `_` and `.` (not first), at most {MAX_NAME} bytes of them"))
     })
 }
 
 /// The words of `text` joined by `-`, which is safe as a folder's name; `None` if it has none.
-pub(crate) fn folder_name(text: &str) -> Option<String> {
+pub fn folder_name(text: &str) -> Option<String> {
     let words: Vec<_> = text.split(|c| !is_plain(c) || c == '-').filter(|word| !word.is_empty()).collect();
     let mut name = words.join("-");
     name.truncate(name.floor_char_boundary(MAX_NAME));

@@ -12,8 +12,11 @@ pub(crate) fn mark(plan: &mut Plan) {
     for (at, incoming) in plan.incoming().into_iter().enumerate().rev() {
         let node = &mut plan.nodes[at];
         let sets_aside = plan.steps[node.step].on_error != OnError::Fail && node.operation.can_reject();
-        if sets_aside && matches!(node.operation, Operation::Source(_)) {
-            // Otherwise which records it sets aside would depend on what later steps happen to read.
+        // Which records a source sets aside must not depend on what later steps happen to read. And what a socket has
+        // read ahead cannot be read again when new code needs more of it.
+        if let Operation::Source(source) = &node.operation
+            && (sets_aside || (source.can_reopen() && !source.can_replay()))
+        {
             node.needed.fill(true);
         }
         let needed = [Side::Left, Side::Right].map(|side| {

@@ -3,8 +3,8 @@
 use weir_record::{FieldPath, Kind, Report, Schema, Shape, Type};
 
 use crate::{
-    Aggregate, Contents, Domain, Edge, Extreme, Fold, Gap, Node, Operation, Plan, Port, Route, Side, Step, Window,
-    Windowed, error_columns,
+    Aggregate, Contents, Domain, Edge, Extreme, Fold, Function, Gap, Node, Operation, Plan, Port, Route, Side, Step,
+    Window, Windowed, error_columns,
 };
 
 impl Plan {
@@ -108,6 +108,20 @@ pub(crate) fn pair_of(left: Schema, right: Schema) -> Schema {
 }
 
 impl Operation {
+    /// The function that it calls, if it calls one.
+    pub fn function(&self) -> Option<&Function> {
+        match self {
+            Operation::Transform { function, .. } | Operation::Filter(function) => Some(function),
+            Operation::Fold { fold: Fold::Reduce(function), .. } => Some(function),
+            Operation::Window(windowed) => match &windowed.contents {
+                Contents::Fold { fold: Fold::Reduce(function), .. } => Some(function),
+                _ => None,
+            },
+            Operation::Process(process) => Some(&process.function),
+            _ => None,
+        }
+    }
+
     /// Whether it can fail on a single record, and so has [`Port::Errors`].
     pub fn can_reject(&self) -> bool {
         match self {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use weir_options::{Node, Table};
-use weir_record::Result;
+use weir_record::{Report, Result};
 
 use crate::PlanContext;
 
@@ -112,15 +112,17 @@ impl RecoverySpec {
         Ok(Self { url, checkpoints, restarts, memory })
     }
 
-    pub(crate) fn plan(&self, job: &str, context: &PlanContext<'_>) -> Recovery {
+    pub(crate) fn plan(&self, job: &str, context: &PlanContext<'_>) -> Result<Recovery> {
         // Several jobs may share a `url`.
         let folder = self.url.as_ref().map(|url| context.base.join(url).join(job));
-        Recovery {
+        let outside = |report: Report| report.within("the job's `checkpoint.url` cannot be used");
+        folder.as_ref().map_or(Ok(()), |folder| context.fence.check(folder).map_err(outside))?;
+        Ok(Recovery {
             state_dir: context.state_dir.into(),
             folder: folder.unwrap_or_else(|| context.state_dir.join(crate::CHECKPOINT_FOLDER)),
             checkpoints: self.checkpoints,
             restarts: self.restarts,
             memory: self.memory,
-        }
+        })
     }
 }

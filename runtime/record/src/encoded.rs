@@ -1,4 +1,4 @@
-//! Reads values in their canonical bytes, as `key.rs` lays them out. A process function's state is kept that way too.
+//! Reads and writes values in their canonical bytes, as `key.rs` lays them out. A process function's state is kept that way too.
 
 use crate::column::append_bytes;
 use crate::{Schema, Type, Value};
@@ -67,6 +67,23 @@ fn value(ty: &Type, bytes: &mut &[u8], is_last: bool) -> Option<Value> {
             Value::Struct(schema.fields.iter().map(|field| value(&field.ty, bytes, false)).collect::<Option<_>>()?)
         }
     })
+}
+
+/// Appends a value, so that [`read`] gives it back.
+pub fn write(value: &Value, out: &mut Vec<u8>) {
+    let sized = |bytes: &[u8], out: &mut Vec<u8>| out.extend((bytes.len() as u32).to_le_bytes().iter().chain(bytes));
+    out.push(u8::from(*value != Value::Null));
+    match value {
+        Value::Null => {}
+        Value::Bool(value) => out.push(u8::from(*value)),
+        Value::Int(value) => out.extend(value.to_le_bytes()),
+        Value::Float(value) => out.extend(value.to_le_bytes()),
+        Value::Text(text) => sized(text.as_bytes(), out),
+        Value::Bytes(bytes) => sized(bytes, out),
+        Value::List(items) => out.extend((items.len() as u32).to_le_bytes()),
+        Value::Struct(_) => {}
+    }
+    value.parts().iter().for_each(|part| write(part, out));
 }
 
 /// Appends the fields of a key, which are the first `length` bytes of `source`, with the length that its last field may

@@ -86,6 +86,19 @@ impl Report {
         Self::new(Blame::Internal, format!("internal fault: {cause}")).help("this is a bug in Weir; please report it")
     }
 
+    /// Reads a report back from how it is shown, as when a server has sent it.
+    pub fn parse(blame: Blame, shown: &str) -> Self {
+        let mut lines = shown.lines();
+        let first = lines.next().unwrap_or_default();
+        lines.fold(Self::new(blame, first.strip_prefix("error: ").unwrap_or(first)), |report, line| {
+            match (line.strip_prefix("  --> "), line.strip_prefix("  help: ")) {
+                (Some(place), _) => report.at(place),
+                (_, Some(help)) => report.help(help),
+                _ => report.detail(line.strip_prefix("   | ").unwrap_or(line)),
+            }
+        })
+    }
+
     /// Says where, unless a more exact place is already known.
     pub fn at(mut self, place: impl Display) -> Self {
         self.0.place.get_or_insert_with(|| place.to_string());
@@ -132,6 +145,11 @@ impl Report {
     /// Whose fault it is.
     pub fn blame(&self) -> Blame {
         self.0.blame
+    }
+
+    /// What it says to do.
+    pub fn remedy(&self) -> Option<&str> {
+        self.0.help.as_deref()
     }
 
     /// The headline.

@@ -25,6 +25,8 @@ pub enum Kind {
     Process,
     /// A window's key, bounds and records to any number of records.
     Window,
+    /// State of an earlier type to state of the present one.
+    Migrate,
 }
 
 impl Display for Kind {
@@ -38,6 +40,7 @@ impl Display for Kind {
             Kind::Partition => "partition",
             Kind::Process => "process",
             Kind::Window => "window",
+            Kind::Migrate => "migrate",
         })
     }
 }
@@ -68,6 +71,18 @@ impl Param {
     /// A field of a scalar type that may not be null.
     pub fn required(name: &str, ty: Type) -> Self {
         Self { name: name.into(), optional: false, declared: Declared::Scalar(ty) }
+    }
+
+    /// A field in which anything may be null, as in a stream.
+    pub fn nullable(name: &str, ty: &Type) -> Self {
+        let declared = match ty {
+            Type::List(item) => Declared::List(Self::nullable("item", item).into()),
+            Type::Struct(own) => {
+                Declared::Struct(own.fields.iter().map(|it| Self::nullable(&it.name, &it.ty)).collect())
+            }
+            scalar => Declared::Scalar(scalar.clone()),
+        };
+        Self { name: name.into(), optional: true, declared }
     }
 
     /// Its type in a stream.
@@ -134,6 +149,8 @@ pub struct ProcessSignature {
     pub right: Option<Shape>,
     /// Its state.
     pub states: Vec<StateSignature>,
+    /// Each state's [`StateSignature::value`] as it is declared.
+    pub state_values: Vec<Param>,
     /// Its side outputs, each with its name.
     pub side_outputs: Vec<(String, Shape)>,
     /// Whether it can be called for a timer.

@@ -30,9 +30,11 @@ fn process(function: wire::ProcessSignature) -> Result<Signature, Malformed> {
     distinct("state", function.states.iter().map(|state| state.name.as_str()))?;
     distinct("side output", function.side_outputs.iter().map(|(name, _)| name.as_str()))?;
     let side_outputs = function.side_outputs.into_iter().map(|(name, side)| shape(side).map(|side| (name, side)));
+    let (states, state_values) = function.states.into_iter().map(state).collect::<Result<_, _>>()?;
     let process = ProcessSignature {
         right: function.right.map(shape).transpose()?,
-        states: function.states.into_iter().map(state).collect::<Result<_, _>>()?,
+        states,
+        state_values,
         side_outputs: side_outputs.collect::<Result<_, _>>()?,
         has_timers: function.has_timers,
     };
@@ -46,7 +48,9 @@ fn process(function: wire::ProcessSignature) -> Result<Signature, Malformed> {
     Ok(Signature { config: shape(function.config)?, key: shape(function.key)?, process, ..plain })
 }
 
-fn state(wire::StateSignature { name, kind, types }: wire::StateSignature) -> Result<StateSignature, Malformed> {
+fn state(
+    wire::StateSignature { name, kind, types }: wire::StateSignature,
+) -> Result<(StateSignature, Param), Malformed> {
     let kind = match kind {
         wire::StateKind::Value => StateKind::Value,
         wire::StateKind::List => StateKind::List,
@@ -55,11 +59,11 @@ fn state(wire::StateSignature { name, kind, types }: wire::StateSignature) -> Re
     };
     let mut types = types.into_iter();
     let key = matches!(kind, StateKind::Map | StateKind::Broadcast).then(|| param(&mut types, 0)).transpose()?;
-    let value = param(&mut types, 0)?.ty();
+    let value = param(&mut types, 0)?;
     if types.len() > 0 {
         return Err(format!("the state `{name}` has too many types"));
     }
-    Ok(StateSignature { name, kind, key: key.map(|key| key.ty()), value })
+    Ok((StateSignature { name, kind, key: key.map(|key| key.ty()), value: value.ty() }, value))
 }
 
 fn signature(function: wire::Signature) -> Result<Signature, Malformed> {
@@ -68,6 +72,7 @@ fn signature(function: wire::Signature) -> Result<Signature, Malformed> {
         wire::FunctionKind::Map => (Kind::Map, shape(function.output)?),
         wire::FunctionKind::FlatMap => (Kind::FlatMap, shape(function.output)?),
         wire::FunctionKind::Key => (Kind::Key, shape(function.output)?),
+        wire::FunctionKind::Migrate => (Kind::Migrate, shape(function.output)?),
         wire::FunctionKind::Filter => (Kind::Filter, Shape::default()),
         wire::FunctionKind::Reduce => (Kind::Reduce, input.clone()),
         wire::FunctionKind::Partition => {

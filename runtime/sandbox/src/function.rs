@@ -37,7 +37,7 @@ pub struct Settings {
     /// Once set, a running call ends soon.
     pub cancelled: Arc<AtomicBool>,
     /// Takes the lines that the function prints.
-    pub log: Box<dyn FnMut(Vec<String>)>,
+    pub log: Box<dyn FnMut(Vec<String>) + Send>,
 }
 
 /// A user's function, ready to be called.
@@ -58,7 +58,9 @@ struct Opened {
 /// The interfaces and functions through which a kind of function is called.
 pub(crate) fn entry_points(kind: Kind) -> &'static [(&'static str, &'static str)] {
     match kind {
-        Kind::Map | Kind::Filter | Kind::FlatMap | Kind::Key | Kind::Window => &[(wire::TRANSFORM, "apply")],
+        Kind::Map | Kind::Filter | Kind::FlatMap | Kind::Key | Kind::Window | Kind::Migrate => {
+            &[(wire::TRANSFORM, "apply")]
+        }
         Kind::Partition => &[(wire::TRANSFORM, "partition")],
         Kind::Reduce => &[(wire::FOLD, "reduce"), (wire::FOLD, "accumulate")],
         Kind::Process => &[(wire::PROCESS, "run")],

@@ -1,7 +1,7 @@
 //! From a module's bytes to compiled code whose imports, exports and functions have been checked.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sha2::{Digest, Sha256};
@@ -26,6 +26,7 @@ pub struct Sandbox {
     linker: Linker<Host>,
     cache: Option<Cache>,
     modules: Mutex<HashMap<String, Module>>,
+    store: Option<PathBuf>,
 }
 
 /// A compiled module. Clones share it.
@@ -61,7 +62,13 @@ impl Sandbox {
         };
         std::thread::Builder::new().name("weir-epochs".into()).spawn(tick).map_err(Report::internal)?;
         let cache = cache_folder.and_then(|folder| Cache::open(folder, &engine));
-        Ok(Self { linker: host::linker(&engine).map_err(Report::internal)?, cache, modules: Mutex::default() })
+        let linker = host::linker(&engine).map_err(Report::internal)?;
+        Ok(Self { linker, cache, modules: Mutex::default(), store: None })
+    }
+
+    /// Lets it find the modules that it has not loaded in a folder, as [`stored_module`] names them.
+    pub fn with_store(self, folder: PathBuf) -> Self {
+        Self { store: Some(folder), ..self }
     }
 
     /// Compiles a component, or finds it in the cache, and asks it for its functions.
@@ -70,7 +77,7 @@ impl Sandbox {
     /// If it is not a Weir module, with the way to make it one.
     pub fn load(&self, bytes: &[u8]) -> Result<Module> {
         check_header(bytes)?;
-        let digest = format!("{:x}", Sha256::digest(bytes));
+        let digest = digest_of(bytes);
         let linked = self.linker.instantiate_pre(&self.compile(bytes, &digest)?).map_err(|error| {
             Report::invalid("it needs an import that Weir does not offer")
                 .detail(format!("{error:#}"))
@@ -81,9 +88,21 @@ impl Sandbox {
         Ok(module)
     }
 
-    /// A module that has been loaded.
-    pub fn module(&self, digest: &str) -> Option<Module> {
-        self.modules.lock().unwrap_or_else(PoisonError::into_inner).get(digest).cloned()
+    /// A module that has been loaded, or that is in its store.
+    ///
+    /// # Errors
+    /// If it is neither, or the store's file is damaged.
+    pub fn module(&self, digest: &str) -> Result<Module> {
+        if let Some(loaded) = self.modules.lock().unwrap_or_else(PoisonError::into_inner).get(digest) {
+            return Ok(loaded.clone());
+        }
+        let store = self.store.as_ref().ok_or_else(|| Report::internal("a module of the plan has not been loaded"))?;
+        self.load(&read_stored_module(store, digest)?)
+    }
+
+    /// Forgets all other modules. One that is in use lasts until its instances are gone.
+    pub fn retain(&self, is_wanted: impl Fn(&str) -> bool) {
+        self.modules.lock().unwrap_or_else(PoisonError::into_inner).retain(|digest, _| is_wanted(digest));
     }
 
     fn compile(&self, bytes: &[u8], digest: &str) -> Result<Component> {
@@ -99,6 +118,30 @@ impl Sandbox {
         }
         Ok(component)
     }
+}
+
+/// The SHA-256 of a module's bytes, in hex.
+pub fn digest_of(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}
+
+/// A module's file in a store.
+pub fn stored_module(store: &Path, digest: &str) -> PathBuf {
+    store.join(format!("{digest}.wasm"))
+}
+
+/// A module's bytes from a store.
+///
+/// # Errors
+/// If they are gone, or have changed.
+pub fn read_stored_module(store: &Path, digest: &str) -> Result<Vec<u8>> {
+    let path = stored_module(store, digest);
+    let how = match std::fs::read(&path) {
+        Ok(bytes) if digest_of(&bytes) == digest => return Ok(bytes),
+        Ok(_) => "it does not match its digest".into(),
+        Err(error) => error.to_string(),
+    };
+    Err(Report::failed(format!("cannot use the stored module `{}`: {how}", path.display())).help("upload it again"))
 }
 
 fn check_header(bytes: &[u8]) -> Result<()> {

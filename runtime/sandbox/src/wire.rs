@@ -71,6 +71,8 @@ pub enum FunctionKind {
     Reduce,
     #[component(name = "partition")]
     Partition,
+    #[component(name = "migrate")]
+    Migrate,
 }
 
 #[derive(ComponentType, Lift)]

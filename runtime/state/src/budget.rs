@@ -133,7 +133,7 @@ impl Drop for Share {
 }
 
 /// The machine's memory, or the least limit of the process's control groups.
-fn usable_memory() -> u64 {
+pub fn usable_memory() -> u64 {
     /// For a system that does not say.
     const ASSUMED: u64 = 4 << 30;
     let read = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();

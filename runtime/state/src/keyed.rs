@@ -24,6 +24,9 @@ pub trait Keyed {
     /// How many keys it has, in memory or on disk. [`crate::Timelines`] count their records too.
     fn count(&self) -> usize;
 
+    /// How many bytes of memory hold its state.
+    fn bytes(&self) -> usize;
+
     /// Copies out the keys that have changed or gone since the last freeze, or all if that is not much more.
     ///
     /// # Errors
@@ -183,6 +186,10 @@ impl<T: Contents> Keyed for T {
     fn count(&self) -> usize {
         let (space, tier) = self.space();
         space.count() + tier.count() + self.records()
+    }
+
+    fn bytes(&self) -> usize {
+        self.usage().held
     }
 
     fn freeze(&mut self, watermark: i64) -> Result<Frozen> {

@@ -37,6 +37,7 @@ impl<F: Functions> module::Guest for Component<F> {
                 FunctionKind::Key => module::FunctionKind::Key,
                 FunctionKind::Reduce => module::FunctionKind::Reduce,
                 FunctionKind::Partition => module::FunctionKind::Partition,
+                FunctionKind::Migrate => module::FunctionKind::Migrate,
                 FunctionKind::Process | FunctionKind::Window => return None,
             };
             let (own, config) = (entry.describe)();

@@ -47,6 +47,7 @@ pub enum FunctionKind {
     Key,
     Reduce,
     Partition,
+    Migrate,
     Process,
     Window,
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use weir_record::{Batch, KEY_GROUPS, Keys, Schema, Type, Value, owned_groups};
 
+use weir_state::Section;
+
 use super::*;
 
 /// Each key's entries in order. The key of no bytes stands for the broadcast state.

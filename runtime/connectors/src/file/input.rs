@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use weir_formats::{Chunk, Cursor, Decoding, Framer, Supply, unreadable_input};
 use weir_record::{Report, Result};
 
+use crate::Fence;
 use crate::threads::lock;
 use crate::unpack::{Unpacked, unpack};
 
@@ -20,6 +21,7 @@ pub(super) struct Input {
     pub path: PathBuf,
     /// Its size when the job was planned.
     pub size: u64,
+    fence: Fence,
     /// What [`Input::landmark`] has found, so that the file's splits search it once between them.
     #[serde(skip)]
     landmarks: Mutex<BTreeMap<u64, Landmark>>,
@@ -42,8 +44,8 @@ pub(super) struct Opened {
 }
 
 impl Input {
-    pub fn new(path: PathBuf, size: u64) -> Self {
-        Self { path, size, landmarks: Mutex::default() }
+    pub fn new(path: PathBuf, size: u64, fence: &Fence) -> Self {
+        Self { path, size, fence: fence.clone(), landmarks: Mutex::default() }
     }
 
     pub fn name(&self) -> Arc<str> {
@@ -59,7 +61,7 @@ impl Input {
 
     fn text(&self, decoding: &Decoding, taken: &Arc<AtomicU64>) -> io::Result<Unpacked> {
         taken.store(0, Ordering::Relaxed);
-        unpack(Counted { file: File::open(&self.path)?, taken: taken.clone() }, decoding)
+        unpack(Counted { file: self.fence.open(&self.path)?, taken: taken.clone() }, decoding)
     }
 
     /// Moves to `cursor`: at once in plain text, or else by reading up to it.
@@ -70,7 +72,7 @@ impl Input {
                 let passed = io::copy(&mut text.by_ref().take(cursor.offset), &mut io::sink())?;
                 return Ok((text, passed == cursor.offset));
             };
-            let mut file = File::open(&self.path)?;
+            let mut file = self.fence.open(&self.path)?;
             let reached = file.seek(SeekFrom::Start(start + cursor.offset))? <= file.metadata()?.len();
             Ok((Box::new(file), reached))
         };

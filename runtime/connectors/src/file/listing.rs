@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use weir_formats::unreadable_input;
 use weir_record::{Report, Result, nearest};
 
+use crate::Fence;
+
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 /// Regular files with their sizes.
@@ -28,13 +30,15 @@ pub(super) struct Location {
     /// Where it starts; empty if it is absolute.
     base: PathBuf,
     pub written: String,
+    pub fence: Fence,
 }
 
 impl Location {
-    pub fn new(base: &Path, written: &str) -> Self {
+    pub fn new(base: &Path, written: &str, fence: &Fence) -> Self {
         Self {
             base: if Path::new(written).is_absolute() { PathBuf::new() } else { base.into() },
             written: written.into(),
+            fence: fence.clone(),
         }
     }
 
@@ -57,7 +61,8 @@ impl Location {
     /// The file, those under the folder, or else those that the glob matches, in order. Unless it `is_watched`, there
     /// must be a match.
     pub fn list(&self, is_watched: bool) -> Result<Listing> {
-        let (path, mut walk) = (&self.path(), Walk { is_watched, ..Walk::default() });
+        let (path, mut walk) = (&self.path(), Walk { is_watched, fence: self.fence.clone(), ..Walk::default() });
+        self.fence.check(path)?;
         match path.try_exists() {
             Ok(false) if self.written.contains(WILDCARDS) => {
                 let (hidden, found): (Vec<_>, Vec<_>) =
@@ -90,6 +95,11 @@ impl Location {
             Report::invalid(format!("the pattern is not valid: {}", error.msg)).help("write it like `logs/*.csv`")
         })?;
         let found = found.collect::<Result<Vec<_>, _>>();
+        // A name from beyond the fence is itself a leak, so the refusal has only the pattern.
+        let paths = found.iter().flatten().map(PathBuf::as_path).chain(found.as_ref().err().map(|error| error.path()));
+        if !paths.into_iter().all(|path| self.fence.admits(path)) {
+            return Err(self.fence.refusal(&self.path()));
+        }
         found.map_err(|error| unreadable_input(&error.path().to_string_lossy(), error.error()))
     }
 }
@@ -98,6 +108,7 @@ impl Location {
 struct Walk {
     /// Whether files come and go, so that one may vanish as it is listed.
     is_watched: bool,
+    fence: Fence,
     files: Files,
     /// Links can lead to a folder twice, or round in a circle.
     folders: HashSet<PathBuf>,
@@ -143,6 +154,7 @@ impl Walk {
                 if is_hidden(&inner) {
                     self.skip(inner);
                 } else {
+                    self.fence.check(&inner)?;
                     self.visit(&inner)?;
                 }
             }

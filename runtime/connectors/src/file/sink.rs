@@ -16,7 +16,7 @@ use super::local_path;
 use super::parts::{self, StagedPart, unwritable};
 use super::writer::PartWriter;
 use crate::stored::{load, store};
-use crate::{Prepared, RunMark, Sink, SinkWriter, Staged, WriteContext};
+use crate::{Fence, Prepared, RunMark, Sink, SinkWriter, Staged, WriteContext};
 
 /// Writes a folder of parts, each of which appears whole or not at all.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +28,7 @@ pub struct FileSink {
     mode: Mode,
     /// Whether the folder is made only once there is a record.
     on_demand: bool,
+    fence: Fence,
 }
 
 /// What becomes of the parts that are there already.
@@ -61,11 +62,18 @@ impl FileSink {
             folder,
             written: path.text()?.into(),
             on_demand: false,
+            fence: Fence::default(),
         })
     }
 
     pub(crate) fn appending(folder: PathBuf, written: String, schema: &Schema) -> Self {
-        Self { folder, written, encoder: Encoder::new(Format::Json, schema), mode: Mode::Append, on_demand: true }
+        let encoder = Encoder::new(Format::Json, schema);
+        Self { folder, written, encoder, mode: Mode::Append, on_demand: true, fence: Fence::default() }
+    }
+
+    pub(crate) fn confine(&mut self, fence: &Fence) -> Result<()> {
+        self.fence = fence.clone();
+        fence.check(&self.folder)
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -100,6 +108,14 @@ impl Sink for FileSink {
         "exactly once, shown at the next checkpoint"
     }
 
+    fn encoder(&self) -> Option<&Encoder> {
+        Some(&self.encoder)
+    }
+
+    fn can_change_fields(&self) -> bool {
+        true
+    }
+
     fn prepare(&self) -> Result<Prepared> {
         let refuse = |error| self.unwritable(error).blamed(Blame::Invalid);
         let (mut found, next_sequence) = parts::published(&self.folder).map_err(refuse)?;
@@ -121,16 +137,18 @@ impl Sink for FileSink {
     }
 
     fn open(&self, context: &WriteContext<'_>) -> Result<Box<dyn SinkWriter>> {
+        self.fence.check(&self.folder)?;
         if !self.on_demand {
             make_folder(&self.folder).map_err(|error| self.unwritable(error))?;
         }
         // After a restart the folder also has this run's parts, and may have lost those that it overwrites.
         let (_, next_sequence) = parts::published(&self.folder).map_err(|error| self.unwritable(error))?;
         let sequence = next_sequence.max(load::<Known>(&context.prepared.0)?.next_sequence);
-        Ok(Box::new(PartWriter::new(&self.folder, &self.encoder, sequence, context)))
+        Ok(Box::new(PartWriter::new(&self.folder, &self.fence, &self.encoder, sequence, context)))
     }
 
     fn publish(&self, prepared: &Prepared, staged: &[Staged]) -> Result<Prepared> {
+        self.fence.check(&self.folder)?;
         let Known { mut next_sequence, mut to_delete } = load(&prepared.0)?;
         // What is stored may be from another job file, or another folder.
         to_delete.retain(|name| self.mode == Mode::Overwrite && parts::is_part(name));

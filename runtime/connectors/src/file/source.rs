@@ -18,7 +18,7 @@ use super::reader::{FileReader, Stretch};
 use super::resuming::{self, CUT, Splits};
 use super::watch::FileWatcher;
 use super::{local_path, pipe};
-use crate::{Bookmarks, Position, ReadContext, Source, Split, SplitReader, Watcher};
+use crate::{Bookmarks, Position, ReadContext, Source, SourceContext, Split, SplitReader, Watcher};
 
 const STANDARD_INPUT: &str = "stdin";
 /// The most splits that `split_size` may add.
@@ -47,7 +47,7 @@ enum Supply {
 }
 
 impl FileSource {
-    pub(crate) fn parse(node: &Node, base: &Path) -> Result<Self> {
+    pub(crate) fn parse(node: &Node, &SourceContext { base, fence, .. }: &SourceContext<'_>) -> Result<Self> {
         let keys = [&["type", "path", "split_size", "watch", "event_time"][..], &Decoding::keys()].concat();
         let table = node.table("a file source", &keys)?;
         let written = table.require("path", "orders.csv")?;
@@ -56,10 +56,11 @@ impl FileSource {
         if let Some(size) = table.get("split_size").filter(|_| watch.is_some()) {
             return Err(size.error("a source with `watch` does not cut its files").help("remove `split_size`"));
         }
-        let (path, location) = (local_path(written, base)?, Location::new(base, written.text()?));
+        let (path, location) = (local_path(written, base)?, Location::new(base, written.text()?, fence));
+        fence.check(&path).map_err(|report| report.at(&written.place))?;
         let (location, supply, what) = match path.metadata() {
             _ if location.written == "-" => {
-                (Location::new(Path::new(""), "-"), Supply::StandardInput, "standard input")
+                (Location::new(Path::new(""), "-", fence), Supply::StandardInput, "standard input")
             }
             Ok(found) if !found.is_file() && !found.is_dir() => (location, Supply::Pipe, "a pipe"),
             Ok(found) if found.is_file() && watch.is_some() => {
@@ -98,7 +99,8 @@ impl FileSource {
             return Err(Report::invalid(format!("`{}` is empty: it has no files to read", path.display())).help(help));
         }
         let mut decoding = Decoding::parse(table, format.map_or_else(|| common_format(&path, &files), Ok)?)?;
-        let inputs = Vec::from_iter(files.into_iter().map(|(path, size)| Arc::new(Input::new(path, size))));
+        let inputs =
+            Vec::from_iter(files.into_iter().map(|(path, size)| Arc::new(Input::new(path, size, &location.fence))));
         let mut notes = decoding.sample(inputs.len(), |at, decoding| Ok(inputs[at].open(decoding)?.framer))?;
         if inputs.is_empty() && watch.is_none() {
             notes.push(format!("`{}` has no files to read", path.display()));

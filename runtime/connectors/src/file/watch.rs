@@ -102,7 +102,8 @@ impl Watcher for FileWatcher {
     }
 
     fn open(&self, name: &str, context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>> {
-        let input = Input::new(self.location.path_of(name), self.seen.get(name).map_or(0, |seen| seen.size));
+        let size = self.seen.get(name).map_or(0, |seen| seen.size);
+        let input = Input::new(self.location.path_of(name), size, &self.location.fence);
         let whole = Stretch { input: 0, start: 0, stop: None };
         Ok(Box::new(FileReader::open(&Arc::new(input), &whole, &self.decoding, context, from)?))
     }

@@ -13,7 +13,7 @@ use weir_storage::{fail_point, local};
 
 use super::parts::{StagedPart, unwritable};
 use crate::stored::store;
-use crate::{RunMark, SinkWriter, Staged, WriteContext, threads};
+use crate::{Fence, RunMark, SinkWriter, Staged, WriteContext, threads};
 
 /// Lines gather up to this many bytes for one write.
 const BUFFER: usize = 128 << 10;
@@ -22,6 +22,7 @@ const WRITE_BACK: usize = 8 << 20;
 
 pub(super) struct PartWriter {
     folder: PathBuf,
+    fence: Fence,
     encoder: Encoder,
     mark: RunMark,
     subtask: usize,
@@ -38,9 +39,10 @@ pub(super) struct PartWriter {
 }
 
 impl PartWriter {
-    pub fn new(folder: &Path, encoder: &Encoder, sequence: u64, context: &WriteContext<'_>) -> Self {
+    pub fn new(folder: &Path, fence: &Fence, encoder: &Encoder, sequence: u64, context: &WriteContext<'_>) -> Self {
         Self {
             folder: folder.into(),
+            fence: fence.clone(),
             encoder: encoder.clone(),
             mark: context.mark.clone(),
             subtask: context.subtask,
@@ -106,6 +108,7 @@ impl SinkWriter for PartWriter {
 
     fn write(&mut self, batch: &Batch) -> Result<()> {
         if self.open.is_none() && batch.rows() > 0 {
+            self.fence.check(&self.folder)?;
             let started = self.start_part();
             self.checked(started)?;
         }
@@ -118,6 +121,10 @@ impl SinkWriter for PartWriter {
             self.start_sync(move || file.sync_data())?;
         }
         Ok(())
+    }
+
+    fn set_encoder(&mut self, encoder: &Encoder) {
+        self.encoder = encoder.clone();
     }
 
     fn stage(&mut self) -> Result<Poll<Vec<Staged>>> {

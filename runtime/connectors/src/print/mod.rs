@@ -51,6 +51,10 @@ impl Sink for PrintSink {
         "at least once, shown at once"
     }
 
+    fn encoder(&self) -> Option<&Encoder> {
+        Some(&self.encoder)
+    }
+
     fn open(&self, context: &WriteContext<'_>) -> Result<Box<dyn SinkWriter>> {
         let target = StandardOutput { is_terminal: io::stdout().is_terminal() };
         let prefix = self.line_start(context.subtask, context.subtasks);

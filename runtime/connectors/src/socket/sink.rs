@@ -38,6 +38,10 @@ impl Sink for SocketSink {
         "sent at once and again after a restart; a broken connection may lose what was in transit"
     }
 
+    fn encoder(&self) -> Option<&Encoder> {
+        Some(&self.encoder)
+    }
+
     fn open(&self, context: &WriteContext<'_>) -> Result<Box<dyn SinkWriter>> {
         Ok(Box::new(self.outlet.writer(Link::new(&self.address), &self.encoder, String::new(), context)?))
     }

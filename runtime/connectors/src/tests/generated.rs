@@ -13,7 +13,7 @@ fn collection(options: &str) -> Result<SourceConfig> {
 }
 
 fn sequence(options: &str, splits: usize) -> SourceConfig {
-    let context = SourceContext { base: Path::new(""), parallelism: Some(splits) };
+    let context = SourceContext { base: Path::new(""), fence: &Default::default(), parallelism: Some(splits) };
     SourceConfig::parse(&node(&format!("{{ type: sequence, {options} }}")), &context).unwrap()
 }
 

@@ -44,7 +44,8 @@ pub fn node(text: &str) -> Node {
 
 /// A source as an attempt gets it: parsed, and sent through its serialized form.
 pub fn source(base: &Path, options: &str) -> Result<SourceConfig> {
-    let source = SourceConfig::parse(&node(options), &SourceContext { base, parallelism: None })?;
+    let source =
+        SourceConfig::parse(&node(options), &SourceContext { base, fence: &Default::default(), parallelism: None })?;
     Ok(postcard::from_bytes(&postcard::to_stdvec(&source).unwrap()).unwrap())
 }
 

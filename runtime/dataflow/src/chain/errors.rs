@@ -16,6 +16,9 @@ pub struct ErrorPolicy {
     schemas: [Schema; 2],
     /// How many of the latest records have failed.
     in_a_row: u64,
+    /// Why the first record was set aside, until that is asked for.
+    first_error: Option<String>,
+    has_set_aside: bool,
 }
 
 /// A bad record, from a source or an operator.
@@ -31,7 +34,12 @@ struct Bad {
 
 impl ErrorPolicy {
     pub fn new(step: &Step, node: &Node) -> Self {
-        Self { step: step.clone(), schemas: [Side::Left, Side::Right].map(|side| node.fields(side)), in_a_row: 0 }
+        let schemas = [Side::Left, Side::Right].map(|side| node.fields(side));
+        Self { step: step.clone(), schemas, in_a_row: 0, first_error: None, has_set_aside: false }
+    }
+
+    pub fn take_first_error(&mut self) -> Option<String> {
+        self.first_error.take()
     }
 
     /// The entries for the records that a source could not read, beside `good` ones.
@@ -57,6 +65,9 @@ impl ErrorPolicy {
         dealt_with: usize,
         rejections: Vec<Rejection>,
     ) -> Result<Batch> {
+        if let Some(first) = rejections.first().filter(|_| !self.has_set_aside) {
+            (self.first_error, self.has_set_aside) = (Some(first.message.clone()), true);
+        }
         let is_timer = matches!(rejections.first(), Some(Rejection { subject: Subject::Timer(..), .. }));
         let bad = rejections.into_iter().map(|rejection| {
             let (record, position) = match &rejection.subject {

@@ -156,6 +156,14 @@ impl Feed {
         readers.fold(true, |all, reader| reader.wind_down() & all)
     }
 
+    /// Reads these fields from now on. What has been parsed ahead lacks some, so its splits are opened again.
+    pub fn need(&mut self, needed: &[bool]) {
+        if self.options.needed != needed {
+            self.options.needed = needed.to_vec();
+            self.open.clone().into_iter().for_each(|split| self.close(split));
+        }
+    }
+
     /// The node whose watermarks it goes by.
     pub fn paced_by(&self) -> Option<usize> {
         self.reading.paced_by
@@ -187,6 +195,9 @@ impl Feed {
     }
 
     fn read_next(&mut self, progress: &mut u64) -> Result<Fed> {
+        if self.context.orders.borrow().is_draining && self.wind_down() {
+            return Ok(self.end());
+        }
         let (is_released, is_paused, slowest) = {
             let orders = self.context.orders.borrow();
             let slowest = self.reading.alignment.and_then(|group| orders.slowest.get(&group).copied());
@@ -210,9 +221,7 @@ impl Feed {
                 self.context.shared.report(Event::RunDry(self.node));
                 return Ok(Fed::Wait(Next::WhenWoken));
             }
-            self.has_ended = true;
-            let (split, records) = (SplitId::default(), Batch::of_watermark(END_OF_TIME));
-            return Ok(Fed::Records { split, records, rejected: Vec::new() });
+            return Ok(self.end());
         }
         while let Some(&(watermark, split)) = self.queue.range(from..).next() {
             from = (watermark, split + 1);
@@ -229,6 +238,11 @@ impl Feed {
             }
         }
         Ok(Fed::Wait(next))
+    }
+
+    fn end(&mut self) -> Fed {
+        self.has_ended = true;
+        Fed::Records { split: SplitId::default(), records: Batch::of_watermark(END_OF_TIME), rejected: Vec::new() }
     }
 
     fn own(&mut self, split: usize) -> Result<&mut Own> {

@@ -1,14 +1,18 @@
 //! A chain's part in checkpoints: restoring its operators, and handing what they freeze to the scribe.
 
+use std::rc::Rc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use weir_checkpoint::{Journal, Undelivered, shift_deadlines};
 use weir_connectors::Backlog;
-use weir_operators::Operator;
+use weir_operators::{Migration, Operator};
+use weir_plan::Plan;
 use weir_record::{END_OF_TIME, Report, Result, owned_groups};
-use weir_state::Frozen;
+use weir_state::{Frozen, Layout};
 
+use super::function;
 use crate::worker::{Context, Shared};
 use crate::{Event, Passed};
 
@@ -18,7 +22,8 @@ const MERGE_MEMORY: u64 = 256 << 20;
 /// One for each of an operator's tables.
 #[derive(Clone)]
 pub struct Journals {
-    tables: Arc<Mutex<Vec<Journal>>>,
+    /// Each with the watermark of its last freeze.
+    tables: Arc<Mutex<Vec<(Journal, i64)>>>,
     /// Its time to live, or 0.
     ttl: i64,
 }
@@ -31,7 +36,7 @@ pub struct Restored {
 }
 
 /// Gives an operator its state. `None` if it has no tables, or the job no checkpoints.
-pub fn restore(context: &Context, node: usize, operator: &mut dyn Operator) -> Result<Option<Restored>> {
+pub fn restore(context: &Rc<Context>, node: usize, operator: &mut dyn Operator) -> Result<Option<Restored>> {
     let (shared, tables) = (&context.shared, operator.layouts().len());
     let (plan, Some(storage), 1..) = (&shared.deployment.plan, &shared.deployment.storage, tables) else {
         return Ok(None);
@@ -43,38 +48,85 @@ pub fn restore(context: &Context, node: usize, operator: &mut dyn Operator) -> R
     for table in 0..tables {
         let shares = stored.and_then(|stored| stored.tables.get(table)).map_or(&[][..], Vec::as_slice);
         let memory = (shared.budget.bytes() / 8).min(MERGE_MEMORY);
-        let journal = Journal::new(storage, &context.namer, groups.clone(), shares, memory);
-        for segment in journal.segments() {
-            segment.read(storage, &groups, |part, groups| match shared.cancelled.load(Ordering::Relaxed) {
-                true => Err(Report::failed("the restore was cancelled")),
-                false => operator.restore(table, &shift_deadlines(part, ttl), groups),
-            })?;
-        }
         let own = shares.iter().filter(|share| share.groups.start < groups.end && groups.start < share.groups.end);
         watermarks.extend(own.map(|share| share.watermark));
-        journals.push(journal);
+        journals.push((Journal::new(storage, &context.namer, groups.clone(), shares, memory), i64::MIN));
     }
+    let journals = Journals { tables: Arc::new(Mutex::new(journals)), ttl };
+    journals.load(context, plan, node, stored.map_or(&[], |stored| &stored.layouts), operator)?;
     // Without event time no record can be late, so an input that had ended may bring more.
     if !plan.edges.iter().any(|edge| edge.to == node && edge.timed) {
         watermarks.retain(|&watermark| watermark != END_OF_TIME);
     }
     let watermarks = [watermarks.iter().min(), watermarks.iter().max()].map(|found| found.copied().unwrap_or(i64::MIN));
     operator.resume(watermarks[0]);
-    Ok(Some(Restored { journals: Journals { tables: Arc::new(Mutex::new(journals)), ttl }, watermarks }))
+    Ok(Some(Restored { journals, watermarks }))
 }
 
 impl Journals {
+    fn tables(&self) -> MutexGuard<'_, Vec<(Journal, i64)>> {
+        self.tables.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Fills an operator from the files. They have the `stored` layouts, and are rewritten first if it has others.
+    fn load(
+        &self,
+        context: &Rc<Context>,
+        plan: &Plan,
+        node: usize,
+        stored: &[Layout],
+        operator: &mut dyn Operator,
+    ) -> Result<()> {
+        let (mut tables, cancelled) = (self.tables(), &context.shared.cancelled);
+        let go_on = || match cancelled.load(Ordering::Relaxed) {
+            true => Err(Report::failed("the restore was cancelled")),
+            false => Ok(()),
+        };
+        let layouts = stored.iter().zip(operator.layouts()).enumerate();
+        for ((journal, _), (table, (old, new))) in tables.iter_mut().zip(layouts) {
+            if !journal.segments().is_empty()
+                && let Some(mut migration) = Migration::plan(plan, node, old, &new)?
+            {
+                migration.open(&mut |planned| function::open(context, plan, node, planned))?;
+                journal.rewrite(&mut |part| go_on().and_then(|()| migration.apply(part)))?;
+            }
+            journal.read(&mut |part, groups| {
+                go_on().and_then(|()| operator.restore(table, &shift_deadlines(part, self.ttl), groups))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// At the cut, fills the operator that replaces one with the `stored` layouts; with `None`, the state is dropped.
+    pub fn reload(
+        &self,
+        context: &Rc<Context>,
+        plan: &Plan,
+        node: usize,
+        stored: Option<&[Layout]>,
+        operator: &mut dyn Operator,
+    ) -> Result<()> {
+        context.scribe.borrow_mut().wait()?;
+        let watermark = self.tables().first().map_or(i64::MIN, |(_, watermark)| *watermark);
+        let nothing = Frozen { watermark, is_whole: true, parts: Vec::new() };
+        match stored {
+            Some(stored) => self.load(context, plan, node, stored, operator)?,
+            None => self.tables().iter_mut().try_for_each(|(journal, _)| journal.append(nothing.clone()))?,
+        }
+        operator.resume(watermark);
+        Ok(())
+    }
+
     /// Appends each table's frozen keys, and then calls `appended` with its journal and watermark.
     fn append(
         &self,
         frozen: Vec<Frozen>,
         mut appended: impl FnMut(usize, &mut Journal, i64) -> Result<()>,
     ) -> Result<()> {
-        let mut journals = self.tables.lock().unwrap_or_else(PoisonError::into_inner);
-        journals.iter_mut().zip(frozen).enumerate().try_for_each(|(table, (journal, frozen))| {
-            let watermark = frozen.watermark;
+        self.tables().iter_mut().zip(frozen).enumerate().try_for_each(|(table, ((journal, watermark), frozen))| {
+            *watermark = frozen.watermark;
             let parts = frozen.parts.into_iter().map(|part| shift_deadlines(part, -self.ttl)).collect();
-            journal.append(Frozen { parts, ..frozen }).and_then(|()| appended(table, journal, watermark))
+            journal.append(Frozen { parts, ..frozen }).and_then(|()| appended(table, journal, *watermark))
         })
     }
 
@@ -86,8 +138,9 @@ impl Journals {
 }
 
 /// A barrier on its way through a chain.
-#[derive(Default)]
 pub struct Passing {
+    /// When the barrier reached the chain.
+    pub reached: Instant,
     /// How many stages have done their part.
     pub stages: usize,
     pub passed: Passed,
@@ -97,6 +150,11 @@ pub struct Passing {
 }
 
 impl Passing {
+    pub fn new() -> Self {
+        let (stages, passed, frozen, backlogs) = Default::default();
+        Self { reached: Instant::now(), stages, passed, frozen, backlogs }
+    }
+
     /// Reports that the chain has passed the barrier, once its part of the checkpoint is durable.
     pub fn finish(self, context: &Context, epoch: u64) -> Result<()> {
         let Self { mut passed, frozen, backlogs, .. } = self;

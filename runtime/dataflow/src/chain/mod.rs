@@ -5,11 +5,12 @@
 
 mod errors;
 mod feed;
-mod function;
+pub mod function;
 mod keeping;
 mod lead;
 mod portions;
 mod stage;
+mod swapping;
 mod watch;
 
 use std::collections::HashMap;
@@ -48,6 +49,8 @@ pub enum Next {
 
 /// An edge that leaves a stage.
 struct Link {
+    /// Its index in the plan.
+    edge: usize,
     port: Port,
     is_timed: bool,
     target: Target,
@@ -64,6 +67,8 @@ enum Phase {
     /// The input has ended, but an outbox or a sink still holds records.
     Releasing,
     Ended,
+    /// It has failed.
+    Halted,
 }
 
 pub struct Chain {
@@ -84,6 +89,8 @@ pub struct Chain {
     passing: Option<Passing>,
     /// When to report its counts, if it has worked since it last did.
     report_at: Option<Instant>,
+    /// Since when it has been waiting for credit or a sink.
+    blocked_since: Option<Instant>,
 }
 
 impl Chain {
@@ -102,9 +109,10 @@ impl Chain {
         let stages: Vec<_> =
             nodes.iter().map(|&node| Stage::open(&context, node, splits, waker)).collect::<Result<_>>()?;
         let (mut links, mut parents) = (Vec::from_iter(nodes.iter().map(|_| Vec::new())), HashMap::new());
-        for edge in &plan.edges {
+        for (at, edge) in plan.edges.iter().enumerate() {
             if let Some((&from, &stage)) = stage_of.get(&edge.from).zip(stage_of.get(&edge.to)) {
                 links[from].push(Link {
+                    edge: at,
                     port: edge.port,
                     is_timed: edge.timed,
                     target: Target::Stage { stage, needed: edge.needed.clone() },
@@ -113,8 +121,10 @@ impl Chain {
             }
         }
         let mut timed_outboxes = Vec::new();
-        for (at, edge) in outboxes.iter().map(|(edge, _)| &plan.edges[*edge]).enumerate() {
+        for (at, &(planned, _)) in outboxes.iter().enumerate() {
+            let edge = &plan.edges[planned];
             links[stage_of[&edge.from]].push(Link {
+                edge: planned,
                 port: edge.port,
                 is_timed: edge.timed,
                 target: Target::Outbox(at),
@@ -127,6 +137,7 @@ impl Chain {
         if let Work::Operator(first) = &stages[0].work {
             inbox.preferred_bytes = first.preferred_bytes();
         }
+        context.shared.report(Event::Started(Duration::ZERO));
         Ok(Self {
             context,
             stages,
@@ -139,7 +150,8 @@ impl Chain {
             phase: Phase::Running,
             epoch: 0,
             passing: None,
-            report_at: None,
+            report_at: Some(Instant::now() + REPORT_DELAY),
+            blocked_since: None,
         })
     }
 
@@ -148,8 +160,18 @@ impl Chain {
         self.epoch
     }
 
+    /// It does nothing more, while the other chains go on.
+    pub fn halt(&mut self) {
+        self.phase = Phase::Halted;
+    }
+
     /// Works for a while, within one epoch. No more input will come for the epochs below `complete_below`.
     pub fn run(&mut self, complete_below: u64) -> Result<Next> {
+        if self.phase == Phase::Halted {
+            return Ok(Next::WhenWoken);
+        } else if let Some(waited) = self.blocked_since.take().map(|since| since.elapsed()) {
+            self.stages.iter_mut().for_each(|stage| stage.add_blocked(waited));
+        }
         self.outboxes.iter_mut().for_each(Outbox::listen);
         let is_hurried = self.context.orders.borrow().hurried == Some(self.epoch);
         self.stages.iter_mut().try_for_each(|stage| stage.check(is_hurried))?;
@@ -164,9 +186,19 @@ impl Chain {
                 self.report_counts();
             }
             if let Some(next) = next.or((now >= until).then_some(Next::Now)) {
+                if next != Next::Now && self.is_blocked() {
+                    self.blocked_since = Some(now);
+                    self.report_at.get_or_insert(now + REPORT_DELAY);
+                }
                 return Ok(self.report_at.into_iter().chain(self.alarm()).map(Next::At).fold(next, Next::min));
             }
         }
+    }
+
+    fn is_blocked(&self) -> bool {
+        let is_paused =
+            self.stages[0].is_source() && self.phase == Phase::Running && self.context.orders.borrow().is_paused;
+        is_paused || self.stages.iter().any(Stage::has_input) || !self.outboxes.iter().all(Outbox::has_credit)
     }
 
     /// Whether the clock may give stages a turn now.
@@ -186,9 +218,8 @@ impl Chain {
 
     fn report_counts(&mut self) {
         if self.report_at.take().is_some() {
-            self.context
-                .shared
-                .report(Event::Worked(self.epoch, self.stages.iter_mut().map(Stage::take_counts).collect()));
+            let nodes = self.stages.iter_mut().map(Stage::take_counts).collect();
+            self.context.shared.report(Event::Worked { epoch: self.epoch, subtask: self.context.subtask, nodes });
         }
     }
 
@@ -253,7 +284,7 @@ impl Chain {
     }
 
     fn hand_on(&mut self, from: usize, records: &Batch, others: &[(Port, Batch)]) -> Result<()> {
-        for Link { port, is_timed, target } in &self.links[from] {
+        for Link { port, is_timed, target, .. } in &self.links[from] {
             let own = if *port == Port::Main {
                 Some(records)
             } else {
@@ -298,7 +329,7 @@ impl Chain {
 
     fn input_has_ended(&mut self) -> bool {
         match &mut self.stages[0].work {
-            Work::Source(feed) => feed.has_ended() || (self.context.orders.borrow().input_is_cut && feed.wind_down()),
+            Work::Source(feed) => feed.has_ended() || (self.context.orders.borrow().is_stopping && feed.wind_down()),
             _ => self.inbox.has_ended(),
         }
     }
@@ -329,7 +360,7 @@ impl Chain {
 
     /// Always ends the run, since all that one run sends must be of one epoch.
     fn pass_barrier(&mut self) -> Result<Next> {
-        let mut passing = self.passing.take().unwrap_or_default();
+        let mut passing = self.passing.take().unwrap_or_else(Passing::new);
         while let Some(stage) = self.stages.get_mut(passing.stages) {
             if stage.pass_barrier(&mut passing)?.is_pending() {
                 self.passing = Some(passing);
@@ -338,9 +369,14 @@ impl Chain {
             passing.stages += 1;
         }
         self.report_counts();
+        let (reached, is_cut) = (passing.reached, self.context.orders.borrow().cut == Some(self.epoch));
         passing.finish(&self.context, self.epoch)?;
         self.epoch += 1;
         self.outboxes.iter_mut().for_each(|outbox| outbox.epoch = self.epoch);
+        if is_cut {
+            self.swap()?;
+            self.context.shared.report(Event::Started(reached.elapsed()));
+        }
         Ok(Next::Now)
     }
 }

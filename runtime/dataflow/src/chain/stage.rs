@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 use std::task::{Poll, Waker};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use weir_connectors::{SinkWriter, WriteContext};
 use weir_operators::{Assigner, Operator, Output, SplitId};
@@ -16,21 +16,22 @@ use super::{Next, function};
 use crate::exchange::Silence;
 use crate::splits::Deals;
 use crate::worker::{Context, Orders};
-use crate::{Counts, Deployment, Event};
+use crate::{Counts, Deployment, Event, Levels};
 
 pub struct Stage {
-    context: Rc<Context>,
+    pub context: Rc<Context>,
     pub node: usize,
     pub work: Work,
-    policy: ErrorPolicy,
+    pub policy: ErrorPolicy,
     input: Option<(Side, Batch)>,
     /// The watermark that it was restored with, until the stages after it have heard it again.
     restored_watermark: Option<i64>,
-    journals: Option<Journals>,
+    pub journals: Option<Journals>,
     /// Whether it is a sink that has a backlog to work off.
     is_congested: bool,
     /// What it has done since it last reported.
     counts: Counts,
+    watermark: Option<i64>,
 }
 
 pub enum Work {
@@ -90,7 +91,7 @@ impl Work {
                 })?)
             }
             _ => {
-                let open = &mut |planned: &weir_plan::Function| function::open(context, node, planned);
+                let open = &mut |planned: &weir_plan::Function| function::open(context, plan, node, planned);
                 Self::Operator(weir_operators::operator(planned, &context.clock, &context.shared.budget, open)?)
             }
         })
@@ -122,6 +123,7 @@ impl Stage {
             journals,
             is_congested: false,
             counts: Counts::default(),
+            watermark: None,
         })
     }
 
@@ -170,15 +172,28 @@ impl Stage {
         let turn = self.work(split, &mut counts);
         if let Ok(Turn::Gave(records, _)) = &turn {
             counts.records_out += records.rows() as u64;
+            self.watermark = records.marks.as_slice().last().map(|mark| mark.watermark).or(self.watermark);
         }
+        if let Some(why) = self.policy.take_first_error() {
+            self.context.shared.report(Event::Rejected(self.node, why));
+        }
+        counts.in_function = self.context.in_function.take();
         counts.busy = started.elapsed().as_nanos() as u64;
         self.counts += counts;
         turn
     }
 
+    pub fn add_blocked(&mut self, waited: Duration) {
+        self.counts.blocked += waited.as_nanos() as u64;
+    }
+
     /// What it has done since the last call, with its node.
-    pub fn take_counts(&mut self) -> (usize, Counts) {
-        (self.node, std::mem::take(&mut self.counts))
+    pub fn take_counts(&mut self) -> (usize, Counts, Levels) {
+        let (stored, stored_bytes) = match &self.work {
+            Work::Operator(operator) => (operator.stored() as u64, operator.stored_bytes() as u64),
+            _ => (0, 0),
+        };
+        (self.node, std::mem::take(&mut self.counts), Levels { watermark: self.watermark, stored, stored_bytes })
     }
 
     fn work(&mut self, split: &mut SplitId, counts: &mut Counts) -> Result<Turn> {
@@ -263,7 +278,7 @@ impl Stage {
         operator.close().map_err(|report| self.failed(report))
     }
 
-    fn failed(&self, report: Report) -> Report {
+    pub fn failed(&self, report: Report) -> Report {
         let plan = &self.context.shared.deployment.plan;
         in_step(&plan.steps[plan.nodes[self.node].step], report)
     }

@@ -99,6 +99,11 @@ impl Outbox {
         }
     }
 
+    /// See [`Router::replan`].
+    pub fn replan(&mut self, edge: &Edge) {
+        self.router.replan(edge);
+    }
+
     /// Whether every receiver can take another envelope.
     pub fn has_credit(&self) -> bool {
         self.channels.iter().all(|channel| channel.credit.is_left())

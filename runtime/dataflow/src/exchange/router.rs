@@ -45,6 +45,11 @@ impl Router {
         Self { route, channels, needed, turn, bounds: None, keys: Keys::default(), picks: Vec::new() }
     }
 
+    /// Goes on with records of another schema, whose route is of the same kind.
+    pub fn replan(&mut self, edge: &Edge) {
+        (self.route, self.needed) = (edge.route.clone(), edge.needed.clone());
+    }
+
     /// A batch for each channel, which may be empty. Order is kept, and every part has the watermarks.
     pub fn split(&mut self, batch: Batch) -> Result<Vec<Batch>> {
         if self.channels == 1 || batch.rows() == 0 || self.route == Route::Broadcast {

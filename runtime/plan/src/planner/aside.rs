@@ -79,9 +79,12 @@ impl Planner<'_> {
     fn write_letters(&mut self, step: usize, taps: Vec<Tap>, suffix: &str) -> Result<String> {
         let (folder, written) = self.dead_letter_folder(step, suffix);
         let (shown, stream) = (folder.display().to_string(), Stream::new(taps, error_columns()));
-        let sink = Operation::Sink(SinkConfig::appending(folder, written.display().to_string(), &stream.columns));
+        let mut sink = SinkConfig::appending(folder, written.display().to_string(), &stream.columns);
+        if self.job.dead_letters.is_some() {
+            sink.confine(&self.context.fence)?;
+        }
         let parallelism = self.wiring.nodes[self.steps[step].node].parallelism;
-        self.wiring.add(&stream, None, parallelism, sink, Schema::default())?;
+        self.wiring.add(&stream, None, parallelism, Operation::Sink(sink), Schema::default())?;
         Ok(shown)
     }
 

@@ -6,7 +6,7 @@ mod lineage;
 
 use std::path::Path;
 
-use weir_connectors::SourceConfig;
+use weir_connectors::{Fence, SourceConfig};
 use weir_record::{Report, Result};
 
 pub use self::aside::error_columns;
@@ -26,6 +26,8 @@ use crate::{JobFile, MAX_PARALLELISM, Module, OnError, Operation, Plan, Port, Si
 pub struct PlanContext<'a> {
     /// The folder that relative paths start at.
     pub base: &'a Path,
+    /// Where the paths of the job file may lead.
+    pub fence: Fence,
     /// The job's own folder, which holds its dead letters by default.
     pub state_dir: &'a Path,
     /// The job's modules, in the order of [`JobFile::modules`].
@@ -66,7 +68,7 @@ pub(crate) fn plan(job: &JobFile, context: &PlanContext<'_>) -> Result<Plan> {
     planner.check_side_outputs()?;
     let Planner { wiring: Wiring { nodes, edges, .. }, steps, notes, .. } = planner;
     let (name, modules) = (job.name().into(), context.modules.clone());
-    let (recovery, mut makeup) = (job.recovery.plan(job.name(), context), job.makeup.clone());
+    let (recovery, mut makeup) = (job.recovery.plan(job.name(), context)?, job.makeup.clone());
     makeup.extend(
         steps.iter().zip(&job.step_digests).map(|(step, own)| (format!("step `{}`", step.identity), own.clone())),
     );

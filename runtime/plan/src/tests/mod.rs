@@ -58,7 +58,7 @@ fn module() -> Module {
         (state("total", StateKind::Value, None), state("limits", StateKind::Broadcast, Some(Type::String)));
     let process = |name, key, right, states, side: Option<&str>, has_timers| {
         let side_outputs = side.map(|name| (name.into(), user())).into_iter().collect();
-        let process = ProcessSignature { right, states, side_outputs, has_timers };
+        let process = ProcessSignature { right, states, state_values: Vec::new(), side_outputs, has_timers };
         Signature { key, process, ..plain(name, Kind::Process, amount(), record(&[("score", Type::Float64)])) }
     };
     let functions = vec![
@@ -91,6 +91,7 @@ fn parse(text: &str) -> Result<JobFile> {
 
 fn context(base: &Path) -> PlanContext<'_> {
     PlanContext {
+        fence: Default::default(),
         base,
         state_dir: Path::new("state"),
         modules: vec![module()],

@@ -23,6 +23,8 @@ impl Verb for Sink {
     }
 
     fn plan(&self, site: &Site<'_>, _: &Grouping<'_>) -> Result<(Operation, Schema)> {
-        Ok((Operation::Sink(SinkConfig::parse(&self.0, site.context.base, site.input)?), Schema::default()))
+        let mut sink = SinkConfig::parse(&self.0, site.context.base, site.input)?;
+        sink.confine(&site.context.fence)?;
+        Ok((Operation::Sink(sink), Schema::default()))
     }
 }

@@ -25,8 +25,8 @@ impl Verb for Source {
     }
 
     fn plan(&self, site: &Site<'_>, _: &Grouping<'_>) -> Result<(Operation, Schema)> {
-        let source =
-            SourceConfig::parse(&self.0, &SourceContext { base: site.context.base, parallelism: site.parallelism })?;
+        let (base, fence) = (site.context.base, &site.context.fence);
+        let source = SourceConfig::parse(&self.0, &SourceContext { base, fence, parallelism: site.parallelism })?;
         let schema = source.schema().clone();
         Ok((Operation::Source(source), schema))
     }

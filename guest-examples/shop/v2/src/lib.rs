@@ -1,0 +1,24 @@
+//! The same shop with a tenth off, to swap into the running job.
+
+use weir_sdk::Record;
+
+#[derive(Record)]
+struct Sale {
+    customer: String,
+    cents: i64,
+    prices: String,
+}
+
+/// Makes up a sale from an order's number.
+#[weir_sdk::map]
+fn price(order: i64) -> Sale {
+    let (customer, cents) = (format!("customer-{}", order % 3), 100 * (order % 7 + 1));
+    Sale { customer, cents: cents * 9 / 10, prices: "reduced".into() }
+}
+
+#[weir_sdk::reduce]
+fn add(total: Sale, next: Sale) -> Sale {
+    Sale { cents: total.cents + next.cents, ..next }
+}
+
+weir_sdk::export!(price, add);

@@ -1,0 +1,30 @@
+//! The commands that speak to a server.
+
+mod client;
+mod jobs;
+mod modules;
+mod showing;
+mod submitting;
+
+use clap::{Args, Subcommand};
+use weir_record::Result;
+
+pub use self::client::DEFAULT_ADDRESS;
+use self::client::{Client, Connection};
+pub use self::jobs::JobCommand;
+pub use self::modules::ModuleCommand;
+
+#[derive(Args)]
+#[command(after_help = "The token is WEIR_TOKEN. That of your own server on this machine is found without it.")]
+pub struct Remote<C: Subcommand> {
+    #[command(subcommand)]
+    command: C,
+    #[command(flatten, next_help_heading = "Server")]
+    connection: Connection,
+}
+
+impl<C: Subcommand> Remote<C> {
+    pub fn run(self, run: impl FnOnce(C, &Client) -> Result<()>) -> Result<()> {
+        run(self.command, &self.connection.open()?)
+    }
+}

@@ -1,0 +1,87 @@
+//! `weir serve`.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use clap::Args;
+use weir_record::{Limits, Report, Result};
+use weir_server::{Encryption, Settings, default_job_memory, user_folder};
+
+use crate::remote::DEFAULT_ADDRESS;
+use crate::signals::on_interrupt;
+
+#[derive(Args)]
+#[command(after_help = "The token is WEIR_TOKEN, or else one that the server makes and keeps in its data folder.")]
+pub struct ServeArguments {
+    /// The address to listen on
+    #[arg(long, value_name = "HOST:PORT", default_value = DEFAULT_ADDRESS, value_parser = address)]
+    listen: SocketAddr,
+    /// Where it keeps modules, jobs and their state [default: ~/.local/share/weir]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// A folder that jobs may read and write; relative paths start at the first [default: files in the data folder]
+    #[arg(long, value_name = "DIR")]
+    allow_path: Vec<PathBuf>,
+    /// The threads that jobs may take; with 0 it runs none
+    #[arg(long, value_name = "N", default_value_t = 64)]
+    slots: usize,
+    /// The most that a job's `limits` may give one instance of a function
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = size)]
+    max_function_memory: u64,
+    /// The most that a job's `limits` may give one record
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration)]
+    max_function_time: Duration,
+    /// The most memory of one job's process [default: half of the machine's]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_job_memory: Option<u64>,
+    /// How long an uploaded module may take to compile
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    max_compile_time: Duration,
+    /// Its certificate, in PEM [default: off loopback, one that it makes]
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// That certificate's key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// A name or address by which clients reach it, for the certificate that it makes
+    #[arg(long, value_name = "NAME", conflicts_with = "tls_cert")]
+    tls_name: Vec<String>,
+    /// A proxy in front of it encrypts its traffic, so it speaks plain HTTP on any address
+    #[arg(long, conflicts_with_all = ["tls_cert", "tls_name"])]
+    behind_proxy: bool,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.to_socket_addrs().ok().and_then(|found| found.min()).ok_or("write it like 127.0.0.1:7171")
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    weir_options::parse_size(text).ok_or("write it like 512MiB or 2GiB")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    weir_options::parse_duration(text).ok_or("write it like 30s or 5m")
+}
+
+pub fn run(arguments: ServeArguments) -> Result<()> {
+    let homeless = || Report::invalid("there is no home folder for the server's data").help("give `--data-dir`");
+    let settings = Settings {
+        listen: arguments.listen,
+        data_dir: arguments.data_dir.or_else(|| user_folder("XDG_DATA_HOME", ".local/share")).ok_or_else(homeless)?,
+        allowed_paths: arguments.allow_path,
+        slots: arguments.slots,
+        token: std::env::var("WEIR_TOKEN").ok().filter(|token| !token.is_empty()),
+        encryption: match arguments.tls_cert.zip(arguments.tls_key) {
+            Some((chain, key)) => Encryption::Certificate { chain, key },
+            None if arguments.behind_proxy => Encryption::Proxy,
+            None => Encryption::Automatic(arguments.tls_name),
+        },
+        function_limits: Limits { memory: arguments.max_function_memory, time: arguments.max_function_time },
+        job_memory: arguments.max_job_memory.unwrap_or_else(default_job_memory),
+        compile_time: arguments.max_compile_time,
+    };
+    let interrupted = on_interrupt()?;
+    weir_server::serve(settings, move || interrupted.load(Ordering::Relaxed))
+}

@@ -1,0 +1,117 @@
+//! Where a job's paths may lead. A server keeps its jobs within the folders that its operator allows.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use weir_record::{Report, Result};
+
+/// The default admits every path.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Fence(Option<Arc<Folders>>);
+
+/// The nearest of these above a path decides.
+#[derive(Debug, Serialize, Deserialize)]
+struct Folders {
+    allowed: Vec<PathBuf>,
+    denied: PathBuf,
+}
+
+/// Each folder on the way to a path, the path last, with links followed as far as it exists.
+fn way_to(path: &Path) -> Vec<PathBuf> {
+    let mut reached = PathBuf::new();
+    let step = |part: Component<'_>| {
+        match part {
+            Component::ParentDir => _ = reached.pop(),
+            part => reached.push(part),
+        }
+        reached = reached.canonicalize().unwrap_or_else(|_| reached.clone());
+        reached.clone()
+    };
+    std::path::absolute(path).unwrap_or_else(|_| path.into()).components().map(step).collect()
+}
+
+/// One spelling for a folder that need not exist yet.
+pub fn folder_identity(folder: &Path) -> PathBuf {
+    way_to(folder).pop().unwrap_or_default()
+}
+
+impl Folders {
+    fn hold(&self, resolved: &Path) -> bool {
+        let is_allowed = |folder: &Path| self.allowed.iter().any(|allowed| allowed == folder);
+        let nearest = resolved.ancestors().find(|folder| *folder == self.denied || is_allowed(folder));
+        nearest.is_some_and(|folder| folder != self.denied)
+    }
+}
+
+impl Fence {
+    /// Admits what is under the `allowed` folders, but of `denied` only those of them that are inside it.
+    pub fn around(allowed: &[PathBuf], denied: &Path) -> Self {
+        let allowed = allowed.iter().map(|folder| folder_identity(folder)).collect();
+        Self(Some(Folders { allowed, denied: folder_identity(denied) }.into()))
+    }
+
+    /// Whether a path is inside, with every folder that would be made on the way to it.
+    pub fn admits(&self, path: &Path) -> bool {
+        let Some(folders) = &self.0 else { return true };
+        let way = way_to(path);
+        way.last().is_some_and(|end| folders.hold(end)) && way.iter().all(|stop| folders.hold(stop) || stop.exists())
+    }
+
+    /// Refuses a path that it does not admit.
+    ///
+    /// # Errors
+    /// With the folders that it does.
+    pub fn check(&self, path: &Path) -> Result<()> {
+        if self.admits(path) { Ok(()) } else { Err(self.refusal(path)) }
+    }
+
+    pub(crate) fn refusal(&self, path: &Path) -> Report {
+        let allowed = self.0.iter().flat_map(|folders| &folders.allowed).map(|folder| folder.display().to_string());
+        Report::invalid(format!("`{}` leads outside the folders that this server allows", path.display()))
+            .detail(format!("they are `{}`", Vec::from_iter(allowed).join("`, `")))
+            .help("use a path within one of them, or start the server with another `--allow-path`")
+    }
+
+    /// Opens a file to read it. It asks where the open file is, since a link may have come after the path was checked.
+    pub(crate) fn open(&self, path: &Path) -> io::Result<File> {
+        let file = File::open(path)?;
+        match &self.0 {
+            Some(folders) if !folders.hold(&std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?) => Err(
+                io::Error::new(io::ErrorKind::PermissionDenied, "it is outside the folders that this server allows"),
+            ),
+            _ => Ok(file),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn neither_links_nor_dots_lead_outside() {
+        let root = tempfile::tempdir().unwrap();
+        let at = |path: &str| root.path().join(path);
+        ["open/data/files", "closed"].into_iter().for_each(|folder| std::fs::create_dir_all(at(folder)).unwrap());
+        std::fs::write(at("closed/secret"), "").unwrap();
+        symlink(at("closed"), at("open/out")).unwrap();
+        symlink(at("open"), at("closed/in")).unwrap();
+        let fence = Fence::around(&[at("open"), at("open/data/files")], &at("open/data"));
+        for path in ["open", "open/new/../newer", "open/data/files/a", "closed/in/a", "open/out/../open/a"] {
+            assert!(fence.admits(&at(path)), "{path}");
+        }
+        for path in
+            ["open/..", "open/out/secret", "open/new/../out", "open/data/token", "opener", "closed/new/../../open"]
+        {
+            assert!(!fence.admits(&at(path)), "{path}");
+        }
+        assert_eq!(fence.open(&at("open/out/secret")).unwrap_err().kind(), io::ErrorKind::PermissionDenied);
+        assert!(Fence::default().open(&at("open/out/secret")).is_ok());
+    }
+}

@@ -1,0 +1,70 @@
+//! The cut: a chain that has just passed the barrier holds no records, and changes to the prepared plan.
+
+use std::sync::PoisonError;
+
+use weir_operators::Operator;
+use weir_plan::{Operation, Succession};
+use weir_record::{Report, Result};
+
+use super::errors::ErrorPolicy;
+use super::stage::{Stage, Work};
+use super::{Chain, Link, Phase, Target, function};
+use crate::Event;
+use crate::standby::Standby;
+
+impl Chain {
+    pub(super) fn swap(&mut self) -> Result<()> {
+        let standby = self.context.shared.standby.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let standby = standby.ok_or_else(|| Report::internal("there is no plan to change to"))?;
+        let Succession { plan, changed, .. } = &standby.succession;
+        for Link { edge, target, .. } in self.links.iter_mut().flatten() {
+            match target {
+                Target::Stage { needed, .. } => needed.clone_from(&plan.edges[*edge].needed),
+                Target::Outbox(outbox) => self.outboxes[*outbox].replan(&plan.edges[*edge]),
+            }
+        }
+        for stage in self.stages.iter_mut().filter(|stage| changed.contains(&stage.node)) {
+            stage.swap(&standby, self.phase != Phase::Running).map_err(|report| stage.failed(report))?;
+        }
+        Ok(())
+    }
+}
+
+impl Stage {
+    /// A stage that `is_closed` gets no more input, but its state must still be of the new type.
+    fn swap(&mut self, standby: &Standby, is_closed: bool) -> Result<()> {
+        let (Succession { plan, emptied, .. }, context, node) = (&standby.succession, &self.context, self.node);
+        let planned = &plan.nodes[node];
+        self.policy = ErrorPolicy::new(&plan.steps[planned.step], planned);
+        let operator = match (&mut self.work, &planned.operation) {
+            (Work::Operator(operator), _) => operator,
+            (work, operation) => {
+                match (work, operation) {
+                    (Work::Source(feed), _) => feed.need(&planned.needed),
+                    (Work::Assigner(assigner), Operation::AssignTime(time)) => assigner.replan(time),
+                    (Work::Sink(writer), Operation::Sink(sink)) => {
+                        sink.encoder().iter().for_each(|it| writer.set_encoder(it))
+                    }
+                    _ => {}
+                }
+                return Ok(());
+            }
+        };
+        let open =
+            &mut |_: &weir_plan::Function| standby.take(node, context.subtask).map(|it| function::adopt(context, it));
+        let new = weir_operators::operator(planned, &context.clock, &context.shared.budget, open)?;
+        let mut old: Box<dyn Operator> = std::mem::replace(operator, new);
+        // Code that cannot close must not keep its successor out.
+        if let Err(report) = if is_closed { operator.close() } else { old.close() } {
+            context.shared.report(Event::Log { node, subtask: context.subtask, lines: vec![report.message().into()] });
+        }
+        let stored = Some(old.layouts()).filter(|_| !emptied.contains(&node));
+        match &self.journals {
+            Some(journals) if stored != Some(operator.layouts()) => {
+                drop(old);
+                journals.reload(context, plan, node, stored.as_deref(), operator.as_mut())
+            }
+            _ => operator.take_over(old.as_mut()),
+        }
+    }
+}

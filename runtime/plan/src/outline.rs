@@ -1,0 +1,42 @@
+//! What a client needs of a job file before it sends that to a server, which may have variables that the client lacks.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use weir_record::Result;
+
+use crate::job::{default_name, read_modules};
+use crate::{ModuleRef, yaml};
+
+/// The parts of a job file, or of any other YAML or JSON, that matter to a client.
+pub struct Outline {
+    /// The job's name.
+    pub name: String,
+    /// Its modules.
+    pub modules: Vec<ModuleRef>,
+    /// The variables that it uses, and that have a value.
+    pub variables: BTreeMap<String, String>,
+}
+
+impl Outline {
+    /// Takes the same as [`JobFile::parse`](crate::JobFile::parse), but leaves all other checks to the server.
+    ///
+    /// # Errors
+    /// If it is not YAML.
+    pub fn read(text: &str, file: &str, variables: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
+        let used = RefCell::new(BTreeMap::new());
+        let noted = |name: &str| {
+            Some(
+                variables(name)
+                    .inspect(|value| drop(used.borrow_mut().insert(name.into(), value.clone())))
+                    .unwrap_or_default(),
+            )
+        };
+        let root = yaml::read(text, file, &noted)?;
+        Ok(Self {
+            name: root.peek("name").and_then(|name| name.scalar()).map_or_else(|| default_name(file), String::from),
+            modules: root.peek("modules").and_then(|modules| read_modules(modules).ok()).unwrap_or_default(),
+            variables: used.into_inner(),
+        })
+    }
+}

@@ -1,0 +1,149 @@
+//! What the server knows of its modules and jobs, in sled. Every change is flushed before it is acknowledged.
+//!
+//! The values of a job's variables are not in it, since sled does not erase what is deleted. They are in files beside it.
+
+mod records;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use weir_record::Report;
+use weir_storage::local;
+
+pub use self::records::*;
+use crate::access::write_private;
+use crate::lock;
+use crate::problem::{Outcome, Problem, unusable};
+
+/// The version of the catalog's format.
+const FORMAT: u32 = 1;
+
+const CACHE_BYTES: u64 = 4 << 20;
+
+pub type Variables = BTreeMap<String, String>;
+
+pub struct Catalog {
+    database: sled::Db,
+    folder: PathBuf,
+    variables: PathBuf,
+    /// Held while modules come or go, and while a job takes one on.
+    modules: Mutex<()>,
+}
+
+impl Catalog {
+    pub fn open(data_dir: &Path) -> Outcome<Self> {
+        let (folder, variables) = (data_dir.join("catalog"), data_dir.join("variables"));
+        let config = sled::Config::new().path(&folder).cache_capacity(CACHE_BYTES).flush_every_ms(None);
+        let database = config.open().map_err(|error| unusable(&folder, error))?;
+        local::make_folder(&variables).map_err(|error| unusable(&variables, error))?;
+        let catalog = Self { database, folder, variables, modules: Mutex::default() };
+        match catalog.get("format")? {
+            None => catalog.put("format", &FORMAT)?,
+            Some(FORMAT) => {}
+            Some(other) => {
+                let report = Report::failed(format!("`{}` was written by a newer version of Weir", data_dir.display()));
+                let report = report.detail(format!("its catalog has format {other}, and this version reads {FORMAT}"));
+                return Err(report.help("start that version or a later one").into());
+            }
+        }
+        catalog.erase_unused_variables()?;
+        Ok(catalog)
+    }
+
+    fn failed(&self, error: impl std::fmt::Display) -> Problem {
+        unusable(&self.folder, error)
+    }
+
+    fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Outcome<T> {
+        serde_json::from_slice(bytes).map_err(|error| self.failed(error))
+    }
+
+    fn get<T: DeserializeOwned>(&self, key: &str) -> Outcome<Option<T>> {
+        self.database.get(key).map_err(|error| self.failed(error))?.map(|bytes| self.decode(&bytes)).transpose()
+    }
+
+    fn all<T: DeserializeOwned>(&self, prefix: &str) -> Outcome<Vec<T>> {
+        let values = self.database.scan_prefix(prefix).values();
+        values.map(|bytes| self.decode(&bytes.map_err(|error| self.failed(error))?)).collect()
+    }
+
+    fn put(&self, key: &str, value: &impl Serialize) -> Outcome<()> {
+        let bytes = serde_json::to_vec(value).map_err(Report::internal)?;
+        self.database
+            .insert(key, bytes)
+            .and_then(|_| self.database.flush())
+            .map(drop)
+            .map_err(|error| self.failed(error))
+    }
+
+    pub fn hold_modules(&self) -> MutexGuard<'_, ()> {
+        lock(&self.modules)
+    }
+
+    /// The versions of one module or of all, oldest first, with those that have been deleted.
+    pub fn modules(&self, name: Option<&str>) -> Outcome<Vec<ModuleRecord>> {
+        self.all(&name.map_or("module/".into(), |name| format!("module/{name}/")))
+    }
+
+    pub fn module(&self, pin: &Pin) -> Outcome<ModuleRecord> {
+        self.get(&module_key(pin))?.filter(|module: &ModuleRecord| !module.is_deleted).ok_or_else(|| {
+            Problem::conflict(Report::invalid(format!("module `{pin}` has been deleted")).help("upload it again"))
+        })
+    }
+
+    pub fn put_module(&self, module: &ModuleRecord) -> Outcome<()> {
+        self.put(&module_key(&module.pin), module)
+    }
+
+    pub fn jobs(&self) -> Outcome<Vec<JobRecord>> {
+        self.all("job/")
+    }
+
+    /// It refuses a job whose modules have been deleted since it was checked.
+    pub fn put_job(&self, job: &JobRecord) -> Outcome<()> {
+        let _modules = self.hold_modules();
+        job.pins().try_for_each(|pin| self.module(pin).map(drop))?;
+        self.put(&format!("job/{}", job.name), job)
+    }
+
+    pub fn delete_job(&self, name: &str) -> Outcome<()> {
+        let removed = self.database.remove(format!("job/{name}"));
+        removed.and_then(|_| self.database.flush()).map(drop).map_err(|error| self.failed(error))
+    }
+
+    pub fn variables(&self, revision: &Revision) -> Outcome<Variables> {
+        let path = self.variables.join(&revision.label);
+        let read = || self.decode(&fs::read(&path).map_err(|error| unusable(&path, error))?);
+        if revision.has_variables { read() } else { Ok(Variables::new()) }
+    }
+
+    pub fn put_variables(&self, revision: &Revision, variables: &Variables) -> Outcome<()> {
+        let bytes = serde_json::to_vec(variables).map_err(Report::internal)?;
+        if revision.has_variables { write_private(&self.variables.join(&revision.label), &bytes) } else { Ok(()) }
+    }
+
+    /// One that stays is erased when the server next starts.
+    pub fn erase_variables(&self, revision: &Revision) {
+        let _ = fs::remove_file(self.variables.join(&revision.label));
+    }
+
+    fn erase_unused_variables(&self) -> Outcome<()> {
+        let jobs = self.jobs()?;
+        let used = BTreeSet::from_iter(jobs.iter().flat_map(JobRecord::revisions).map(|revision| &revision.label));
+        let erase = |names: Vec<String>| {
+            names
+                .iter()
+                .filter(|name| !used.contains(name))
+                .try_for_each(|name| fs::remove_file(self.variables.join(name)))
+        };
+        local::names(&self.variables).and_then(erase).map_err(|error| unusable(&self.variables, error))
+    }
+}
+
+fn module_key(pin: &Pin) -> String {
+    format!("module/{}/{:010}", pin.name, pin.version)
+}

@@ -1,0 +1,90 @@
+//! What all of a server's jobs share: its folders, its catalog and its slots.
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use weir_cluster::{Children, Slots};
+use weir_connectors::{Fence, folder_identity};
+use weir_record::Report;
+use weir_storage::local;
+
+use crate::Settings;
+use crate::catalog::Catalog;
+use crate::problem::{Outcome, unusable};
+
+pub struct Host {
+    /// Its paths are absolute, and it has at least one that is allowed.
+    pub settings: Settings,
+    pub catalog: Catalog,
+    pub children: Children,
+    pub slots: Slots,
+    pub fence: Fence,
+    _lock: File,
+}
+
+impl Host {
+    pub fn open(mut settings: Settings) -> Outcome<Self> {
+        let data_dir = folder_identity(&settings.data_dir);
+        let lock = take(&data_dir)?;
+        let private =
+            ["catalog", "variables", "modules", "cache", "jobs", "savepoints"].map(|name| data_dir.join(name));
+        for folder in &private {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| unusable(folder, error))?;
+        }
+        if settings.allowed_paths.is_empty() {
+            let files = data_dir.join("files");
+            local::make_folder(&files).map_err(|error| unusable(&files, error))?;
+            settings.allowed_paths.push(files);
+        }
+        for folder in &mut settings.allowed_paths {
+            *folder = folder_identity(folder);
+            let fault = match () {
+                () if !folder.is_dir() => "it is not a folder",
+                () if *folder == data_dir || private.iter().any(|own| folder.starts_with(own)) => {
+                    "the server keeps its own files there"
+                }
+                () => continue,
+            };
+            let report = Report::invalid(format!("`{}` cannot be an `--allow-path`: {fault}", folder.display()));
+            return Err(report.help("name a folder that exists, and is for the files of jobs").into());
+        }
+        let [_, _, modules, cache, ..] = private;
+        let host = Self {
+            catalog: Catalog::open(&data_dir)?,
+            children: Children { modules, cache, memory: settings.job_memory },
+            slots: Slots::new(settings.slots),
+            fence: Fence::around(&settings.allowed_paths, &data_dir),
+            settings: Settings { data_dir, ..settings },
+            _lock: lock,
+        };
+        host.sweep_modules(true).map(|()| host)
+    }
+
+    /// Where relative paths start.
+    pub fn base(&self) -> &Path {
+        &self.settings.allowed_paths[0]
+    }
+
+    pub fn state_dir(&self, job: &str) -> PathBuf {
+        self.settings.data_dir.join("jobs").join(job)
+    }
+
+    pub fn savepoint_dir(&self, job: &str) -> PathBuf {
+        self.settings.data_dir.join("savepoints").join(job)
+    }
+}
+
+/// Takes the folder for as long as the file is open.
+fn take(data_dir: &Path) -> Outcome<File> {
+    let open = || File::options().create(true).append(true).open(data_dir.join("lock"));
+    let file = local::make_folder(data_dir).and_then(|()| open()).map_err(|error| unusable(data_dir, error))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::Error(error)) => Err(unusable(data_dir, error)),
+        Err(TryLockError::WouldBlock) => {
+            let report = Report::failed(format!("another server is using `{}`", data_dir.display()));
+            Err(report.help("stop that one first, or give this one its own `--data-dir`").into())
+        }
+    }
+}

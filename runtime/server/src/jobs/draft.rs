@@ -1,0 +1,228 @@
+//! What a job would be after a request: its job file, with modules pinned and variables at hand.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+use weir_control::Program;
+use weir_options::show_size;
+use weir_plan::{Amendment, JobFile, ModuleRef, Operation, Plan, PlanContext, Terms};
+use weir_record::{Report, nearest};
+
+use crate::catalog::{Code, JobRecord, Revision, StepCode, Variables, alias_in_step};
+use crate::host::Host;
+use crate::model::{Submission, SwapRequest, Variable};
+use crate::problem::Outcome;
+use crate::random_hex;
+
+#[derive(Clone)]
+pub struct Draft {
+    pub name: String,
+    pub revision: Revision,
+    pub variables: Variables,
+}
+
+fn require_aliases(given: &BTreeMap<String, String>, known: &[&str]) -> Outcome<()> {
+    let Some(unknown) = given.keys().find(|alias| !known.contains(&alias.as_str())) else { return Ok(()) };
+    let help = match nearest(unknown, known.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if known.is_empty() => "it has no modules; add one with an update".into(),
+        None => format!("use the alias under its `modules`: `{}`", known.join("`, `")),
+    };
+    Err(Report::invalid(format!("the job has no module `{unknown}`")).help(help).into())
+}
+
+impl Draft {
+    pub fn current(host: &Host, record: &JobRecord) -> Outcome<Self> {
+        let variables = host.catalog.variables(&record.current)?;
+        Ok(Self { name: record.name.clone(), revision: record.current.clone(), variables })
+    }
+
+    /// The same, as another revision.
+    pub fn next(host: &Host, record: &JobRecord) -> Outcome<Self> {
+        let mut draft = Self::current(host, record)?;
+        draft.revision.label = format!("{}-{}", record.id, random_hex::<6>()?);
+        Ok(draft)
+    }
+
+    pub fn submitted(host: &Host, id: &str, submission: &Submission) -> Outcome<Self> {
+        let missing = || Report::invalid("the request has no job").help("send a job file, or its text as `job`");
+        let revision = Revision {
+            label: id.into(),
+            file: submission.file.clone().unwrap_or("job.yaml".into()),
+            text: submission.job.clone().ok_or_else(missing)?,
+            has_variables: false,
+            parallelism: submission.parallelism,
+            code: Code::default(),
+        };
+        let mut draft = Self { name: String::new(), revision, variables: Variables::new() };
+        draft.set_variables(&submission.vars);
+        let job = draft.parse(host)?;
+        draft.name = job.name().into();
+        draft.pin(host, &job, None, submission).map(|()| draft)
+    }
+
+    /// What swaps and rescales have done stays, unless the update changes that very thing.
+    pub fn updated(mut self, host: &Host, submission: &Submission) -> Outcome<Self> {
+        let before = self.parse(host).ok();
+        self.set_variables(&submission.vars);
+        let Revision { file, text, code, .. } = &mut self.revision;
+        (*file, *text) =
+            (submission.file.as_ref().unwrap_or(file).clone(), submission.job.as_ref().unwrap_or(text).clone());
+        let mut steps = std::mem::take(&mut code.steps);
+        let (job, modules) = (self.parse(host)?, self.revision.code.modules.clone());
+        if job.name() != self.name {
+            let report =
+                Report::invalid(format!("this is job `{}`, but the job file names `{}`", self.name, job.name()));
+            return Err(report.help("a job keeps its name; submit the other as a new job").into());
+        }
+        self.pin(host, &job, before.as_ref(), submission)?;
+        steps.retain(|step, own| {
+            own.modules.retain(|alias, _| modules.get(alias) == self.revision.code.modules.get(alias));
+            own.config
+                .take_if(|_| before.as_ref().and_then(|before| before.step_digest(step)) != job.step_digest(step));
+            job.step_digest(step).is_some() && *own != StepCode::default()
+        });
+        let is_same = before.is_some_and(|before| before.parallelism() == job.parallelism());
+        self.revision.parallelism = submission.parallelism.or(self.revision.parallelism.filter(|_| is_same));
+        self.revision.code.steps = steps;
+        Ok(self)
+    }
+
+    /// Pins the job's modules. A bare name keeps the version that it has, as does all of a job file that is not sent again.
+    fn pin(&mut self, host: &Host, job: &JobFile, before: Option<&JobFile>, submission: &Submission) -> Outcome<()> {
+        require_aliases(&submission.modules, &Vec::from_iter(job.modules().iter().map(|module| &module.alias[..])))?;
+        let running = std::mem::take(&mut self.revision.code.modules);
+        for ModuleRef { alias, target, place, .. } in job.modules() {
+            let was = |module: &ModuleRef| module.alias == *alias && module.target == *target;
+            let is_as_before = before.is_some_and(|before| before.modules().iter().any(was));
+            let may_stay = submission.job.is_none() || !target.contains(['@', ':']);
+            let kept = running.get(alias).filter(|pin| pin.name == *target || (is_as_before && may_stay));
+            let pinned = match (submission.modules.get(alias), kept) {
+                (None, Some(pin)) => Ok(pin.clone()),
+                (given, _) => host.pin(given.unwrap_or(target)),
+            };
+            self.revision.code.modules.insert(
+                alias.clone(),
+                pinned.map_err(|mut problem| {
+                    problem.report = problem.report.at(place);
+                    problem
+                })?,
+            );
+        }
+        Ok(())
+    }
+
+    pub fn swapped(mut self, host: &Host, previous: Option<&Code>, swap: &SwapRequest) -> Outcome<Self> {
+        let invalid = |message: &str, help: &str| Err(Report::invalid(message).help(help).into());
+        let changes =
+            |(name, value): (&String, &Variable)| self.variables.get(name).is_some_and(|old| *old != value.text());
+        let has_code = !swap.modules.is_empty() || !swap.config.is_empty();
+        if swap.back && has_code {
+            return invalid("a swap either goes back or names new code", "leave out `back`, or `modules` and `config`");
+        } else if !swap.back && !has_code && swap.from_savepoint.is_none() {
+            return invalid("the swap changes nothing", "give `modules`, `config` or `back`");
+        } else if !swap.steps.is_empty() && swap.modules.is_empty() {
+            return invalid("`steps` says which steps get the new `modules`, but there are none", "give `modules`");
+        } else if swap.back && previous.is_none() {
+            return invalid("the job has never had other code", "name the modules to swap to");
+        } else if swap.vars.iter().any(changes) {
+            return invalid("a swap cannot change a variable that the job has", "use a new name, or update the job");
+        }
+        let (job, code) = (self.parse(host)?, &mut self.revision.code);
+        require_aliases(&swap.modules, &Vec::from_iter(code.modules.keys().map(String::as_str)))?;
+        if let Some(previous) = previous.filter(|_| swap.back) {
+            code.modules.iter_mut().for_each(|(alias, pin)| *pin = previous.modules.get(alias).unwrap_or(pin).clone());
+            code.steps = previous.steps.clone();
+            code.steps.retain(|step, _| job.step_digest(step).is_some());
+        }
+        for (alias, target) in &swap.modules {
+            let pin = host.pin(target)?;
+            for step in &swap.steps {
+                code.steps.entry(step.clone()).or_default().modules.insert(alias.clone(), pin.clone());
+            }
+            if swap.steps.is_empty() {
+                code.steps.values_mut().for_each(|step| drop(step.modules.remove(alias)));
+                code.modules.insert(alias.clone(), pin);
+            }
+        }
+        for (step, patch) in &swap.config {
+            match (&mut code.steps.entry(step.clone()).or_default().config, patch) {
+                (Some(Value::Object(earlier)), Value::Object(patch)) => earlier.extend(patch.clone()),
+                (config, _) => *config = Some(patch.clone()).filter(|patch| !patch.is_null()),
+            }
+        }
+        code.steps.retain(|step, own| *own != StepCode::default() || job.step_digest(step).is_none());
+        self.set_variables(&swap.vars);
+        Ok(self)
+    }
+
+    fn set_variables(&mut self, given: &BTreeMap<String, Variable>) {
+        self.variables.extend(given.iter().map(|(name, value)| (name.clone(), value.text())));
+        self.revision.has_variables = !self.variables.is_empty();
+    }
+
+    fn parse(&self, host: &Host) -> Outcome<JobFile> {
+        let amendment = |own: &StepCode| Amendment {
+            modules: own.modules.iter().map(|(alias, pin)| (alias.clone(), pin.to_string())).collect(),
+            config: own.config.as_ref().map(Value::to_string),
+        };
+        let Revision { text, file, code, .. } = &self.revision;
+        let terms = Terms {
+            name: Some(self.name.clone()).filter(|name| !name.is_empty()),
+            ceiling: Some(host.settings.function_limits),
+            amendments: code.steps.iter().map(|(step, own)| (step.clone(), amendment(own))).collect(),
+        };
+        Ok(JobFile::parse_with(text, file, &|name| self.variables.get(name).cloned(), &terms)?)
+    }
+
+    pub fn plan(&self, host: &Host) -> Outcome<Program> {
+        let (job, code) = (self.parse(host)?, &self.revision.code);
+        let resolve = |ModuleRef { alias, step, .. }: &ModuleRef| {
+            let pins = step.as_ref().and_then(|step| code.steps.get(step)).map_or(&code.modules, |own| &own.modules);
+            let module =
+                host.catalog.module(pins.get(alias).ok_or_else(|| Report::internal("a module is not pinned"))?)?;
+            let alias = step.as_ref().map_or(alias.clone(), |step| alias_in_step(alias, step));
+            Ok(weir_plan::Module { alias, digest: module.pin.digest, functions: module.functions })
+        };
+        let mut plan = job.plan(&PlanContext {
+            base: host.base(),
+            fence: host.fence.clone(),
+            state_dir: &host.state_dir(&self.name),
+            modules: job.modules().iter().map(resolve).collect::<Outcome<_>>()?,
+            parallelism: self.revision.parallelism,
+            default_parallelism: 1,
+        })?;
+        fit_to_server(&mut plan, host)?;
+        let store = host.children.modules.clone();
+        let modules = Arc::new(move |digest: &str| weir_sandbox::read_stored_module(&store, digest));
+        Ok(Program { plan, modules, revision: Some(self.revision.label.clone()) })
+    }
+}
+
+fn fit_to_server(plan: &mut Plan, host: &Host) -> Outcome<()> {
+    let is_pipe =
+        |step: &&weir_plan::Step| matches!(&plan.nodes[step.node].operation, Operation::Source(it) if !it.can_reopen());
+    if let Some(step) = plan.steps.iter().find(is_pipe) {
+        let report = Report::invalid("a job on a server cannot read standard input or a pipe").at(&step.place);
+        return Err(report.help("read files or a socket, or run it with `weir run`").into());
+    }
+    // A process takes up to twice its state's budget, and its functions need room too.
+    let most = host.settings.job_memory / 2;
+    if *plan.recovery.memory.get_or_insert(host.settings.job_memory / 3) > most {
+        let report = Report::invalid(format!("this server allows a `state.memory` of at most {}", show_size(most)));
+        return Err(report.help("lower it, or start the server with a higher `--max-job-memory`").into());
+    }
+    Ok(())
+}
+
+/// Refuses a swap for chosen `steps` of which one has no function of the new modules.
+pub fn require_use(plan: &Plan, swap: &SwapRequest) -> Outcome<()> {
+    let functions = plan.nodes.iter().filter_map(|node| node.operation.function());
+    let used = Vec::from_iter(functions.map(|function| &plan.modules[function.module].alias));
+    let is_unused = |step: &&String| !swap.modules.keys().any(|alias| used.contains(&&alias_in_step(alias, step)));
+    let Some(step) = swap.steps.iter().find(is_unused) else { return Ok(()) };
+    Err(Report::invalid(format!("step `{step}` has no function of these modules"))
+        .help("leave it out of `steps`")
+        .into())
+}

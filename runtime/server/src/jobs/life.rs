@@ -1,0 +1,170 @@
+//! A job's thread. It runs the same life as `weir run` does, with each attempt in a child process.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use weir_cluster::ChildLauncher;
+use weir_control::{Answer, Ending, Intent, Observer, Program, Request, RunOptions, Stop, Summary};
+use weir_options::show_duration;
+use weir_record::{Report, Result};
+
+use super::draft::Draft;
+use super::job::{Job, Life};
+use super::view::Outline;
+use crate::catalog::Course;
+use crate::model::State;
+use crate::problem::{Outcome, Problem};
+
+/// How often a job that lacks slots looks for them.
+const SLOT_TICK: Duration = Duration::from_millis(100);
+
+impl Job {
+    /// Starts its current revision again, from its last checkpoint.
+    pub(super) fn resume(self: &Arc<Self>) -> Outcome<()> {
+        self.spawn(None, RunOptions { intent: Intent::Resume, ..RunOptions::default() })
+    }
+
+    /// With no `program` it plans its current revision first.
+    pub(super) fn spawn(self: &Arc<Self>, program: Option<Program>, options: RunOptions) -> Outcome<()> {
+        let (job, is_on_trial) = (self.clone(), options.trial.is_some());
+        let outline = program.as_ref().map(|program| Outline::of(&program.plan));
+        let live = move || {
+            let ending = catch_unwind(AssertUnwindSafe(|| job.live(program, &options)));
+            job.end(ending.unwrap_or_else(|_| Err(Report::internal("a job's thread panicked"))));
+        };
+        self.update(|status| {
+            if status.is_closed {
+                return Err(Problem::conflict(self.closed()));
+            }
+            let thread = std::thread::Builder::new().name("weir-job".into()).spawn(live);
+            thread.map_err(|error| Problem::of_server(Report::temporary(format!("cannot start a thread: {error}"))))?;
+            let (waiting, fault, stop, request) = Default::default();
+            status.life = Some(Life { state: State::Starting, waiting, fault, stop, request, is_on_trial });
+            (status.ending, status.answer, status.outline, status.summary) = (None, None, outline, Summary::default());
+            Ok(())
+        })
+    }
+
+    fn with_life<T>(&self, change: impl FnOnce(&mut Life) -> T) -> Option<T> {
+        self.update(|status| status.life.as_mut().map(change))
+    }
+
+    fn plan_again(&self) -> Result<Program> {
+        let program = Draft::current(&self.host, &self.record())?.plan(&self.host)?;
+        let outline = Outline::of(&program.plan);
+        self.update(|status| status.outline = Some(outline));
+        match program.plan.recovery.checkpoints {
+            Some(_) => Ok(program),
+            None => Err(Report::failed("the server has stopped, and a job with `checkpoint: false` cannot resume")
+                .help("`weir job start` runs it from the beginning")),
+        }
+    }
+
+    fn live(self: &Arc<Self>, program: Option<Program>, options: &RunOptions) -> Result<Ending> {
+        let program = program.map_or_else(|| self.plan_again(), Ok)?;
+        let mut watcher = Watcher(self);
+        while let Err(lack) = self.hold_slots(program.plan.workers()) {
+            if self.with_life(|life| life.waiting.replace(lack.clone()).is_none()) == Some(true) {
+                self.say(&format!("waiting: {lack}"));
+            } else if watcher.wants_stop().is_some() {
+                return Ok(Ending::Abandoned);
+            }
+            std::thread::sleep(SLOT_TICK);
+        }
+        self.with_life(|life| life.waiting = None);
+        let job = self.clone();
+        let mut launcher =
+            ChildLauncher { children: self.host.children.clone(), on_output: move |output| job.log.read(output) };
+        let finished = weir_control::run(&program, options, &mut launcher, &mut watcher)?;
+        watcher.progress(&finished.summary);
+        Ok(finished.ending)
+    }
+
+    fn end(&self, ending: Result<Ending>) {
+        let is_steered = self.with_life(|life| life.stop.is_some() || life.is_on_trial) == Some(true);
+        if let Err(fault) = &ending {
+            self.log.add("weir", fault.to_string().lines());
+        }
+        let recorded = match &ending {
+            Ok(Ending::InputEnded) => self.conclude(Course::Finished, None, None),
+            Err(fault) if !is_steered => self.conclude(Course::Failed, None, Some(fault)),
+            _ => Ok(()),
+        };
+        self.mind(recorded);
+        self.update(|status| (status.life, status.ending) = (None, Some(ending)));
+    }
+
+    /// No request waits for this write. The next server process finds out from the manifest what has happened.
+    fn mind(&self, recorded: Outcome<()>) {
+        if let Err(problem) = recorded {
+            self.say(&format!("the catalog has missed that: {}", problem.report.message()));
+        }
+    }
+
+    /// Has its life carry out a request, if it is running.
+    pub(super) fn ask(&self, request: Request) -> Answer {
+        let unserved = |state: State| Answer::Unserved(format!("it is {state}"));
+        let refusal = self.update(|status| match (status.state(), &mut status.life) {
+            (State::Running, Some(life)) => {
+                (life.request, status.answer) = (Some(request), None);
+                None
+            }
+            (state, _) => Some(unserved(state)),
+        });
+        refusal.or_else(|| self.wait_for_answer()).unwrap_or_else(|| unserved(self.status().state()))
+    }
+
+    /// `None` if its life ends without one.
+    pub(super) fn wait_for_answer(&self) -> Option<Answer> {
+        self.wait_until(|status| status.answer.is_some() || status.life.is_none()).answer.take()
+    }
+}
+
+struct Watcher<'a>(&'a Job);
+
+impl Observer for Watcher<'_> {
+    fn progress(&mut self, summary: &Summary) {
+        self.0.status().summary = summary.clone();
+    }
+
+    fn log(&mut self, step: &str, subtask: usize, lines: &[String]) {
+        self.0.log.add(&format!("{step} {subtask}"), lines.iter().map(String::as_str));
+    }
+
+    fn note(&mut self, text: &str) {
+        self.0.log.add("weir", [text]);
+    }
+
+    fn restarting(&mut self, fault: &Report, wait: Duration) {
+        self.0.log.add("weir", fault.to_string().lines());
+        self.0.say(&format!("restarting in {}: {}", show_duration(wait), fault.message()));
+        self.0.status().restarts += 1;
+        self.0.with_life(|life| (life.state, life.fault) = (State::Recovering, Some(fault.to_string())));
+    }
+
+    fn started(&mut self) {
+        self.0.with_life(|life| (life.state, life.fault) = (State::Running, None));
+    }
+
+    fn wants_stop(&mut self) -> Option<Stop> {
+        self.0.status().life.as_ref()?.stop
+    }
+
+    fn request(&mut self) -> Option<Request> {
+        self.0.status().life.as_mut()?.request.take()
+    }
+
+    fn answer(&mut self, answer: Answer) {
+        match answer {
+            // Here and not in the request, so that it comes before whatever the life records next.
+            Answer::Held(_) => {
+                self.0.mind(self.0.promote());
+                self.0.with_life(|life| life.is_on_trial = false);
+            }
+            Answer::RolledBack(_) => _ = self.0.with_life(|life| life.state = State::Recovering),
+            _ => {}
+        }
+        self.0.update(|status| status.answer = Some(answer));
+    }
+}

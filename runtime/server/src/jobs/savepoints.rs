@@ -1,0 +1,102 @@
+//! A job's savepoints: a folder each, named by the time when it was asked for. They outlive the job.
+
+use std::fs;
+use std::path::PathBuf;
+
+use weir_checkpoint::{Phase, Snapshot};
+use weir_control::{Answer, Request};
+use weir_record::Report;
+use weir_storage::local;
+
+use super::Job;
+use crate::host::Host;
+use crate::model::Savepoint;
+use crate::problem::{Outcome, Problem, unusable};
+
+impl Host {
+    pub fn savepoints(&self, job: &str) -> Outcome<Vec<Savepoint>> {
+        let folder = self.savepoint_dir(job);
+        let mut ids = match weir_plan::is_job_name(job) {
+            true => local::names(&folder).map_err(|error| unusable(&folder, error))?,
+            false => Vec::new(),
+        };
+        ids.retain(|id| Snapshot::is_savepoint(&folder.join(id)));
+        ids.sort();
+        Ok(ids.into_iter().map(|id| Savepoint { path: folder.join(&id).display().to_string(), id }).collect())
+    }
+
+    fn savepoint(&self, job: &str, id: &str) -> Outcome<PathBuf> {
+        let found = self.savepoints(job)?.into_iter().find(|savepoint| savepoint.id == id || savepoint.path == id);
+        found.map(|savepoint| savepoint.path.into()).ok_or_else(|| {
+            let report = Report::invalid(format!("job `{job}` has no savepoint `{id}`"));
+            Problem::not_found(report.help(format!("`weir job savepoint {job} --list` shows those that it has")))
+        })
+    }
+
+    /// The folder of one of a job's savepoints, or of any in an allowed folder.
+    pub(super) fn find_savepoint(&self, job: &str, id_or_path: &str) -> Outcome<PathBuf> {
+        self.savepoint(job, id_or_path).or_else(|problem| {
+            let path = self.base().join(id_or_path);
+            if self.fence.admits(&path) && Snapshot::is_savepoint(&path) { Ok(path) } else { Err(problem) }
+        })
+    }
+
+    pub fn delete_savepoint(&self, job: &str, id: &str) -> Outcome<()> {
+        let path = self.savepoint(job, id)?;
+        fs::remove_dir_all(&path).map_err(|error| unusable(&path, error))?;
+        // It stays if there are others.
+        let _ = fs::remove_dir(self.savepoint_dir(job));
+        Ok(())
+    }
+}
+
+impl Job {
+    /// The id and the folder for another.
+    pub(super) fn next_savepoint(&self) -> (String, PathBuf) {
+        let id = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S-%3f").to_string();
+        let path = self.host.savepoint_dir(&self.name).join(&id);
+        (id, path)
+    }
+
+    pub(super) fn has_savepoint(&self, id: &str) -> bool {
+        Snapshot::is_savepoint(&self.host.savepoint_dir(&self.name).join(id))
+    }
+
+    /// Makes one of its newest checkpoint, if it has any to go on from.
+    pub(super) fn save_newest(&self) -> Outcome<Option<String>> {
+        let Some(newest) = self.newest().filter(|newest| newest.manifest.phase == Phase::Running) else {
+            return Ok(None);
+        };
+        let (id, path) = self.next_savepoint();
+        newest.save_to(&path).map_err(|report| Problem::conflict(report.within("no savepoint could be made")))?;
+        Ok(Some(id))
+    }
+
+    /// Takes one now, or if it is not running, makes one of its newest checkpoint.
+    pub fn savepoint(&self) -> Outcome<Savepoint> {
+        let _turn = self.turn()?;
+        self.require_checkpoints("has no savepoints")?;
+        let (id, path) = self.next_savepoint();
+        let id = match self.ask(Request::Savepoint(path)) {
+            Answer::Refused(report) | Answer::RolledBack(report) => return Err(Problem::conflict(report)),
+            Answer::Unserved(why) => self.save_newest()?.ok_or_else(|| {
+                let report = Report::failed(format!("job `{}` has no state to save: {why}", self.name));
+                Problem::conflict(report.help("take a savepoint while it runs"))
+            })?,
+            Answer::Saved | Answer::Held(_) => id,
+        };
+        Ok(Savepoint { path: self.host.savepoint_dir(&self.name).join(&id).display().to_string(), id })
+    }
+
+    /// Removes what a crash has left of savepoints that were never complete.
+    pub(super) fn sweep_savepoints(&self) {
+        let folder = self.host.savepoint_dir(&self.name);
+        for id in local::names(&folder).unwrap_or_default() {
+            // What stays costs only space.
+            if !self.has_savepoint(&id) && Snapshot::require_free(&folder.join(&id)).is_ok() {
+                let _ = fs::remove_dir_all(folder.join(id));
+            }
+        }
+        let _ = fs::remove_dir(folder);
+    }
+}

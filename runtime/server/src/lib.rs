@@ -1,0 +1,50 @@
+//! `weir serve`: a registry of modules, the jobs that run on them, and the HTTP API to both.
+//!
+//! Requests are taken on one asynchronous thread and carried out on blocking ones. Each running job has a thread for
+//! its life, and a child process for its attempt.
+
+mod access;
+mod catalog;
+mod host;
+mod http;
+mod jobs;
+pub mod model;
+mod problem;
+mod registry;
+mod settings;
+mod tls;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use access::{LocalServer, user_folder};
+pub use http::serve;
+pub use registry::is_module_name;
+pub use settings::{Encryption, Settings, default_job_memory};
+
+/// A request that panics must not take its job down with it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A time in milliseconds since 1970, as answers give it.
+fn show_time(milliseconds: i64) -> String {
+    jiff::Timestamp::from_millisecond(milliseconds)
+        .map_or_else(|_| milliseconds.to_string(), |time| format!("{time:.3}"))
+}
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+/// So many random bytes, in hex.
+fn random_hex<const BYTES: usize>() -> weir_record::Result<String> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).map_err(weir_record::Report::internal)?;
+    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+/// Writes a line to the server's own log. If that is closed, there is nowhere to say so.
+fn tell(line: &str) {
+    let line = format!("{} {}\n", show_time(now()), weir_record::printable(line));
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+}

@@ -1,0 +1,56 @@
+//! A report with the HTTP status that it calls for.
+
+use axum::http::StatusCode;
+use weir_record::{Blame, Report};
+
+pub type Outcome<T> = Result<T, Problem>;
+
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub status: StatusCode,
+    pub report: Report,
+}
+
+impl Problem {
+    pub fn not_found(report: Report) -> Self {
+        Self { status: StatusCode::NOT_FOUND, report }
+    }
+
+    /// The request is sound, but cannot be carried out as things are.
+    pub fn conflict(report: Report) -> Self {
+        match report.blame() {
+            Blame::Internal => Self::of_server(report),
+            _ => Self { status: StatusCode::CONFLICT, report },
+        }
+    }
+
+    pub fn of_server(report: Report) -> Self {
+        Self { status: StatusCode::INTERNAL_SERVER_ERROR, report }
+    }
+
+    /// The same, but as a refusal by the job if it was a fault of the request.
+    pub fn refused(self) -> Self {
+        if self.status == StatusCode::BAD_REQUEST { Self::conflict(self.report) } else { self }
+    }
+}
+
+impl From<Report> for Problem {
+    fn from(report: Report) -> Self {
+        match report.blame() {
+            Blame::Invalid => Self { status: StatusCode::BAD_REQUEST, report },
+            _ => Self::conflict(report),
+        }
+    }
+}
+
+impl From<Problem> for Report {
+    fn from(problem: Problem) -> Self {
+        problem.report
+    }
+}
+
+/// The server's own folder has failed.
+pub fn unusable(path: &std::path::Path, error: impl std::fmt::Display) -> Problem {
+    let report = Report::failed(format!("cannot use `{}`: {error}", path.display()));
+    Problem::of_server(report.help("check the free space and the rights of the server's `--data-dir`"))
+}

@@ -1,0 +1,13 @@
+//! `weir serve`, through its HTTP API and its commands.
+
+mod api;
+mod commands;
+mod crashes;
+mod harness;
+mod isolation;
+mod lifecycle;
+mod migration;
+mod rollback;
+mod safety;
+mod swaps;
+mod totals;
