@@ -78,15 +78,9 @@ enum Stage {
 
 impl Errands {
     pub fn new(plan: &Plan, trial: Option<&Trial>) -> Self {
-        let Some(Trial { length, new_modules }) = trial else { return Self::default() };
-        let is_new = |node: &usize| {
-            plan.nodes[*node]
-                .operation
-                .function()
-                .is_some_and(|it| new_modules.contains(&plan.modules[it.module].digest))
-        };
-        let (watched, subtasks) = ((0..plan.nodes.len()).filter(is_new), plan.subtasks_by_chain().iter().sum());
-        Self(Stage::Trying { swap: None, probation: Probation::new(watched, 0, subtasks, *length) })
+        let Some(Trial { length, watched }) = trial else { return Self::default() };
+        let probation = Probation::new(watched.iter().copied(), 0, plan.subtasks_by_chain().iter().sum(), *length);
+        Self(Stage::Trying { swap: None, probation })
     }
 
     pub fn is_free(&self) -> bool {

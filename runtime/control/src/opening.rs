@@ -20,9 +20,9 @@ const SHOWN_CHANGES: usize = 8;
 /// The keeper of the run. `None` if an earlier one had only its last output left to publish, which is now done.
 pub fn open<'a>(program: &Program, options: &'a RunOptions, observer: &mut dyn Observer) -> Result<Option<Keeper<'a>>> {
     let plan = &program.plan;
-    let (recovery, storage) = (&plan.recovery, Storage::new(&plan.recovery.folder));
+    let recovery = &plan.recovery;
     check_options(plan, options)?;
-    let mut log = Log::new(storage, recovery.checkpoints.map_or(1, |checkpoints| checkpoints.keep));
+    let mut log = Log::new(storage(recovery), recovery.checkpoints.map_or(1, |checkpoints| checkpoints.keep));
     let has_state = recovery.checkpoints.is_some() || log.newest_number()? > 0;
     let lock = has_state.then(|| state_folder::lock(&recovery.state_dir)).transpose()?;
     let number = log.newest_number()?;
@@ -53,10 +53,11 @@ pub fn preview(plan: &Plan, options: &RunOptions) -> Result<Option<String>> {
         fit(&mut plan.clone(), &Snapshot::open(path)?.require_state()?.manifest, Past::Savepoint, &options.consent)?;
         return Ok(Some(format!("a run would start from the savepoint in {}", path.display())));
     }
-    let log = Log::new(Storage::new(&plan.recovery.folder), 1);
+    let log = Log::new(storage(&plan.recovery), 1);
     let number = log.newest_number()?;
     match (number > 0).then(|| log.read(number)).transpose()? {
         Some(earlier @ Manifest { phase: Phase::Running, .. }) => {
+            require_checkpoints(plan, &earlier)?;
             if options.intent == Intent::ResumeIfSame {
                 require_same(plan, &earlier)?;
             }
@@ -69,6 +70,18 @@ pub fn preview(plan: &Plan, options: &RunOptions) -> Result<Option<String>> {
         }
         _ => require_same_folder(&plan.recovery).and_then(|()| outputs::prepare(plan)).map(|_| None),
     }
+}
+
+fn storage(recovery: &Recovery) -> Storage {
+    Storage::new(&recovery.folder).within(&recovery.fence)
+}
+
+fn require_checkpoints(plan: &Plan, earlier: &Manifest) -> Result<()> {
+    plan.recovery.checkpoints.map(drop).ok_or_else(|| {
+        let number = earlier.contents.number;
+        Report::invalid(format!("the job stopped at checkpoint {number}, but now has `checkpoint: false`"))
+            .help("remove that line to go on with its state, or pass `--fresh` to start over")
+    })
 }
 
 fn check_options(plan: &Plan, options: &RunOptions) -> Result<()> {
@@ -192,12 +205,7 @@ impl Opening<'_> {
 
     fn resume(&mut self, mut earlier: Manifest) -> Result<Manifest> {
         let number = earlier.contents.number;
-        if self.plan.recovery.checkpoints.is_none() {
-            return Err(Report::invalid(format!(
-                "the job stopped at checkpoint {number}, but now has `checkpoint: false`"
-            ))
-            .help("remove that line to go on with its state, or pass `--fresh` to start over"));
-        }
+        require_checkpoints(&self.plan, &earlier)?;
         self.require_same(&earlier)?;
         // A command that is only repeated must not drop the state that has come since.
         let mut consent = self.options.consent.clone();
@@ -274,19 +282,31 @@ impl Opening<'_> {
         if self.plan.recovery.checkpoints.is_some() {
             self.log.storage().make().map_err(|report| report.blamed(Blame::Invalid))?;
         }
-        let (phase, origin, contents) = match fitted {
-            Some((contents, savepoint)) => {
-                (Phase::Running, Some(savepoint.manifest.id()), self.rewind(contents, savepoint)?)
-            }
-            None => (Phase::Begun, None, Contents { sinks: outputs::prepare(&self.plan)?, ..Contents::default() }),
-        };
         let mark =
             RunMark { run: std::iter::repeat_with(fastrand::lowercase).take(RunMark::LETTERS).collect(), attempt: 0 };
-        let (job, dropped, makeup, modules, revision) = Default::default();
-        Ok(Manifest { number: self.number, job, mark, phase, origin, dropped, makeup, modules, revision, contents })
+        let (number, phase, (job, origin, dropped, makeup, modules, revision, contents)) =
+            (self.number, Phase::Begun, Default::default());
+        let mut begun = Manifest { number, job, mark, phase, origin, dropped, makeup, modules, revision, contents };
+        let Some((contents, mut savepoint)) = fitted else {
+            begun.contents.sinks = outputs::prepare(&self.plan)?;
+            return Ok(begun);
+        };
+        let mut contents = self.rewind(contents, &mut savepoint)?;
+        if self.options.trial.is_some() {
+            // If the trial fails, the job must not be left with the savepoint's state.
+            begun.contents.sinks = contents.sinks.clone();
+            begun.contents.sinks.values_mut().for_each(|sink| sink.undelivered.clear());
+            keeper::claim(self.log, &mut begun)?;
+            self.log.clean_up(&begun)?;
+        } else {
+            (begun.phase, begun.origin) = (Phase::Running, Some(savepoint.manifest.id()));
+        }
+        self.lend(&savepoint, &mut contents, number)?;
+        Ok(Manifest { contents: Contents { number: number + 1, ..contents }, ..begun })
     }
 
-    fn rewind(&mut self, contents: Contents, mut savepoint: Snapshot) -> Result<Contents> {
+    /// Publishes what a savepoint holds, and gives the fitted contents their sinks.
+    fn rewind(&mut self, contents: Contents, savepoint: &mut Snapshot) -> Result<Contents> {
         let stored = &mut savepoint.manifest.contents;
         let successors = Successors::find(&self.plan, &stored.sinks, Past::Savepoint);
         successors.publish(&mut stored.sinks)?;
@@ -294,8 +314,6 @@ impl Opening<'_> {
             self.observer
                 .note(&format!("step `{step}` has published output since the savepoint, which will be repeated"));
         }
-        let mut contents = self.with_sinks(contents, stored, Past::Savepoint)?;
-        self.lend(&savepoint, &mut contents, self.number)?;
-        Ok(Contents { number: self.number + 1, ..contents })
+        self.with_sinks(contents, stored, Past::Savepoint)
     }
 }

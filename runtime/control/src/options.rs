@@ -1,6 +1,5 @@
 //! What whoever starts a job says about its state.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,8 +44,8 @@ pub struct RunOptions {
 pub struct Trial {
     /// How long it runs before its first checkpoint; `None` for a moment.
     pub length: Option<Duration>,
-    /// The digests of the modules that the job did not have before.
-    pub new_modules: BTreeSet<String>,
+    /// The nodes whose function or `config` is new.
+    pub watched: Vec<usize>,
 }
 
 /// What to do about a run that has not finished.

@@ -8,7 +8,7 @@ use weir_checkpoint::{Log, Phase, Snapshot};
 use weir_dataflow::is_spill_folder;
 use weir_plan::{CHECKPOINT_FOLDER, Recovery};
 use weir_record::{Report, Result};
-use weir_storage::{Storage, local};
+use weir_storage::{Fence, Storage, local};
 
 use crate::keeper;
 use crate::outputs::{self, absolute};
@@ -58,16 +58,20 @@ pub fn remember_checkpoint_folder(Recovery { state_dir, folder, .. }: &Recovery)
     noted.map_err(|error| unusable(state_dir, &error))
 }
 
-/// The newest manifest of the job that has this state folder, if it has any.
+/// The newest manifest of the job that has this state folder, if it has any that is not damaged. A `checkpoint.url` must
+/// lead within `fence`.
 ///
 /// # Errors
-/// If that is damaged.
-pub fn newest(state_dir: &Path) -> Result<Option<Snapshot>> {
-    let storage = Storage::new(last_checkpoint_folder(state_dir));
+/// If it cannot be read for another reason.
+pub fn newest(state_dir: &Path, fence: &Fence) -> Result<Option<Snapshot>> {
+    let storage = match last_checkpoint_folder(state_dir) {
+        own if own == state_dir.join(CHECKPOINT_FOLDER) => Storage::new(own),
+        other => Storage::new(other).within(fence),
+    };
     let log = Log::new(storage.clone(), 1);
     match log.newest_number()? {
         0 => Ok(None),
-        number => Ok(Some(Snapshot { manifest: log.read(number)?, storage })),
+        number => Ok(log.try_read(number)?.ok().map(|manifest| Snapshot { manifest, storage })),
     }
 }
 
@@ -76,14 +80,14 @@ pub fn newest(state_dir: &Path) -> Result<Option<Snapshot>> {
 ///
 /// # Errors
 /// If it is running, or a folder cannot be changed.
-pub fn forget(state_dir: &Path, owner: &str) -> Result<()> {
+pub fn forget(state_dir: &Path, fence: &Fence, owner: &str) -> Result<()> {
     if !state_dir.exists() {
         return Ok(());
     }
     let _lock = lock(state_dir)?;
     let own_folder = state_dir.join(CHECKPOINT_FOLDER);
-    // A damaged checkpoint must not keep a job from being deleted.
-    if let Ok(Some(Snapshot { storage, mut manifest })) = newest(state_dir) {
+    // An unreadable checkpoint must not keep a job from being deleted.
+    if let Ok(Some(Snapshot { storage, mut manifest })) = newest(state_dir, fence) {
         if storage.folder() == own_folder {
             outputs::abandon(&manifest.contents.sinks, &manifest.mark)?;
         } else if manifest.phase != Phase::Finished

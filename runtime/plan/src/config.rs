@@ -36,10 +36,25 @@ pub(crate) fn read(config: Option<&Node>, shape: &Shape, function: &Node) -> Res
 /// A shorter value is hardly a secret, and hiding it would garble messages.
 const SHORTEST_SECRET: usize = 6;
 
+/// Messages are cut at some length, so a long value is also hidden piece by piece.
+const PIECE: usize = 32;
+
+/// A value, and the parts in which a log may have it.
+fn with_parts(secret: &str) -> Vec<String> {
+    let lines = secret.lines().map(str::trim);
+    let long =
+        Vec::from_iter(lines.clone().filter(|line| line.len() > 4 * PIECE).map(|line| Vec::from_iter(line.chars())));
+    let pieces = long.iter().flat_map(|line| line.chunks(PIECE)).map(String::from_iter);
+    let mut all = Vec::from_iter([secret].into_iter().chain(lines).map(String::from).chain(pieces));
+    all.retain(|part| part.len() >= SHORTEST_SECRET);
+    all.dedup();
+    all
+}
+
 /// The values in a config that came from variables.
 pub(crate) fn secrets(config: &Node) -> Vec<String> {
     match &config.tree {
-        Tree::Scalar(Scalar { text, style: Style::Filled(_) }) if text.len() >= SHORTEST_SECRET => vec![text.clone()],
+        Tree::Scalar(Scalar { text, style: Style::Filled(_) }) => with_parts(text),
         Tree::Scalar(_) => Vec::new(),
         Tree::List(items) => items.iter().flat_map(secrets).collect(),
         Tree::Map(entries) => entries.iter().flat_map(|(_, value)| secrets(value)).collect(),

@@ -14,6 +14,8 @@ pub struct Outline {
     pub name: String,
     /// Its modules.
     pub modules: Vec<ModuleRef>,
+    /// Whether those two would be the same, whatever values the variables had that are not set.
+    pub is_certain: bool,
     /// The variables that it uses, and that have a value.
     pub variables: BTreeMap<String, String>,
 }
@@ -33,7 +35,9 @@ impl Outline {
             )
         };
         let root = yaml::read(text, file, &noted)?;
+        let otherwise = yaml::read(text, file, &|name| variables(name).or(Some("?".into())))?;
         Ok(Self {
+            is_certain: ["name", "modules"].into_iter().all(|key| root.peek(key) == otherwise.peek(key)),
             name: root.peek("name").and_then(|name| name.scalar()).map_or_else(|| default_name(file), String::from),
             modules: root.peek("modules").and_then(|modules| read_modules(modules).ok()).unwrap_or_default(),
             variables: used.into_inner(),

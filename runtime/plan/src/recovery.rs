@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use weir_connectors::Fence;
 use weir_options::{Node, Table};
 use weir_record::{Report, Result};
 
@@ -19,6 +20,8 @@ pub struct Recovery {
     pub state_dir: PathBuf,
     /// Where its checkpoints are, or would be.
     pub folder: PathBuf,
+    /// Where that may lead.
+    pub fence: Fence,
     /// `None` if it takes none.
     pub checkpoints: Option<Checkpoints>,
     /// What follows a fault that a retry can cure.
@@ -119,6 +122,7 @@ impl RecoverySpec {
         folder.as_ref().map_or(Ok(()), |folder| context.fence.check(folder).map_err(outside))?;
         Ok(Recovery {
             state_dir: context.state_dir.into(),
+            fence: if folder.is_some() { context.fence.clone() } else { Fence::default() },
             folder: folder.unwrap_or_else(|| context.state_dir.join(crate::CHECKPOINT_FOLDER)),
             checkpoints: self.checkpoints,
             restarts: self.restarts,

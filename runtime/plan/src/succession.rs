@@ -53,6 +53,21 @@ impl Succession {
     }
 }
 
+impl Plan {
+    /// Its nodes that call another function than their steps did in `old`, or with another `config`.
+    pub fn new_functions(&self, old: Option<&Plan>) -> Vec<usize> {
+        fn code<'a>(plan: &'a Plan, node: &'a Node) -> Option<impl PartialEq + 'a> {
+            let (step, function) = (&plan.steps[node.step].identity, node.operation.function()?);
+            Some((step, &plan.modules[function.module].digest, &function.signature.name, &function.config))
+        }
+        let before =
+            Vec::from_iter(old.into_iter().flat_map(|old| old.nodes.iter().filter_map(|node| code(old, node))));
+        (0..self.nodes.len())
+            .filter(|&at| code(self, &self.nodes[at]).is_some_and(|now| !before.contains(&now)))
+            .collect()
+    }
+}
+
 fn place(node: &Node) -> impl PartialEq + use<> {
     (node.step, node.chain, node.parallelism, discriminant(&node.operation))
 }

@@ -21,6 +21,16 @@ pub fn default_cache_folder() -> Option<PathBuf> {
     variable("WEIR_CACHE_DIR").or_else(|| Some(users()?.join("weir")))
 }
 
+const COMPILED: &str = "compiled";
+
+/// Deletes a module's compiled code from the cache in `root`. What stays is deleted once it is old.
+pub fn forget_compiled(root: &Path, digest: &str) {
+    let files = fs::read_dir(root.join(COMPILED)).into_iter().flatten().flatten();
+    files
+        .filter(|file| file.file_name().to_string_lossy().starts_with(digest))
+        .for_each(|file| drop(fs::remove_file(file.path())));
+}
+
 pub struct Cache {
     folder: PathBuf,
     /// Tells apart the code of different versions, settings and processors.
@@ -34,7 +44,7 @@ fn is_private(file: &fs::Metadata) -> bool {
 impl Cache {
     /// `None` if the folder cannot be made or is not private; modules are then compiled each time.
     pub fn open(root: &Path, engine: &Engine) -> Option<Self> {
-        let folder = root.join("compiled");
+        let folder = root.join(COMPILED);
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);

@@ -13,7 +13,7 @@ use weir_storage::local;
 use crate::problem::{Outcome, unusable};
 use crate::random_hex;
 
-/// Off loopback, a token must be too long to guess.
+/// If other machines can reach the server, a token must be too long to guess.
 const SHORTEST_PUBLIC_TOKEN: usize = 16;
 
 /// `weir` in one of the user's folders: `variable` names that, or else it is `usual` in their home.
@@ -41,15 +41,17 @@ pub(crate) struct Token([u8; 32]);
 
 impl Token {
     /// The operator's, or else the one in `file`, which is made if it is not there.
-    pub fn new(given: Option<&str>, file: &Path, is_loopback: bool) -> Outcome<Self> {
+    pub fn new(given: Option<&str>, file: &Path, is_private: bool) -> Outcome<Self> {
         if given.is_none() && !file.exists() {
             write_private(file, random_hex::<32>()?.as_bytes())?;
         }
         let stored = || fs::read_to_string(file).map_err(|error| unusable(file, error));
         let token = given.map_or_else(stored, |token| Ok(token.into()))?;
-        let (token, least) = (token.trim(), if is_loopback { 1 } else { SHORTEST_PUBLIC_TOKEN });
+        let (token, least) = (token.trim(), if is_private { 1 } else { SHORTEST_PUBLIC_TOKEN });
         if token.len() < least || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            let needs = format!("visible ASCII characters, and off loopback at least {SHORTEST_PUBLIC_TOKEN} of them");
+            let needs = format!(
+                "visible ASCII characters, and off loopback or behind a proxy at least {SHORTEST_PUBLIC_TOKEN} of them"
+            );
             return Err(Report::invalid("the token cannot be used").help(format!("give `WEIR_TOKEN` {needs}")).into());
         }
         Ok(Self(Sha256::digest(token).into()))

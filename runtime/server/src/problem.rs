@@ -54,3 +54,14 @@ pub fn unusable(path: &std::path::Path, error: impl std::fmt::Display) -> Proble
     let report = Report::failed(format!("cannot use `{}`: {error}", path.display()));
     Problem::of_server(report.help("check the free space and the rights of the server's `--data-dir`"))
 }
+
+/// A report's text. The engine's remedies are worded for `weir run`.
+pub fn shown(report: &Report) -> String {
+    let translate = |help: String| match help.replace("`--state-dir`", "the server's `--data-dir`") {
+        help if help.contains("`--fresh`") => {
+            help + " (on a server, `--fresh` is to cancel the job and submit it again)"
+        }
+        help => help,
+    };
+    report.clone().with_help(translate).to_string()
+}

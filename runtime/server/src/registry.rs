@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use weir_record::{Report, Signature, nearest};
-use weir_sandbox::{digest_of, stored_module};
+use weir_sandbox::{digest_of, forget_compiled, stored_module};
 use weir_storage::local;
 
 use crate::catalog::{ModuleRecord, Pin};
@@ -109,7 +109,10 @@ impl Host {
             Vec::from_iter(self.live_modules(None)?.iter().map(|module| stored_module(store, &module.pin.digest)));
         let sweep = |names: Vec<String>| {
             let paths = names.iter().filter(|name| at_start || name.ends_with(".wasm")).map(|name| store.join(name));
-            paths.filter(|path| !kept.contains(path)).try_for_each(std::fs::remove_file)
+            paths.filter(|path| !kept.contains(path)).try_for_each(|path| {
+                forget_compiled(&self.children.cache, &path.file_stem().unwrap_or_default().to_string_lossy());
+                std::fs::remove_file(path)
+            })
         };
         local::names(store).and_then(sweep).map_err(|error| unusable(store, error))
     }

@@ -1,8 +1,10 @@
 //! Files that survive a crash, and the points at which tests make one.
 
 mod fail_point;
+mod fence;
 pub mod local;
 mod storage;
 
 pub use fail_point::fail_point;
+pub use fence::{Fence, folder_identity};
 pub use storage::{NewFile, Storage, StoredFile};

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use weir_record::{Report, Result};
 
+use crate::Fence;
 use crate::local::{make_folder, names, rename_new, sync_folder, unless_gone};
 
 /// Starts the name of a file that [`Storage::put_new`] has yet to finish.
@@ -18,6 +19,7 @@ const UNFINISHED: &str = ".unfinished-";
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Storage {
     folder: PathBuf,
+    fence: Fence,
 }
 
 /// A file that is being written. It is removed unless it is finished or closed.
@@ -51,7 +53,17 @@ fn unreadable(path: &Path, error: &io::Error) -> Report {
 impl Storage {
     /// The storage in a folder, which need not exist yet.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into() }
+        Self { folder: folder.into(), fence: Fence::default() }
+    }
+
+    /// It touches nothing beyond a fence, whatever links come to lie in or on the way to its folder.
+    pub fn within(self, fence: &Fence) -> Self {
+        Self { fence: fence.clone(), ..self }
+    }
+
+    /// The path of a file that is about to be made or removed.
+    fn changing(&self, name: &str) -> Result<PathBuf> {
+        self.fence.check(&self.folder).map(|()| self.folder.join(name))
     }
 
     /// Its folder.
@@ -61,7 +73,7 @@ impl Storage {
 
     /// Makes the folder, if it is not there.
     pub fn make(&self) -> Result<()> {
-        make_folder(&self.folder).map_err(|error| unwritable(&self.folder, &error))
+        make_folder(&self.changing("")?).map_err(|error| unwritable(&self.folder, &error))
     }
 
     /// The names of its files.
@@ -72,7 +84,7 @@ impl Storage {
     /// Opens a file, if it is there.
     pub fn open(&self, name: &str) -> Result<Option<StoredFile>> {
         let path = self.folder.join(name);
-        let opened = File::open(&path).and_then(|file| Ok(Some((file.metadata()?.len(), file))));
+        let opened = self.fence.open(&path).and_then(|file| Ok(Some((file.metadata()?.len(), file))));
         let opened = unless_gone(opened).map_err(|error| unreadable(&path, &error))?;
         Ok(opened.map(|(size, file)| StoredFile { path, file, size }))
     }
@@ -84,7 +96,7 @@ impl Storage {
 
     /// Starts a file under a name that no other has, for its owner alone. The name is durable only after [`Storage::sync`].
     pub fn create(&self, name: &str) -> Result<NewFile> {
-        let path = self.folder.join(name);
+        let path = self.changing(name)?;
         let file = File::options()
             .write(true)
             .create_new(true)
@@ -111,8 +123,11 @@ impl Storage {
 
     /// Makes an empty file, which a crash of the machine may lose.
     pub fn mark(&self, name: &str) -> Result<()> {
-        let path = self.folder.join(name);
-        File::create(&path).map(drop).map_err(|error| unwritable(&path, &error))
+        let path = self.changing(name)?;
+        match File::create_new(&path) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(unwritable(&path, &error)),
+            _ => Ok(()),
+        }
     }
 
     /// Whether a name is that of a file which [`Storage::put_new`] has not finished.
@@ -135,7 +150,7 @@ impl Storage {
 
     /// Removes a file, if it is there.
     pub fn delete(&self, name: &str) -> Result<()> {
-        let path = self.folder.join(name);
+        let path = self.changing(name)?;
         unless_gone(fs::remove_file(&path)).map_err(|error| unwritable(&path, &error))
     }
 

@@ -34,6 +34,8 @@ fn the_commands_take_a_job_from_its_files_to_its_end() {
     said(&server, "job swap job --back", &["m=m@1"]);
     said(&server, "job rescale job 3", &["running"]);
     said(&server, "job update v1", &["m=m@1"]);
+    server.folder.write("v2/job.yaml", format!("modules: {{ m: '${{MODULE:-m.wasm}}' }}\n{steps}"));
+    server.command("job update v2").run().exits(2, &["a variable that is not given"]);
     server.command("job swap job m@7").run().exits(1, &["error: the server has no module `m@7`\n  help: "]);
     let taken = crate::support::json(&said(&server, "job savepoint job --json", &[]));
     said(&server, "job savepoint job --list", &[taken["path"].as_str().unwrap()]);

@@ -126,3 +126,13 @@ fn a_job_whose_process_is_killed_is_restarted() {
     assert!(server.api.log("job").contains("SIGKILL"));
     assert_exact(&server.output());
 }
+
+#[test]
+fn a_job_that_was_being_drained_does_not_resume_by_itself() {
+    let mut server = Server::with_env(&[], &[("WEIR_FAIL_POINT", "savepoint-copied")]);
+    server.api.submit("steps: [source: { type: sequence, rate: 100 }, sink: { type: discard }]").is(201);
+    server.wait_for_more();
+    assert!(server.api.try_send("POST", "/v1/jobs/job/stop", br#"{ "drain": true }"#).is_none());
+    server.restart(None, &[]);
+    assert_eq!((&server.api.job()["state"], server.api.get("/v1/jobs/job/savepoints")), (&json!("stopped"), json!([])));
+}

@@ -3,12 +3,12 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::harness::{Server, edition};
+use super::harness::{Server, edition, files_under};
 use super::totals::{self, SPLITS, assert_exact, succession};
 
 #[test]
 fn versions_count_from_one_and_never_stand_for_other_bytes() {
-    let Server { api, .. } = &Server::new(&[]);
+    let Server { api, folder, .. } = &Server::new(&[]);
     let first = api.upload("m", &edition(1)).is(201);
     assert!(first["functions"].as_array().unwrap().contains(&json!({
         "name": "sieve", "kind": "filter", "input": "{ value: int64 }", "output": null, "config": null, "state": []
@@ -32,6 +32,7 @@ fn versions_count_from_one_and_never_stand_for_other_bytes() {
     api.send("DELETE", "/v1/jobs/job", "").is(204);
     api.send("DELETE", "/v1/modules/m", "").is(204);
     assert_eq!(api.get("/v1/modules"), json!([]));
+    assert!(["data/modules", "data/cache/compiled"].iter().all(|own| files_under(&folder.path(own)).is_empty()));
 }
 
 #[test]
@@ -51,7 +52,11 @@ fn a_job_goes_on_exactly_through_stops_rescales_updates_and_restarts_of_the_serv
     server.api.post("start", json!({})).refuses(409, &["running already"]);
     assert!(server.api.post("stop", json!({})).is(200)["savepoint"].is_string());
     assert_eq!((server.children(), &server.api.get("/v1/workers")[0]["free"]), (Vec::new(), &json!(64)));
-    server.api.post("stop", json!({})).refuses(409, &["is stopped"]);
+    server.api.post("stop", json!(null)).refuses(409, &["is stopped"]);
+    server
+        .api
+        .update(job.replace("{ interval: 200ms }", "false"))
+        .refuses(409, &["`checkpoint: false`", "cancel the job"]);
     server.api.post("start", json!({})).is(200);
     server.wait_for_more();
 

@@ -47,6 +47,23 @@ fn an_optional_field_needs_no_migration_but_a_required_one_does() {
     let records = server.output();
     assert!(records.iter().map(|record| number(record, "count")).eq(1..=records.len() as i64));
     assert_eq!(records.last().unwrap().get("value"), Some(&Value::Null));
+    server.api.post("swap", swap("m@3")).refuses(409, &["needs a value for `value`, but its state has none"]);
+}
+
+#[test]
+fn the_records_that_a_window_keeps_for_its_function_are_migrated() {
+    let mut server = Server::with_editions(3);
+    let window = "{ id: all, key_by: [key], window: { tumbling: 1000d, time: processing }, process: m.gather }";
+    let steps = format!(
+        "steps: [source: {{ type: sequence, rate: 2000 }}, {{ map: {{ function: m.tag, config: {{ keys: 1 }} }} }}, {window}, sink: {{ type: file, path: out }}]"
+    );
+    server.api.submit(&format!("modules: {{ m: m@1 }}\n{steps}")).is(201);
+    server.wait_for("job", "state", |job| job["steps"][2]["state_entries"].as_u64() > Some(100));
+    server.api.swap_to(3).is(200);
+    server.api.post("stop", json!({ "drain": true })).is(200);
+    let records = Vec::from_iter(server.folder.records("files/out"));
+    assert!(records.iter().map(|record| number(record, "value")).eq(0..records.len() as i64));
+    assert_eq!(succession(&records, 1, "bonus"), [0, 1]);
 }
 
 const REMEMBERING: &str = "parallelism: 2

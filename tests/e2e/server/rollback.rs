@@ -37,7 +37,11 @@ fn a_rewind_that_fails_returns_to_where_the_job_was() {
 #[test]
 fn what_does_not_fit_is_refused_and_the_job_never_notices() {
     let mut server = Server::with_editions(3);
-    server.run(&totals::paced("  - { id: door, filter: m.enter }\n  - { id: marks, flat_map: m.mark }\n"));
+    server.run(
+        &totals::paced("  - { id: door, filter: m.enter }\n  - { id: marks, flat_map: m.mark }\n")
+            .replace("path: out", "path: '${OUT:-out}'"),
+    );
+    server.api.post("swap", json!({})).refuses(400, &["changes nothing"]);
     let (process, api) = (server.children(), &server.api);
     for dry_run in [false, true] {
         for (mut swap, texts) in [
@@ -51,7 +55,7 @@ fn what_does_not_fit_is_refused_and_the_job_never_notices() {
             (json!({ "modules": { "m": "m@9" } }), &["newest version is `m@3`"]),
             (json!({ "modules": { "n": "m@2" } }), &["no module `n`"]),
             (json!({ "back": true }), &["never had other code"]),
-            (json!({}), &["changes nothing"]),
+            (json!({ "config": { "door": {} }, "vars": { "OUT": "other" } }), &["a variable that the job file uses"]),
         ] {
             swap["dry_run"] = dry_run.into();
             api.post("swap", swap).refuses(409, texts);
@@ -119,4 +123,49 @@ fn a_job_without_checkpoints_cannot_be_swapped() {
     server.api.post("savepoints", json!({})).refuses(409, &["`checkpoint: false`"]);
     server.restart(Some(rustix::process::Signal::KILL), &[]);
     assert!(server.wait_for_state("failed")["error"].as_str().unwrap().contains("cannot resume"));
+}
+
+#[test]
+fn a_finished_job_is_not_run_again_by_a_swap_nor_rewound_by_one_that_fails() {
+    let mut server = Server::with_editions(2);
+    let steps = totals::job(", to: 2999, rate: 2000", "", "  - filter: m.fussy\n")
+        .replace("path: out", "path: out, mode: overwrite");
+    server.run(&steps);
+    let savepoint = server.api.post("savepoints", json!({})).is(201);
+    // One of them is under way when the input ends.
+    let swap = |generation| {
+        server.api.post("swap", json!({ "config": { "tag": { "generation": generation } }, "trial": "1ms" }))
+    };
+    (1..1000).map(swap).find(|answer| answer.status != 200).unwrap().is(409);
+    server.wait_for_state("finished");
+    server.api.swap_to(2).refuses(409, &["has finished"]);
+    server
+        .api
+        .post("swap", json!({ "modules": { "m": "m@2" }, "from_savepoint": savepoint["id"] }))
+        .refuses(409, &["will not have"]);
+    assert_eq!(server.api.history().iter().filter(|event| *event == "finished").count(), 1);
+    server.api.post("start", json!({})).is(200);
+    server.wait_for_state("finished");
+    assert_eq!(
+        crate::probes::sorted(crate::probes::numbers(server.folder.records("files/out"), "value")),
+        Vec::from_iter(0..3000)
+    );
+}
+
+#[test]
+fn a_redeployed_config_that_rejects_every_record_is_rolled_back_and_keeps_its_slots() {
+    let mut server = Server::new(&["--slots", "3"]);
+    server.api.upload("m", &crate::support::module("tests/guests/probes")).is(201);
+    let steps = |every| {
+        let call = format!("map: {{ function: m.misbehave, config: {{ how: refuse, every: {every} }} }}");
+        format!(
+            "steps: [source: {{ type: sequence, from: 1, rate: 200 }}, {{ {call}, partition: rebalance, on_error: dead_letter }}, sink: {{ type: file, path: out }}]"
+        )
+    };
+    server.run(&format!("parallelism: 3\n{}", steps(1_000_000)));
+    server.api.submit("{ name: next, steps: [source: { type: sequence, rate: 1 }, sink: { type: discard }] }").is(201);
+    server.api.update(format!("modules: {{ m: m }}\n{}", steps(1))).refuses(409, &["failed on every record"]);
+    assert_eq!(server.api.get("/v1/workers")[0]["jobs"], json!({ "job": 3 }));
+    server.api.update(json!({ "parallelism": 1 })).is(200);
+    server.wait_for("next", "its start", |job| job["state"] == "running");
 }

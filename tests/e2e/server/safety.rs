@@ -41,6 +41,8 @@ fn no_path_leads_outside_the_allowed_folders() {
         assert!(!answer.text.contains("hidden"), "{}", answer.text);
         answer.refuses(400, &["outside the folders that this server allows"]);
     }
+    server.api.submit(&reading("*/../*")).refuses(400, &["`..` after a wildcard"]);
+    server.api.submit(&reading(&"a/".repeat(100_000))).refuses(400, &["shorter than 4096 bytes"]);
     server.api.submit(&reading("-")).refuses(400, &["standard input"]);
 
     fs::remove_file(server.folder.path("files/in/b.txt")).unwrap();
@@ -53,18 +55,46 @@ fn no_path_leads_outside_the_allowed_folders() {
 }
 
 #[test]
+fn checkpoints_and_savepoints_follow_no_link_to_the_outside() {
+    let (mut server, outside) = (Server::new(&[]), Folder::new());
+    let steps = "steps: [source: { type: sequence, rate: 100 }, sink: { type: discard }]";
+    server.api.submit(&format!("checkpoint: {{ url: kept, interval: 1h }}\n{steps}")).is(201);
+    server.wait_for_more();
+    let saved = server.api.post("savepoints", json!({})).is(201)["path"].as_str().unwrap().to_owned();
+    let from = |path: &str| {
+        server.api.submit(&json!({ "job": format!("name: copy\n{steps}"), "from_savepoint": path }).to_string())
+    };
+    fs::create_dir(server.folder.path("files/linked")).unwrap();
+    symlink(format!("{saved}/savepoint"), server.folder.path("files/linked/savepoint")).unwrap();
+    for path in ["linked", "../data/jobs"] {
+        from(path).refuses(400, &["outside the folders"]);
+    }
+    from(&saved).is(201);
+
+    fs::rename(server.folder.path("files/kept"), outside.path("kept")).unwrap();
+    symlink(outside.path("kept"), server.folder.path("files/kept")).unwrap();
+    let before = files_under(&outside.path(""));
+    server.api.post("savepoints", json!({})).refuses(409, &["outside the folders"]);
+    server.api.send("DELETE", "/v1/jobs/job", "").is(204);
+    assert_eq!(files_under(&outside.path("")), before);
+}
+
+#[test]
 fn a_secret_shows_nowhere_and_goes_with_its_job() {
     const SECRET: &str = "correct-horse";
     let mut server = Server::with_env(&[], &[("OWN", SECRET)]);
     server.api.upload("m", &edition(1)).is(201);
     let job = |config| format!("name: job\nmodules: {{ m: m }}\n{}", totals::job(", rate: 1000", config, ""));
     server.api.submit(&job("greeting: '${OWN}'")).refuses(400, &["`OWN` is not set"]);
-    let with_secret = |config| json!({ "job": job(config), "vars": { "WORD": SECRET } }).to_string();
+    let with_secret = |config| {
+        json!({ "job": job(config), "vars": { "WORD": format!("{SECRET}\n{}\n", SECRET.repeat(700)) } }).to_string()
+    };
     let mut seen = vec![
         server.api.submit(&with_secret("keys: '${WORD}'")).text,
         server.api.submit(&with_secret("greeting: '${WORD}'")).text,
     ];
     server.wait_for_more();
+    seen.push(server.api.submit(&json!({ "vars": format!("WORD={SECRET}") }).to_string()).text);
     let swap =
         |key: &str| json!({ "config": { "tag": { key: "${NEXT}" } }, "vars": { "NEXT": format!("{SECRET}-2") } });
     seen.extend([
@@ -112,6 +142,7 @@ fn what_is_past_a_limit_is_refused() {
     let laughs =
         String::from_iter((1..12).map(|at| format!("a{at}: &a{at} [{}]\n", format!("*a{},", at - 1).repeat(9))));
     server.api.submit(&format!("a0: &a0 ha\n{laughs}")).refuses(400, &["too large"]);
+    server.api.submit(&json!({ "job": job(""), "file": "a".repeat(2000) }).to_string()).refuses(400, &["1024 bytes"]);
     server.api.submit(&job("")).is(201);
 
     for (route, length, limit) in [("PUT /v1/modules/m", 257 << 20, "256MiB"), ("POST /v1/jobs", 5 << 20, "4MiB")] {

@@ -131,12 +131,12 @@ impl JobCommand {
             |name: &str, update| client.print(&client.call(Method::PUT, &of_job(name, ""), &update)?, showing::change);
         match self {
             Self::Submit { job, more } => {
-                let (_, submission) = more.submission(client, &job, None)?;
+                let (_, submission) = more.submission(client, &job, false)?;
                 client.print(&client.call(Method::POST, "/v1/jobs", &submission)?, showing::submitted)
             }
             Self::Update { job, name, more, dry_run } => {
-                let (name, submission) = more.submission(client, &job, name)?;
-                update(&name, Submission { dry_run, ..submission })
+                let (own, submission) = more.submission(client, &job, true)?;
+                update(&name.unwrap_or(own), Submission { dry_run, ..submission })
             }
             Self::Rescale { name, parallelism } => {
                 update(&name, Submission { parallelism: Some(parallelism.into()), ..Submission::default() })

@@ -112,10 +112,9 @@ pub fn change(change: &Changed) -> Vec<String> {
         false => vec![format!("{name} is {state}{with}")],
     };
     if let Some(id) = savepoint {
-        lines.push(format!(
-            "savepoint {id}; paused {pause_ms:.1} ms; the new code has seen {}",
-            records(change.records)
-        ));
+        let seen = Some(change.records).filter(|&seen| seen > 0 || change.in_place);
+        let seen = seen.map(|seen| format!("; the new code has seen {}", records(seen))).unwrap_or_default();
+        lines.push(format!("savepoint {id}; paused {pause_ms:.1} ms{seen}"));
     }
     lines.extend(paths(&change.paths).filter(|_| !change.in_place));
     lines.extend(

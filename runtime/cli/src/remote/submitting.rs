@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::Args;
 use weir_plan::{MAX_PARALLELISM, Outline};
-use weir_record::{Result, printable};
+use weir_record::{Report, Result, printable};
 use weir_server::model::{Submission, Variable};
 
 use super::client::Client;
@@ -55,16 +55,20 @@ pub fn upload_if_local(client: &Client, base: &Path, target: &str) -> Result<Opt
 
 impl SubmitArguments {
     /// The job's name, and the request.
-    pub fn submission(self, client: &Client, job: &Path, name: Option<String>) -> Result<(String, Submission)> {
+    pub fn submission(self, client: &Client, job: &Path, is_update: bool) -> Result<(String, Submission)> {
         let (path, text) = read_text(job)?;
         let file = path.display().to_string();
         let (outline, vars) = outline(&text, &file, &self.variables)?;
+        if is_update && !outline.is_certain {
+            return Err(Report::invalid("the job's `name` or `modules` has a variable that is not given")
+                .at(&file)
+                .help("give it with `--var`, even if it has a default: only the server knows its last value"));
+        }
         let mut modules = BTreeMap::new();
         for module in outline.modules {
             let uploaded = upload_if_local(client, path.parent().unwrap_or(Path::new("")), &module.target);
-            let in_job = |report: weir_record::Report| {
-                report.within(format!("module `{}` cannot be used", module.alias)).at(&module.place)
-            };
+            let in_job =
+                |report: Report| report.within(format!("module `{}` cannot be used", module.alias)).at(&module.place);
             modules.extend(uploaded.map_err(in_job)?.map(|pinned| (module.alias, pinned)));
         }
         let (Self { parallelism, from_savepoint, consent, .. }, job, file) = (self, Some(text), Some(file));
@@ -82,6 +86,6 @@ impl SubmitArguments {
             input_unchanged,
             dry_run: false,
         };
-        Ok((name.unwrap_or(outline.name), submission))
+        Ok((outline.name, submission))
     }
 }

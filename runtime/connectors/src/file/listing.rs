@@ -75,12 +75,12 @@ impl Location {
                     Path::new(".").join(&self.base).join(plain).is_dir()
                 };
                 if found.is_empty() && !(is_watched && has_folder()) {
-                    let help = walk.skipped_note().unwrap_or(RELATIVE.into());
+                    let help = walk.skipped_note().unwrap_or_else(|| self.where_paths_start());
                     return Err(Report::invalid(format!("no file matches `{}`", path.display())).help(help));
                 }
                 found.iter().try_for_each(|found| walk.visit(found))?;
             }
-            Ok(false) => return Err(missing(path)),
+            Ok(false) => return Err(missing(path, self.where_paths_start())),
             _ => walk.visit(path)?,
         }
         walk.files.sort_by_cached_key(|(path, _)| (natural_order(path), path.clone()));
@@ -88,7 +88,21 @@ impl Location {
         Ok(Listing { skipped: walk.skipped_note(), files: walk.files })
     }
 
+    fn where_paths_start(&self) -> String {
+        match self.fence.is_open() {
+            true => "a relative path starts at the job file's folder".into(),
+            false => "put it there on the server, since no data is uploaded; a relative path starts at its first `--allow-path`".into(),
+        }
+    }
+
     fn matches(&self) -> Result<Vec<PathBuf>> {
+        // Each such step would multiply the matches.
+        let mut wild = Path::new(&self.written).iter().skip_while(|part| !part.to_string_lossy().contains(WILDCARDS));
+        if wild.any(|part| part == "..") {
+            return Err(
+                Report::invalid("a pattern cannot have `..` after a wildcard").help("write the path without it")
+            );
+        }
         let pattern = Path::new(&Pattern::escape(&self.base.to_string_lossy())).join(&self.written);
         let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
         let found = glob::glob_with(&pattern.to_string_lossy(), options).map_err(|error| {
@@ -168,14 +182,12 @@ fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]))
 }
 
-const RELATIVE: &str = "a relative path starts at the job file's folder";
-
-fn missing(path: &Path) -> Report {
+fn missing(path: &Path, otherwise: String) -> Report {
     let folder = Path::new(".").join(path.parent().unwrap_or(path));
     let neighbours = fs::read_dir(folder).into_iter().flatten().flatten().take(10_000);
     let names = Vec::from_iter(neighbours.filter_map(|entry| entry.file_name().into_string().ok()));
     let near = path.file_name().and_then(|name| nearest(name.to_str()?, names.iter().map(String::as_str)));
-    let help = near.map_or(RELATIVE.into(), |name| format!("did you mean `{}`?", path.with_file_name(name).display()));
+    let help = near.map_or(otherwise, |name| format!("did you mean `{}`?", path.with_file_name(name).display()));
     Report::invalid(format!("there is no file `{}`", path.display())).help(help)
 }
 

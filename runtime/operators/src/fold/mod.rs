@@ -58,7 +58,7 @@ pub fn folder(
 
     let (input, visible) = (&node.input, node.visible);
     Ok(match fold {
-        Fold::Reduce(function) => Box::new(reduce::Reduce::new(caller(function)?, function.signature.output.schema())),
+        Fold::Reduce(function) => Box::new(reduce::Reduce::new(caller(function)?, &function.signature.output)),
         Fold::Sum(field) => Box::new(BuiltIn::of_field(input, visible, key, field, Combine::Sum)),
         Fold::Extreme(end, field) => Box::new(BuiltIn::of_field(input, visible, key, field, Combine::Extreme(*end))),
         Fold::ExtremeBy(end, field) => Box::new(BuiltIn::of_winner(input, visible, key, field, *end)),

@@ -13,8 +13,8 @@ use crate::OpenFunction;
 pub struct Migration(Kind);
 
 enum Kind {
-    /// The rows of this section end in a record.
-    Records(Section, Box<Conversion>),
+    /// The rows of this section end in a record, and then so many columns of the operator's own.
+    Records(Section, Box<Conversion>, usize),
     /// For each state of a process function: what it was, its index now, and the way for its values.
     States(Vec<(StateSignature, usize, Conversion)>),
 }
@@ -36,11 +36,14 @@ impl Migration {
             other => other.function(),
         };
         let records = |section, old: &Schema, new: &Schema| {
-            let (old, new) = (Type::Struct(old.clone()), Type::Struct(new.clone()));
+            let is_reducer = function.is_some_and(|function| function.signature.kind == weir_record::Kind::Reduce);
+            let own = usize::from(section == Section::Entries && !is_reducer && end_in_own_column(old, new));
+            let [old, new] =
+                [old, new].map(|all| Type::Struct(Schema { fields: all.fields[..all.fields.len() - own].into() }));
             let declared = function.map(|function| function.signature.input.params.clone());
             let wanted = declared.map(|params| weir_record::Shape { bare: false, params }.as_param(""));
             let wanted = wanted.filter(|wanted| wanted.ty() == new).unwrap_or_else(|| Param::nullable("", &new));
-            Ok(Kind::Records(section, Conversion::plan(plan, function, &old, &wanted)?.into()))
+            Ok(Kind::Records(section, Conversion::plan(plan, function, &old, &wanted)?.into(), own))
         };
         let kind = match (old, new, function) {
             _ if old == new => return Ok(None),
@@ -57,7 +60,7 @@ impl Migration {
 
     fn conversions(&mut self) -> Vec<&mut Conversion> {
         match &mut self.0 {
-            Kind::Records(_, conversion) => vec![conversion],
+            Kind::Records(_, conversion, _) => vec![conversion],
             Kind::States(states) => states.iter_mut().map(|(.., conversion)| conversion).collect(),
         }
     }
@@ -76,7 +79,7 @@ impl Migration {
     /// At the first value that a function fails on. No key is ever left out.
     pub fn apply(&mut self, (section, rows): Part) -> Result<Part> {
         let rows = match &mut self.0 {
-            Kind::Records(own, conversion) if section == *own => convert_records(conversion, &rows)?,
+            Kind::Records(of, conversion, own) if section == *of => convert_records(conversion, *own, &rows)?,
             Kind::States(states) if matches!(section, Section::Entries | Section::Broadcast) => {
                 convert_entries(states, &rows)?
             }
@@ -84,6 +87,16 @@ impl Migration {
         };
         Ok((section, rows))
     }
+}
+
+/// Windows and joins keep a record's `order` or `time` after its fields, with a number if one of those has that name.
+fn end_in_own_column(old: &Schema, new: &Schema) -> bool {
+    let stem = |schema: &Schema| {
+        let last = schema.fields.last()?;
+        let stem = last.name.trim_end_matches(|c: char| c == '_' || c.is_ascii_digit());
+        ["order", "time"].into_iter().find(|own| *own == stem).map(|own| (own, last.ty.clone()))
+    };
+    stem(old).is_some() && stem(old) == stem(new)
 }
 
 fn plan_state(plan: &Plan, function: &Function, old: &StateSignature) -> Result<(StateSignature, usize, Conversion)> {
@@ -100,13 +113,14 @@ fn plan_state(plan: &Plan, function: &Function, old: &StateSignature) -> Result<
     Ok((old.clone(), at, conversion.map_err(in_state)?))
 }
 
-fn convert_records(conversion: &mut Conversion, rows: &Batch) -> Result<Batch> {
+fn convert_records(conversion: &mut Conversion, own: usize, rows: &Batch) -> Result<Batch> {
     let [old, new] = conversion.schemas();
-    let split = rows.columns().len().checked_sub(old.fields.len()).ok_or_else(garbled)?;
-    let (lead, record) = rows.columns().split_at(split);
+    let split = rows.columns().len().checked_sub(old.fields.len() + own).ok_or_else(garbled)?;
+    let (lead, rest) = rows.columns().split_at(split);
+    let (record, own) = rest.split_at(old.fields.len());
     let records = Batch::new(rows.rows(), record.to_vec()).to_rows().into_iter().map(Value::Struct).collect();
     let converted = Vec::from_iter(conversion.apply(records)?.into_iter().map(|record| record.parts().to_vec()));
-    Ok(Batch::new(rows.rows(), [lead, Batch::from_rows(&new, &converted).columns()].concat()))
+    Ok(Batch::new(rows.rows(), [lead, Batch::from_rows(&new, &converted).columns(), own].concat()))
 }
 
 /// Each row ends in a state's index and its data: a value, a list's items, or a map's key and value.

@@ -36,9 +36,13 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn open(data_dir: &Path) -> Outcome<Self> {
-        let (folder, variables) = (data_dir.join("catalog"), data_dir.join("variables"));
+        let folder = data_dir.join("catalog");
         let config = sled::Config::new().path(&folder).cache_capacity(CACHE_BYTES).flush_every_ms(None);
-        let database = config.open().map_err(|error| unusable(&folder, error))?;
+        Self::over(config.open().map_err(|error| unusable(&folder, error))?, data_dir)
+    }
+
+    fn over(database: sled::Db, data_dir: &Path) -> Outcome<Self> {
+        let (folder, variables) = (data_dir.join("catalog"), data_dir.join("variables"));
         local::make_folder(&variables).map_err(|error| unusable(&variables, error))?;
         let catalog = Self { database, folder, variables, modules: Mutex::default() };
         match catalog.get("format")? {
@@ -146,4 +150,34 @@ impl Catalog {
 
 fn module_key(pin: &Pin) -> String {
     format!("module/{}/{:010}", pin.name, pin.version)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn catalog_with(folder: &Path, entries: &Value) -> Outcome<Catalog> {
+        let database = sled::open(folder.join("catalog")).unwrap();
+        for (key, value) in entries.as_object().unwrap() {
+            database.insert(key, value.to_string().as_bytes()).unwrap();
+        }
+        Catalog::over(database, folder)
+    }
+
+    #[test]
+    fn a_catalog_of_format_1_is_read_whole_and_a_newer_one_is_refused() {
+        let [folder, newer] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let stored: Value =
+            serde_json::from_str(include_str!("../../../../tests/stored/format-1/catalog.json")).unwrap();
+        let catalog = catalog_with(folder.path(), &stored).unwrap();
+        let job = catalog.jobs().unwrap().remove(0);
+        assert_eq!(json!(job), stored["job/shop"]);
+        for pin in job.pins() {
+            assert_eq!(json!(catalog.module(pin).unwrap()), stored[module_key(pin)]);
+        }
+        let refusal = catalog_with(newer.path(), &json!({ "format": 2 })).err().unwrap();
+        assert!(refusal.report.message().contains("a newer version"));
+    }
 }

@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use serde::de::IgnoredAny;
 use weir_record::Report;
 
-use super::plumbing::{blocking, parse, read_small};
+use super::plumbing::{blocking, parse, read_small, unmarked};
 use crate::jobs::Jobs;
 use crate::model::{
     Changed, Job, LogQuery, Logs, Savepoint, StartRequest, StopRequest, Stopped, Submission, SwapRequest,
@@ -18,10 +18,14 @@ use crate::problem::Outcome;
 
 type Server = State<Arc<Jobs>>;
 
-/// A body is a job file, unless it is a JSON object without `steps`.
+/// A body is a job file, unless it is a JSON object that has neither `steps` nor `name`, or starts as one with `job`.
 fn submission(body: &[u8]) -> Outcome<Submission> {
-    let keys = serde_json::from_slice::<std::collections::BTreeMap<String, IgnoredAny>>(body);
-    if keys.is_ok_and(|keys| !keys.contains_key("steps")) {
+    let json = unmarked(body);
+    let is_request = match serde_json::from_slice::<std::collections::BTreeMap<String, IgnoredAny>>(json) {
+        Ok(keys) => keys.contains_key("job") || !(keys.contains_key("steps") || keys.contains_key("name")),
+        Err(_) => json.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"job\"")),
+    };
+    if is_request {
         return parse(body);
     }
     let text =

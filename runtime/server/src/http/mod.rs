@@ -19,10 +19,7 @@ use crate::access::{Token, reached_at};
 use crate::host::Host;
 use crate::jobs::Jobs;
 use crate::tls::{self, Certificate};
-use crate::{LocalServer, Settings, tell};
-
-/// How long a connection may be silent before it has sent a request's head.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::{Encryption, LocalServer, Settings, tell};
 
 /// How long the requests that are under way may take once the jobs have stopped.
 const LAST_ANSWERS: Duration = Duration::from_secs(2);
@@ -42,7 +39,11 @@ pub fn serve(settings: Settings, wants_stop: impl Fn() -> bool + Send + 'static)
     let address = listener.set_nonblocking(true).and_then(|()| listener.local_addr()).map_err(unusable)?;
     let Settings { data_dir, token: given, encryption, allowed_paths, .. } = &host.settings;
     let token_file = data_dir.join("token");
-    let token = Token::new(given.as_deref(), &token_file, address.ip().is_loopback())?;
+    let token = Token::new(
+        given.as_deref(),
+        &token_file,
+        address.ip().is_loopback() && !matches!(encryption, Encryption::Proxy),
+    )?;
     let certificate = tls::certificate(encryption, address.ip(), data_dir)?;
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().thread_keep_alive(Duration::from_secs(1)).build();
@@ -96,7 +97,7 @@ async fn accept(
     handle: axum_server::Handle<SocketAddr>,
 ) -> std::io::Result<()> {
     let mut server = axum_server::from_tcp(listener)?.handle(handle).acceptor(axum_server::accept::NoDelayAcceptor);
-    server.http_builder().http1().timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
+    server.http_builder().http1().timer(TokioTimer::new()).header_read_timeout(plumbing::SILENCE);
     match tls {
         Some(tls) => {
             server.map(|plain| RustlsAcceptor::new(tls).acceptor(plain)).serve(router.into_make_service()).await

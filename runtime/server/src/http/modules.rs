@@ -42,7 +42,7 @@ pub async fn upload(
 ) -> Outcome<(StatusCode, Json<Module>)> {
     let turn = UPLOADS.acquire().await.map_err(Report::internal)?;
     let bytes = read(body, MAX_MODULE_BYTES, "strip the module's debug info").await?;
-    let (module, is_new) = blocking(move || jobs.host.upload(&name, bytes.into()).inspect(|_| drop(turn))).await?;
+    let (module, is_new) = blocking(move || jobs.host.upload(&name, bytes).inspect(|_| drop(turn))).await?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(module)))
 }
 

@@ -1,18 +1,21 @@
 //! What every route does alike: the token, bodies, and errors as `application/problem+json`.
 
+use std::time::Duration;
+
 use axum::Json;
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
-use weir_options::show_size;
+use weir_options::{show_duration, show_size};
 use weir_record::Report;
 
 use crate::access::Token;
 use crate::model::ProblemDetails;
-use crate::problem::{Outcome, Problem};
+use crate::problem::{Outcome, Problem, shown};
 
 pub const PROBLEM: &str = "application/problem+json";
 
@@ -22,9 +25,12 @@ pub const OPEN: [&str; 2] = ["/healthz", "/openapi.json"];
 /// The most bytes of any body but a module.
 const MAX_BODY: u64 = 4 << 20;
 
+/// How long a client may be silent before it has sent a request's head, or in the middle of its body.
+pub const SILENCE: Duration = Duration::from_secs(30);
+
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let (title, status, detail) = (self.report.message().into(), self.status.as_u16(), self.report.to_string());
+        let (title, status, detail) = (self.report.message().into(), self.status.as_u16(), shown(&self.report));
         (self.status, [(header::CONTENT_TYPE, PROBLEM)], Json(ProblemDetails { title, status, detail })).into_response()
     }
 }
@@ -66,7 +72,7 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Outcome<T> + Sen
 }
 
 /// A body of up to `most` bytes. One that says that it is larger is refused unread.
-pub async fn read(body: Body, most: u64, remedy: &str) -> Outcome<Bytes> {
+pub async fn read(mut body: Body, most: u64, remedy: &str) -> Outcome<Vec<u8>> {
     let too_large = || {
         let report = Report::invalid(format!("the request is larger than {}", show_size(most))).help(remedy);
         Problem { status: StatusCode::PAYLOAD_TOO_LARGE, report }
@@ -74,19 +80,37 @@ pub async fn read(body: Body, most: u64, remedy: &str) -> Outcome<Bytes> {
     if body.size_hint().lower() > most {
         return Err(too_large());
     }
-    axum::body::to_bytes(body, most as usize).await.map_err(|error| match error.into_inner() {
-        error if error.is::<http_body_util::LengthLimitError>() => too_large(),
-        error => Report::invalid(format!("the request was cut short: {error}")).help("send it again").into(),
-    })
+    let cut_short = |how: String| Report::invalid(format!("the request was cut short: {how}")).help("send it again");
+    let (silent, mut bytes) = (|_| cut_short(format!("nothing came for {}", show_duration(SILENCE))), Vec::new());
+    while let Some(frame) = tokio::time::timeout(SILENCE, body.frame()).await.map_err(silent)? {
+        bytes.extend_from_slice(&frame.map_err(|error| cut_short(error.to_string()))?.into_data().unwrap_or_default());
+        if bytes.len() as u64 > most {
+            return Err(too_large());
+        }
+    }
+    Ok(bytes)
 }
 
-pub async fn read_small(body: Body) -> Outcome<Bytes> {
+pub async fn read_small(body: Body) -> Outcome<Vec<u8>> {
     read(body, MAX_BODY, "move records out of the job file, into a file that a `file` source reads").await
+}
+
+/// A body without the mark that some editors put before UTF-8.
+pub fn unmarked(body: &[u8]) -> &[u8] {
+    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii()
 }
 
 /// A JSON body, whatever its content type says. An empty one is the default.
 pub fn parse<T: DeserializeOwned + Default>(body: &[u8]) -> Outcome<T> {
-    let invalid =
-        |error| Report::invalid(format!("the request is not valid: {error}")).help("see `/openapi.json`").into();
-    if body.trim_ascii().is_empty() { Ok(T::default()) } else { serde_json::from_slice(body).map_err(invalid) }
+    let invalid = |error: serde_json::Error| {
+        let text = error.to_string();
+        // The value that serde quotes may be a secret in the wrong place.
+        let expected = text.rsplit_once(", expected").filter(|_| text.starts_with("invalid "));
+        let fault = expected.map_or(text.clone(), |(_, rest)| format!("expected{rest}"));
+        Report::invalid(format!("the request is not valid: {fault}")).help("see `/openapi.json`").into()
+    };
+    match unmarked(body) {
+        b"" | b"null" => Ok(T::default()),
+        json => serde_json::from_slice(json).map_err(invalid),
+    }
 }

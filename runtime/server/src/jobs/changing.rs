@@ -1,37 +1,34 @@
-//! Submitting, starting, updating and swapping. All are one thing: a revision is checked, recorded as pending, and run.
-//!
-//! A swap is done in place by the job's life if it can be. Otherwise the job stops with a savepoint and starts again on
-//! trial. Either way the old revision stays the job's until the new one has taken a checkpoint.
+//! Submitting, starting, updating and swapping. All are one thing: a revision is planned, checked, and rolled out.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use weir_control::{Answer, Consent, Ending, Intent, Program, Request, RunOptions, Stop, Swap, Trial};
+use weir_control::{Consent, Intent, Program, RunOptions, Trial};
 use weir_options::{parse_duration, show_duration};
 use weir_plan::{Operation, Plan, Succession};
 use weir_record::Report;
-use weir_storage::fail_point;
 
 use super::Job;
-use super::draft::{Draft, require_use};
-use super::job::history_entry;
+use super::draft::{Draft, require_sense, require_use};
 use super::view::Outline;
 use crate::catalog::Course;
-use crate::model::{Changed, StartRequest, State, Submission, SwapRequest};
+use crate::model::{Changed, StartRequest, Submission, SwapRequest};
 use crate::problem::{Outcome, Problem};
 
 const LONGEST_TRIAL: Duration = Duration::from_secs(600);
 
 /// A revision that has been planned, and how it is to start.
-struct Change {
-    event: &'static str,
-    draft: Draft,
-    program: Program,
-    options: RunOptions,
+pub(super) struct Change {
+    pub event: &'static str,
+    pub draft: Draft,
+    pub program: Program,
+    pub options: RunOptions,
     /// What the history says of it.
-    details: Vec<String>,
+    pub details: Vec<String>,
+    /// Whether it may run a job that has finished.
+    pub may_rerun: bool,
     /// The answer so far.
-    answer: Changed,
+    pub answer: Changed,
 }
 
 fn consent(drop_state: &[String], keys_unchanged: &[String], input_unchanged: &[String]) -> Consent {
@@ -53,7 +50,7 @@ impl Job {
     pub(super) fn begin(self: &Arc<Self>, draft: Draft, submission: &Submission) -> Outcome<()> {
         let Submission { drop_state, keys_unchanged, input_unchanged, from_savepoint, .. } = submission;
         // A crash may have come between the cancelling of an earlier job of this name and the deleting of its state.
-        weir_control::forget(&self.host.state_dir(&self.name), &self.record().id)?;
+        weir_control::forget(&self.host.state_dir(&self.name), &self.host.fence, &self.record().id)?;
         let change =
             self.plan("submitted", draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)?;
         let options = RunOptions { intent: Intent::ResumeIfSame, ..change.options.clone() };
@@ -72,17 +69,21 @@ impl Job {
             let report = Report::failed(format!("job `{}` is {} already", self.name, self.status().state()));
             return Err(Problem::conflict(report.help("to rewind it, swap with `from_savepoint`")));
         }
-        let draft = Draft::next(&self.host, &self.record())?;
+        let draft = self.draft()?;
         let change = self.plan("started", draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint);
         let change = change.map_err(Problem::refused)?;
         self.check_stored(&change)?;
-        self.launch(change).map(|answer| Changed { state: self.wait_for_start(), ..answer })
+        let (answer, state) = (self.launch(change)?, self.wait_for_start());
+        match self.status().ending.clone() {
+            Some(Err(fault)) => Err(Problem::conflict(fault)),
+            _ => Ok(Changed { state, ..answer }),
+        }
     }
 
     pub fn update_to(self: &Arc<Self>, submission: &Submission) -> Outcome<Changed> {
         let Submission { drop_state, keys_unchanged, input_unchanged, from_savepoint, .. } = submission;
         let _turn = self.turn()?;
-        let draft = Draft::next(&self.host, &self.record())?.updated(&self.host, submission)?;
+        let draft = self.draft()?.updated(&self.host, submission)?;
         let mut change =
             self.plan("updated", draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)?;
         change.details.extend(submission.parallelism.map(|parallelism| format!("parallelism {parallelism}")));
@@ -100,13 +101,10 @@ impl Job {
                     .help(format!("give up to {most}, such as `30s`"))
             })
         });
-        let (length, _turn, record) = (length.transpose()?, self.turn()?, self.record());
-        if record.course == Course::Finished && from_savepoint.is_none() {
-            let report = Report::failed(format!("job `{}` has finished", self.name));
-            return Err(Problem::conflict(report.help("an update runs it again, from the beginning")));
-        }
-        let mut change = Draft::next(&self.host, &record)
-            .and_then(|draft| draft.swapped(&self.host, record.previous.as_ref(), swap))
+        let (length, _turn) = (require_sense(swap).and(Ok(length.transpose()?))?, self.turn()?);
+        let mut change = self
+            .draft()
+            .and_then(|draft| draft.swapped(&self.host, self.record().previous.as_ref(), swap))
             .and_then(|draft| {
                 self.plan("swapped", draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)
             })
@@ -134,14 +132,24 @@ impl Job {
         self.redeploy(change)
     }
 
+    /// Its next revision, as yet unchanged. A change that an unreadable manifest has left in doubt is settled first.
+    fn draft(&self) -> Outcome<Draft> {
+        self.settle(None).and_then(|_| Draft::next(&self.host, &self.record()))
+    }
+
     fn plan(&self, event: &'static str, draft: Draft, consent: Consent, savepoint: &Option<String>) -> Outcome<Change> {
-        let (program, record) = (draft.plan(&self.host)?, self.record());
+        let (record, program) = (self.record(), draft.plan(&self.host)?);
         let from_savepoint = savepoint.as_ref().map(|id| self.host.find_savepoint(&self.name, id)).transpose()?;
-        let is_new = |digest: &String| record.current.code.pins().all(|pin| pin.digest != *digest);
-        let trial = Trial {
-            length: None,
-            new_modules: draft.revision.code.pins().map(|pin| pin.digest.clone()).filter(is_new).collect(),
+        let watched = match self.running_plan() {
+            Some(running) => program.plan.new_functions(Some(&running.plan)),
+            None if matches!(event, "submitted" | "started") => Vec::new(),
+            None => {
+                let before = Draft::current(&self.host, &record).and_then(|before| before.plan(&self.host)).ok();
+                program.plan.new_functions(before.as_ref().map(|before| &before.plan))
+            }
         };
+        let trial = Trial { length: None, watched };
+        let may_rerun = savepoint.is_some() || (event == "updated" && record.course == Course::Finished);
         let mut details = Vec::from_iter(savepoint.iter().map(|id| format!("from savepoint {id}")));
         details.extend(consent.drop_state.iter().map(|step| format!("without the state of `{step}`")));
         let answer = Changed {
@@ -159,10 +167,10 @@ impl Job {
         };
         let options =
             RunOptions { intent: Intent::Resume, from_savepoint, consent, trial: Some(trial), ..RunOptions::default() };
-        Ok(Change { event, draft, program, options, details, answer })
+        Ok(Change { event, draft, program, options, details, may_rerun, answer })
     }
 
-    fn running_plan(&self) -> Option<Arc<Outline>> {
+    pub(super) fn running_plan(&self) -> Option<Arc<Outline>> {
         let status = self.wait_until(|status| status.life.is_none() || status.outline.is_some());
         status.life.as_ref().and(status.outline.clone())
     }
@@ -184,139 +192,18 @@ impl Job {
         }
     }
 
-    fn check_stored(&self, change: &Change) -> Outcome<()> {
+    pub(super) fn check_stored(&self, change: &Change) -> Outcome<()> {
         weir_control::preview(&change.program.plan, &change.options).map(drop).map_err(Problem::conflict)
     }
 
-    fn probe(&self, change: &Change) -> Outcome<()> {
+    pub(super) fn probe(&self, change: &Change) -> Outcome<()> {
         self.host.children.probe(&change.program.plan, self.host.settings.compile_time).map_err(Problem::conflict)
     }
-
-    fn record_as_pending(&self, Change { event, draft, details, answer, .. }: &Change) -> Outcome<()> {
-        let detail = Some(details.join("; ")).filter(|detail| !detail.is_empty());
-        let entry = history_entry(event, &draft.revision.code, answer.savepoint.clone(), detail);
-        self.host.catalog.put_variables(&draft.revision, &draft.variables)?;
-        self.write(|record| record.pending = Some((draft.revision.clone(), entry)))?;
-        fail_point("change-pending");
-        Ok(())
-    }
-
-    /// Starts a job that is at rest. Only if that could lose state is it on trial, and waited for.
-    fn launch(self: &Arc<Self>, mut change: Change) -> Outcome<Changed> {
-        let RunOptions { from_savepoint, consent, .. } = &change.options;
-        let is_plain =
-            matches!(change.event, "submitted" | "started") && from_savepoint.is_none() && consent.is_empty();
-        if !is_plain && change.program.plan.recovery.checkpoints.is_some() {
-            return self.try_out(change, Instant::now());
-        }
-        self.record_as_pending(&change)?;
-        self.promote()?;
-        change.options.trial = None;
-        self.spawn(Some(change.program), change.options)?;
-        Ok(Changed { state: State::Starting, ..change.answer })
-    }
-
-    /// Gives the reason if the job has to be redeployed after all.
-    fn swap_in_place(&self, change: &mut Change) -> Outcome<Option<String>> {
-        let (id, savepoint) = self.next_savepoint();
-        change.answer.savepoint = Some(id);
-        self.record_as_pending(change)?;
-        let (program, consent) = (change.program.clone(), change.options.consent.clone());
-        let trial = change.options.trial.as_ref().and_then(|trial| trial.length);
-        let held = match self.ask(Request::Swap(Swap { program, consent, savepoint, trial }.into())) {
-            Answer::Held(held) => held,
-            Answer::Unserved(why) => return self.settle(None).map(|_| Some(why)),
-            Answer::Refused(report) => return self.settle(None).and(Err(Problem::conflict(report))),
-            Answer::RolledBack(fault) => return Err(self.rolled_back(fault, &change.program.plan)),
-            Answer::Saved => return Err(Report::internal("a swap was taken for a savepoint").into()),
-        };
-        self.update(|status| status.outline = Some(Outline::of(&change.program.plan)));
-        let answer = &mut change.answer;
-        (answer.pause_ms, answer.records, answer.in_place) = (held.pause.as_secs_f64() * 1e3, held.records, true);
-        Ok(None)
-    }
-
-    fn redeploy(self: &Arc<Self>, mut change: Change) -> Outcome<Changed> {
-        self.check_stored(&change)?;
-        self.probe(&change)?;
-        change.answer.savepoint = None;
-        if change.answer.dry_run {
-            return Ok(change.answer);
-        }
-        let Some(running) = self.running_plan() else {
-            // A stop has left a savepoint already, and damaged state must not keep a job from leaving it behind.
-            change.answer.savepoint =
-                (self.record().course == Course::Failed).then(|| self.save_newest().ok()).flatten().flatten();
-            return self.launch(change);
-        };
-        let held = self.status().slots;
-        self.require_slots(change.program.plan.workers().max(held))?;
-        let (stopped, ending) = (Instant::now(), self.halt(Stop::Suspend));
-        if let Some(Ok(Ending::InputEnded)) = ending {
-            return Err(Problem::conflict(Report::failed(format!("job `{}` has finished meanwhile", self.name))));
-        }
-        fail_point("change-stopped");
-        change.answer.notes.extend(
-            unreplayable(&running.plan)
-                .map(|step| format!("step `{step}` has connected again, and what was in transit to it is lost")),
-        );
-        let tried = self.save_newest().and_then(|savepoint| {
-            change.answer.savepoint = savepoint;
-            self.try_out(change, stopped)
-        });
-        if tried.is_err() && self.record().course == Course::Running && self.resume().is_ok() {
-            self.wait_for_start();
-        }
-        tried
-    }
-
-    fn require_slots(&self, wanted: usize) -> Outcome<()> {
-        self.hold_slots(wanted).map_err(|lack| {
-            let report = Report::failed(format!("job `{}` cannot be changed now: {lack}", self.name));
-            Problem::conflict(report.help("stop another job, or start the server with more `--slots`"))
-        })
-    }
-
-    /// Runs a change until it has held. The job has had no output `since` then.
-    fn try_out(self: &Arc<Self>, change: Change, since: Instant) -> Outcome<Changed> {
-        self.require_slots(change.program.plan.workers())?;
-        self.record_as_pending(&change)?;
-        let Change { program, options, answer, .. } = change;
-        let spawned = self.spawn(Some(program.clone()), options);
-        if let Some(Answer::Held(held)) = spawned.as_ref().ok().and_then(|()| self.wait_for_answer()) {
-            let pause_ms = (held.started - since).as_secs_f64() * 1e3;
-            return Ok(Changed { state: self.status().state(), pause_ms, records: held.records, ..answer });
-        }
-        let fault = self.wait_until(|status| status.life.is_none()).ending.clone().and_then(Result::err);
-        let fault = spawned.err().map(Report::from).or(fault);
-        Err(self.rolled_back(fault.unwrap_or_else(|| Report::failed("the job has ended meanwhile")), &program.plan))
-    }
-
-    fn rolled_back(&self, fault: Report, plan: &Plan) -> Problem {
-        let report = match self.settle(Some(&fault)) {
-            Ok(false) => fault.within("the change has failed, and the job is as it was before"),
-            Ok(true) => {
-                let report = fault.within("the change has held, but the job has failed since");
-                return self.conclude(Course::Failed, None, Some(&report)).err().unwrap_or(Problem::conflict(report));
-            }
-            Err(problem) => return problem,
-        };
-        self.wait_for_start();
-        Problem::conflict(unreplayable(plan).fold(report, |report, step| {
-            report.detail(format!("step `{step}` cannot be read again, so what it gave the new code is lost"))
-        }))
-    }
-}
-
-fn unreplayable(plan: &Plan) -> impl Iterator<Item = &str> {
-    let is_lossy =
-        |node: usize| matches!(&plan.nodes[node].operation, Operation::Source(source) if !source.can_replay());
-    plan.steps.iter().filter(move |step| is_lossy(step.node)).map(|step| &step.name[..])
 }
 
 fn require_checkpoints(plan: &Plan, consequence: &str) -> Outcome<()> {
     plan.recovery.checkpoints.map(drop).ok_or_else(|| {
         let report = Report::failed(format!("a job with `checkpoint: false` {consequence}"));
-        Problem::conflict(report.help("stop it and update it, which runs it from the beginning"))
+        Problem::conflict(report.help("cancel it and submit it again, which runs it from the beginning"))
     })
 }

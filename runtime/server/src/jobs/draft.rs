@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use weir_control::Program;
 use weir_options::show_size;
-use weir_plan::{Amendment, JobFile, ModuleRef, Operation, Plan, PlanContext, Terms};
+use weir_plan::{Amendment, JobFile, ModuleRef, Operation, Outline, Plan, PlanContext, Terms};
 use weir_record::{Report, nearest};
 
 use crate::catalog::{Code, JobRecord, Revision, StepCode, Variables, alias_in_step};
@@ -14,6 +14,9 @@ use crate::host::Host;
 use crate::model::{Submission, SwapRequest, Variable};
 use crate::problem::Outcome;
 use crate::random_hex;
+
+/// Every step's place has a copy of the job file's name.
+const MAX_FILE_NAME: usize = 1024;
 
 #[derive(Clone)]
 pub struct Draft {
@@ -114,20 +117,16 @@ impl Draft {
     }
 
     pub fn swapped(mut self, host: &Host, previous: Option<&Code>, swap: &SwapRequest) -> Outcome<Self> {
-        let invalid = |message: &str, help: &str| Err(Report::invalid(message).help(help).into());
-        let changes =
-            |(name, value): (&String, &Variable)| self.variables.get(name).is_some_and(|old| *old != value.text());
-        let has_code = !swap.modules.is_empty() || !swap.config.is_empty();
-        if swap.back && has_code {
-            return invalid("a swap either goes back or names new code", "leave out `back`, or `modules` and `config`");
-        } else if !swap.back && !has_code && swap.from_savepoint.is_none() {
-            return invalid("the swap changes nothing", "give `modules`, `config` or `back`");
-        } else if !swap.steps.is_empty() && swap.modules.is_empty() {
-            return invalid("`steps` says which steps get the new `modules`, but there are none", "give `modules`");
-        } else if swap.back && previous.is_none() {
-            return invalid("the job has never had other code", "name the modules to swap to");
-        } else if swap.vars.iter().any(changes) {
-            return invalid("a swap cannot change a variable that the job has", "use a new name, or update the job");
+        if swap.back && previous.is_none() {
+            return Err(Report::invalid("the job has never had other code").help("name the modules to swap to").into());
+        }
+        let Revision { text, file, .. } = &self.revision;
+        let used =
+            |variable: &dyn Fn(&str) -> Option<String>| Outline::read(text, file, variable).map(|it| it.variables);
+        let own = |name: &str| self.variables.get(name).cloned();
+        if used(&own)? != used(&|name| swap.vars.get(name).map(Variable::text).or(own(name)))? {
+            let report = Report::invalid("a swap cannot change a variable that the job file uses");
+            return Err(report.help("use another name in `config`, or update the job").into());
         }
         let (job, code) = (self.parse(host)?, &mut self.revision.code);
         require_aliases(&swap.modules, &Vec::from_iter(code.modules.keys().map(String::as_str)))?;
@@ -168,6 +167,11 @@ impl Draft {
             config: own.config.as_ref().map(Value::to_string),
         };
         let Revision { text, file, code, .. } = &self.revision;
+        if file.len() > MAX_FILE_NAME {
+            return Err(Report::invalid(format!("`file` has more than {MAX_FILE_NAME} bytes"))
+                .help("shorten it")
+                .into());
+        }
         let terms = Terms {
             name: Some(self.name.clone()).filter(|name| !name.is_empty()),
             ceiling: Some(host.settings.function_limits),
@@ -207,6 +211,13 @@ fn fit_to_server(plan: &mut Plan, host: &Host) -> Outcome<()> {
         let report = Report::invalid("a job on a server cannot read standard input or a pipe").at(&step.place);
         return Err(report.help("read files or a socket, or run it with `weir run`").into());
     }
+    if plan.workers() > host.slots.count() {
+        plan.notes.push(format!(
+            "it needs {} slots, and waits, since the server has {}",
+            plan.workers(),
+            host.slots.count()
+        ));
+    }
     // A process takes up to twice its state's budget, and its functions need room too.
     let most = host.settings.job_memory / 2;
     if *plan.recovery.memory.get_or_insert(host.settings.job_memory / 3) > most {
@@ -214,6 +225,24 @@ fn fit_to_server(plan: &mut Plan, host: &Host) -> Outcome<()> {
         return Err(report.help("lower it, or start the server with a higher `--max-job-memory`").into());
     }
     Ok(())
+}
+
+/// Refuses a swap that makes no sense for any job.
+pub fn require_sense(swap: &SwapRequest) -> Outcome<()> {
+    let has_code = !swap.modules.is_empty() || !swap.config.is_empty();
+    let (message, help) = match () {
+        () if swap.back && has_code => {
+            ("a swap either goes back or names new code", "leave out `back`, or `modules` and `config`")
+        }
+        () if !swap.back && !has_code && swap.from_savepoint.is_none() => {
+            ("the swap changes nothing", "give `modules`, `config` or `back`")
+        }
+        () if !swap.steps.is_empty() && swap.modules.is_empty() => {
+            ("`steps` says which steps get the new `modules`, but there are none", "give `modules`")
+        }
+        () => return Ok(()),
+    };
+    Err(Report::invalid(message).help(help).into())
 }
 
 /// Refuses a swap for chosen `steps` of which one has no function of the new modules.

@@ -13,7 +13,7 @@ use super::view::Outline;
 use crate::catalog::{Code, Course, JobRecord};
 use crate::host::Host;
 use crate::model::{HistoryEntry, State, Stopped};
-use crate::problem::{Outcome, Problem};
+use crate::problem::{Outcome, Problem, shown};
 use crate::{lock, now, show_time, tell};
 
 /// How long a request that has started a job waits to see it running.
@@ -134,8 +134,9 @@ impl Job {
         result
     }
 
-    /// See [`Slots::hold`](weir_cluster::Slots::hold).
-    pub(super) fn hold_slots(&self, wanted: usize) -> Result<(), String> {
+    /// See [`Slots::hold`](weir_cluster::Slots::hold). While it `may_go_back`, it keeps those that it has.
+    pub(super) fn hold_slots(&self, wanted: usize, may_go_back: bool) -> Result<(), String> {
+        let wanted = if may_go_back { wanted.max(self.status().slots) } else { wanted };
         self.host.slots.hold(&self.name, wanted).map(|()| self.status().slots = wanted)
     }
 
@@ -189,7 +190,7 @@ impl Job {
         self.write(|record| {
             let detail = fault.map(|fault| fault.message().into());
             record.add_to_history(history_entry(&event, &record.current.code, savepoint, detail));
-            (record.course, record.error) = (course, fault.map(ToString::to_string));
+            (record.course, record.error) = (course, fault.map(shown));
         })
     }
 
@@ -209,15 +210,15 @@ impl Job {
         Ok(())
     }
 
-    /// Its newest manifest, if it has one that can be read.
-    pub(super) fn newest(&self) -> Option<Snapshot> {
-        weir_control::newest(&self.host.state_dir(&self.name)).ok().flatten()
+    /// Its newest manifest, if it has one that is not damaged.
+    pub(super) fn newest(&self) -> Outcome<Option<Snapshot>> {
+        weir_control::newest(&self.host.state_dir(&self.name), &self.host.fence).map_err(Problem::conflict)
     }
 
     /// Whether the pending change has held, which the newest manifest alone decides. The catalog follows.
     pub(super) fn settle(&self, fault: Option<&Report>) -> Outcome<bool> {
         let Some((revision, entry)) = self.record().pending.clone() else { return Ok(false) };
-        if self.newest().is_some_and(|newest| newest.manifest.revision.as_ref() == Some(&revision.label)) {
+        if self.newest()?.is_some_and(|newest| newest.manifest.revision.as_ref() == Some(&revision.label)) {
             return self.promote().map(|()| true);
         }
         let savepoint = entry.savepoint.filter(|id| self.has_savepoint(id));
@@ -238,10 +239,16 @@ impl Job {
 
     /// Goes on where the last server process left it.
     pub(super) fn take_up(self: &Arc<Self>) -> Outcome<()> {
-        self.settle(Some(&Report::failed("the server ended before the change had held")))?;
+        if let Err(problem) = self.settle(Some(&Report::failed("the server ended before the change had held"))) {
+            return self.conclude(Course::Failed, None, Some(&problem.report));
+        }
         self.sweep_savepoints();
         let record = self.record();
-        let own = self.newest().filter(|newest| newest.manifest.revision.as_ref() == Some(&record.current.label));
+        let own = self
+            .newest()
+            .ok()
+            .flatten()
+            .filter(|newest| newest.manifest.revision.as_ref() == Some(&record.current.label));
         match record.course {
             Course::Running if own.is_some_and(|newest| newest.manifest.phase == Phase::Finished) => {
                 self.conclude(Course::Finished, None, None)
@@ -271,10 +278,14 @@ impl Job {
         if drain && state != State::Running {
             return Err(refuse("only a running job can be drained"));
         }
+        if drain {
+            // After a crash it must not resume by itself with its time at an end.
+            self.write(|record| record.course = Course::Stopped)?;
+        }
         let ending = self.halt(if drain { Stop::Drain } else { Stop::Suspend });
         let fault = ending.ok_or_else(|| refuse("there is nothing to stop"))?.err();
         let saved = self.save_newest();
-        if self.record().course == Course::Running {
+        if matches!(self.record().course, Course::Running | Course::Stopped) {
             self.conclude(Course::Stopped, saved.clone().ok().flatten(), fault.as_ref())?;
         }
         match (saved?, fault) {
@@ -282,7 +293,7 @@ impl Job {
                 Err(Problem::conflict(fault.within("the job has stopped, but was not drained")))
             }
             (savepoint, fault) => {
-                let (name, error) = (self.name.clone(), fault.map(|fault| fault.to_string()));
+                let (name, error) = (self.name.clone(), fault.as_ref().map(shown));
                 Ok(Stopped { name, state: self.status().state(), savepoint, error })
             }
         }
@@ -311,7 +322,7 @@ impl Job {
             self.status().is_forgotten = true;
             record.revisions().for_each(|revision| self.host.catalog.erase_variables(revision));
             self.sweep_savepoints();
-            if let Err(fault) = weir_control::forget(&self.host.state_dir(&self.name), &record.id) {
+            if let Err(fault) = weir_control::forget(&self.host.state_dir(&self.name), &self.host.fence, &record.id) {
                 self.say(&format!("cancelled, but its state is still there: {}", fault.message()));
             }
         }

@@ -14,7 +14,7 @@ use super::job::{Job, Life};
 use super::view::Outline;
 use crate::catalog::Course;
 use crate::model::State;
-use crate::problem::{Outcome, Problem};
+use crate::problem::{Outcome, Problem, shown};
 
 /// How often a job that lacks slots looks for them.
 const SLOT_TICK: Duration = Duration::from_millis(100);
@@ -64,7 +64,7 @@ impl Job {
     fn live(self: &Arc<Self>, program: Option<Program>, options: &RunOptions) -> Result<Ending> {
         let program = program.map_or_else(|| self.plan_again(), Ok)?;
         let mut watcher = Watcher(self);
-        while let Err(lack) = self.hold_slots(program.plan.workers()) {
+        while let Err(lack) = self.hold_slots(program.plan.workers(), options.trial.is_some()) {
             if self.with_life(|life| life.waiting.replace(lack.clone()).is_none()) == Some(true) {
                 self.say(&format!("waiting: {lack}"));
             } else if watcher.wants_stop().is_some() {
@@ -84,7 +84,7 @@ impl Job {
     fn end(&self, ending: Result<Ending>) {
         let is_steered = self.with_life(|life| life.stop.is_some() || life.is_on_trial) == Some(true);
         if let Err(fault) = &ending {
-            self.log.add("weir", fault.to_string().lines());
+            self.log.add("weir", shown(fault).lines());
         }
         let recorded = match &ending {
             Ok(Ending::InputEnded) => self.conclude(Course::Finished, None, None),
@@ -137,10 +137,10 @@ impl Observer for Watcher<'_> {
     }
 
     fn restarting(&mut self, fault: &Report, wait: Duration) {
-        self.0.log.add("weir", fault.to_string().lines());
+        self.0.log.add("weir", shown(fault).lines());
         self.0.say(&format!("restarting in {}: {}", show_duration(wait), fault.message()));
         self.0.status().restarts += 1;
-        self.0.with_life(|life| (life.state, life.fault) = (State::Recovering, Some(fault.to_string())));
+        self.0.with_life(|life| (life.state, life.fault) = (State::Recovering, Some(shown(fault))));
     }
 
     fn started(&mut self) {
@@ -161,6 +161,9 @@ impl Observer for Watcher<'_> {
             Answer::Held(_) => {
                 self.0.mind(self.0.promote());
                 self.0.with_life(|life| life.is_on_trial = false);
+                let outline = self.0.status().outline.clone();
+                // It asks for no more than it has.
+                outline.into_iter().for_each(|outline| drop(self.0.hold_slots(outline.plan.workers(), false)));
             }
             Answer::RolledBack(_) => _ = self.0.with_life(|life| life.state = State::Recovering),
             _ => {}

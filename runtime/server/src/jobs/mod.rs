@@ -5,6 +5,7 @@ mod draft;
 mod job;
 mod life;
 mod logs;
+mod rollout;
 mod savepoints;
 mod view;
 
@@ -56,7 +57,7 @@ impl Jobs {
     pub fn submit(&self, submission: &Submission) -> Outcome<model::Job> {
         if submission.dry_run {
             return Err(Report::invalid("only an update has a `dry_run`")
-                .help("check a new job with `weir check`")
+                .help("leave it out: a job that is refused leaves no trace")
                 .into());
         }
         let id = random_hex::<6>()?;

@@ -33,11 +33,17 @@ impl Host {
         })
     }
 
-    /// The folder of one of a job's savepoints, or of any in an allowed folder.
+    /// The folder of one of a job's savepoints by its id; or by its path, of any job's or of one in an allowed folder.
     pub(super) fn find_savepoint(&self, job: &str, id_or_path: &str) -> Outcome<PathBuf> {
+        let path = self.base().join(id_or_path);
+        let owner = path.parent().and_then(|folder| folder.file_name()?.to_str()).unwrap_or(job);
         self.savepoint(job, id_or_path).or_else(|problem| {
-            let path = self.base().join(id_or_path);
-            if self.fence.admits(&path) && Snapshot::is_savepoint(&path) { Ok(path) } else { Err(problem) }
+            self.savepoint(owner, &path.to_string_lossy()).or_else(|_| {
+                self.fence.check(&path)?;
+                let names = local::names(&path).ok().filter(|_| Snapshot::is_savepoint(&path)).ok_or(problem)?;
+                names.iter().try_for_each(|name| self.fence.check(&path.join(name)))?;
+                Ok(path.clone())
+            })
         })
     }
 
@@ -64,7 +70,7 @@ impl Job {
 
     /// Makes one of its newest checkpoint, if it has any to go on from.
     pub(super) fn save_newest(&self) -> Outcome<Option<String>> {
-        let Some(newest) = self.newest().filter(|newest| newest.manifest.phase == Phase::Running) else {
+        let Some(newest) = self.newest()?.filter(|newest| newest.manifest.phase == Phase::Running) else {
             return Ok(None);
         };
         let (id, path) = self.next_savepoint();

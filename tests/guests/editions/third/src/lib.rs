@@ -1,6 +1,6 @@
 //! The third edition, whose functions have other types.
 
-use weir_sdk::{BroadcastState, Context, Emitter, ListState, MapState, Record, State, ValueState};
+use weir_sdk::{BroadcastState, Context, Emitter, ListState, MapState, Record, State, ValueState, Window};
 
 #[derive(Record)]
 struct Number {
@@ -79,6 +79,23 @@ fn mark(WithBonus { value, bonus }: WithBonus, out: &mut Emitter<Marked>) {
     out.emit(Marked { value, edition: 3, bonus });
 }
 
+#[derive(Record)]
+struct Tallied {
+    tally: String,
+    value: i64,
+}
+
+#[weir_sdk::migrate]
+fn without_tally(Number { value }: Number) -> Tallied {
+    Tallied { tally: String::new(), value }
+}
+
+#[weir_sdk::window]
+fn gather(_: Window<i64>, all: Vec<Tallied>, out: &mut Emitter<Marked>) {
+    all.into_iter()
+        .for_each(|Tallied { tally, value }| out.emit(Marked { value, edition: 3, bonus: tally.len() as i64 }));
+}
+
 #[weir_sdk::key]
 fn last_digit(number: Number) -> i64 {
     number.value % 10
@@ -138,4 +155,4 @@ fn remember(Number { value }: Number, memory: &mut Memory, cx: &mut Context<Reca
 
 fn learn(_: Number, _: &mut Memory, _: &mut Context<Recalled>) {}
 
-weir_sdk::export!(tag, add, spell_out, sum, mark, last_digit, unwrap_count, to_text, remember);
+weir_sdk::export!(tag, add, spell_out, sum, mark, without_tally, gather, last_digit, unwrap_count, to_text, remember);

@@ -9,12 +9,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use weir_record::{Report, Result};
 
+/// The system takes no longer path.
+const MAX_PATH: usize = 4096;
+
 /// The default admits every path.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fence(Option<Arc<Folders>>);
 
 /// The nearest of these above a path decides.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Folders {
     allowed: Vec<PathBuf>,
     denied: PathBuf,
@@ -28,7 +31,9 @@ fn way_to(path: &Path) -> Vec<PathBuf> {
             Component::ParentDir => _ = reached.pop(),
             part => reached.push(part),
         }
-        reached = reached.canonicalize().unwrap_or_else(|_| reached.clone());
+        if reached.is_symlink() {
+            reached = reached.canonicalize().unwrap_or_else(|_| reached.clone());
+        }
         reached.clone()
     };
     std::path::absolute(path).unwrap_or_else(|_| path.into()).components().map(step).collect()
@@ -57,7 +62,7 @@ impl Fence {
     /// Whether a path is inside, with every folder that would be made on the way to it.
     pub fn admits(&self, path: &Path) -> bool {
         let Some(folders) = &self.0 else { return true };
-        let way = way_to(path);
+        let way = if path.as_os_str().len() < MAX_PATH { way_to(path) } else { Vec::new() };
         way.last().is_some_and(|end| folders.hold(end)) && way.iter().all(|stop| folders.hold(stop) || stop.exists())
     }
 
@@ -69,7 +74,16 @@ impl Fence {
         if self.admits(path) { Ok(()) } else { Err(self.refusal(path)) }
     }
 
-    pub(crate) fn refusal(&self, path: &Path) -> Report {
+    /// Whether it admits every path.
+    pub fn is_open(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// The report for a path that it does not admit.
+    pub fn refusal(&self, path: &Path) -> Report {
+        if path.as_os_str().len() >= MAX_PATH {
+            return Report::invalid(format!("a path must be shorter than {MAX_PATH} bytes")).help("shorten it");
+        }
         let allowed = self.0.iter().flat_map(|folders| &folders.allowed).map(|folder| folder.display().to_string());
         Report::invalid(format!("`{}` leads outside the folders that this server allows", path.display()))
             .detail(format!("they are `{}`", Vec::from_iter(allowed).join("`, `")))
@@ -77,7 +91,10 @@ impl Fence {
     }
 
     /// Opens a file to read it. It asks where the open file is, since a link may have come after the path was checked.
-    pub(crate) fn open(&self, path: &Path) -> io::Result<File> {
+    ///
+    /// # Errors
+    /// Also if that is outside.
+    pub fn open(&self, path: &Path) -> io::Result<File> {
         let file = File::open(path)?;
         match &self.0 {
             Some(folders) if !folders.hold(&std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?) => Err(
