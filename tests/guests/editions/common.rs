@@ -95,7 +95,7 @@ pub fn chatter(number: Number) -> bool {
 
 #[weir_sdk::filter]
 pub fn sieve(number: Number) -> bool {
-    number.value % EDITION == 0
+    EDITION == 1 || number.value % 2 == 0
 }
 
 #[derive(Record)]
