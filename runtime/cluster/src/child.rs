@@ -21,7 +21,7 @@ const EVENTS: usize = 64;
 const MEMORY_TICK: Duration = Duration::from_millis(50);
 
 /// Compiling takes every core, and must not slow jobs or the API down.
-const COMPILER_NICENESS: i32 = 10;
+const COMPILER_NICENESS: i32 = 19;
 
 /// Does the task that the parent process sends.
 ///

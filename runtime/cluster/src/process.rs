@@ -26,6 +26,10 @@ pub const CHILD_COMMAND: &str = "child";
 /// A child that takes no message for this long is frozen.
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// How long a child keeps memory that it has freed. Each checkpoint then copies state into the pages of the last one,
+/// and the stream does not wait for new ones.
+const PURGE_MILLISECONDS: &str = "15000";
+
 /// What every child of one server is given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Children {
@@ -44,7 +48,7 @@ struct Process {
 }
 
 impl Children {
-    /// Its task goes through the socket, and it gets no environment, so that no secret shows in a process listing.
+    /// Its task goes through the socket, and it inherits no environment, so that no secret shows in a process listing.
     fn spawn(&self, title: &str, task: Task, output: [Stdio; 2]) -> io::Result<Process> {
         let ((link, childs_end), [stdout, stderr]) = (UnixStream::pair()?, output);
         link.set_write_timeout(Some(SEND_TIMEOUT))?;
@@ -53,6 +57,7 @@ impl Children {
             .arg0("weir")
             .args([CHILD_COMMAND, "--", title])
             .env_clear()
+            .env("MIMALLOC_PURGE_DELAY", PURGE_MILLISECONDS)
             .process_group(0)
             .stdin(OwnedFd::from(childs_end))
             .stdout(stdout)
