@@ -43,8 +43,7 @@ SETTLE_SECONDS = 2
 
 
 class Server:
-    def __init__(self, process: subprocess.Popen[str], url: str) -> None:
-        self.process = process
+    def __init__(self, url: str) -> None:
         self.url = url
         self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -59,15 +58,17 @@ def serving(binary: Path, folder: Path, module: bytes) -> Iterator[Server]:
     """A server with two versions of `bench`, which differ in a custom section."""
     command: list[str | Path] = [binary, "serve", "--listen", "127.0.0.1:0", "--data-dir", folder]
     with subprocess.Popen(command, env={"WEIR_TOKEN": TOKEN}, stderr=subprocess.PIPE, text=True) as process:
+        lines: Iterable[str] = process.stderr or []
+        server = Server(next(line.split()[-1] for line in lines if "listening on" in line))
+        drain = threading.Thread(target=list, args=[lines])
+        drain.start()
         try:
-            lines: Iterable[str] = process.stderr or []
-            server = Server(process, next(line.split()[-1] for line in lines if "listening on" in line))
-            threading.Thread(target=list, args=[lines], daemon=True).start()
             for version in (module, module + b"\x00\x02\x012"):
                 server.call("PUT", "/v1/modules/bench", version)
             yield server
         finally:
             process.terminate()
+            drain.join()
 
 
 class Reader:
