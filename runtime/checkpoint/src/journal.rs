@@ -8,15 +8,19 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use weir_record::{Report, Result};
-use weir_state::{Frozen, Part};
+use weir_state::{Extent, Frozen, Part};
 use weir_storage::Storage;
 
 use crate::merge::merge;
 use crate::segment::{Segment, SegmentWriter, overlap};
 use crate::{Namer, Share};
 
-/// So many segments of changes are merged among themselves, if they are too small to be worth rewriting all.
+/// So many small segments are merged among themselves.
 const FAN_IN: usize = 8;
+
+/// A segment is small below this size, or if this many would not hold the table.
+const SMALL_BYTES: u64 = 512 << 10;
+const MOST_LARGE: u64 = 1024;
 
 /// Writes one table of one subtask.
 pub struct Journal {
@@ -80,7 +84,7 @@ impl Journal {
             let merged = thread.join().unwrap_or_else(|_| Err(Report::internal("a merge panicked")))?;
             self.replace(inputs, Some(merged))?;
         }
-        match self.due_for_merging().filter(|_| self.merge.is_none()) {
+        match self.due_for_merging(frozen.table).filter(|_| self.merge.is_none()) {
             Some(first) => self.start_merge(first),
             None => Ok(()),
         }
@@ -93,9 +97,6 @@ impl Journal {
     pub fn rewrite(&mut self, convert: &mut dyn FnMut(Part) -> Result<Part>) -> Result<()> {
         self.cancel_merge();
         let Self { storage, namer, groups, memory, segments, .. } = &*self;
-        if segments.is_empty() {
-            return Ok(());
-        }
         let rewritten = merge(storage, namer, segments, groups, true, *memory, convert)?;
         self.replace(0..self.segments.len(), Some(rewritten))
     }
@@ -118,17 +119,22 @@ impl Journal {
             .try_for_each(|old| self.storage.delete(&old.file.name))
     }
 
-    /// The oldest segment that those after it outweigh, if merging them is worth it. That way a row is written again
-    /// only when about as much has come after it.
-    fn due_for_merging(&self) -> Option<usize> {
+    /// The oldest segment that is worth merging with all after it. They must outweigh it, so that a row is written again
+    /// only when about as much has come after it. And they must be many and small, or half out of date: merging the
+    /// segments of a table that only grows would drop nothing.
+    fn due_for_merging(&self, table: Extent) -> Option<usize> {
+        let small = SMALL_BYTES.max(table.bytes / MOST_LARGE);
         let (mut bytes, mut keys, mut first) = (0, 0, None);
-        for (at, segment) in self.segments.iter().enumerate().rev() {
-            if bytes > 0 && (segment.file.size <= bytes || (at == 0 && segment.keys <= keys)) {
+        for ((at, segment), count) in self.segments.iter().enumerate().rev().zip(1..) {
+            let is_outweighed = count > 1 && (segment.file.size <= bytes || (at == 0 && segment.keys <= keys));
+            (bytes, keys) = (bytes + segment.file.size, keys + segment.keys);
+            let is_stale = at == 0 && (keys >= 2 * table.keys || bytes >= 2 * table.bytes);
+            let are_crumbs = count >= FAN_IN as u64 && bytes < count * small;
+            if is_outweighed && (is_stale || are_crumbs) {
                 first = Some(at);
             }
-            (bytes, keys) = (bytes + segment.file.size, keys + segment.keys);
         }
-        first.filter(|&first| first == 0 || self.segments.len() - first >= FAN_IN)
+        first
     }
 
     fn start_merge(&mut self, first: usize) -> Result<()> {

@@ -58,15 +58,16 @@ pub(crate) fn visit_current(
                     let is_newest = *broadcast_from.get_or_insert((first, at)) == (first, at);
                     return if is_newest { visit((section, rows)) } else { Ok(()) };
                 }
-                let (keys, mut current) = (keys_of(&rows)?, Vec::with_capacity(rows.rows()));
-                let is_remembered = at > 0 && matches!(section, Section::Removed | Section::Keys);
-                for (row, _) in keys.groups().enumerate().filter(|(_, group)| groups.contains(group)) {
-                    let hash = xxh3_128_with_seed(keys.bytes(row), seed);
-                    if !seen.contains(&hash) {
-                        current.push(row as u32);
-                        newly_seen.extend(is_remembered.then_some(hash));
-                    }
+                let keys = keys_of(&rows)?;
+                let own = (0..).zip(keys.groups()).filter(|(_, group)| groups.contains(group));
+                // Hashing apart from the look-ups lets their cache misses overlap.
+                let mut own =
+                    Vec::from_iter(own.map(|(row, _)| (row, xxh3_128_with_seed(keys.bytes(row as usize), seed))));
+                own.retain(|(_, hash)| !seen.contains(hash));
+                if at > 0 && matches!(section, Section::Removed | Section::Keys) {
+                    newly_seen.extend(own.iter().map(|&(_, hash)| hash));
                 }
+                let current: Vec<u32> = own.into_iter().map(|(row, _)| row).collect();
                 match current.len() {
                     _ if is_all && section == Section::Removed => Ok(()),
                     0 => Ok(()),

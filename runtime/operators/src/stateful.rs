@@ -36,14 +36,12 @@ impl<O: HasTables> Stateful<O> {
     /// Moves some keys to disk from each table that is over budget. `None` if there is no such table.
     fn evict(&mut self) -> Result<Option<Vec<Frozen>>> {
         let (tables, &mut watermark) = self.0.state();
-        let (nothing, count, mut evicted) =
-            (Frozen { watermark, is_whole: false, parts: Vec::new() }, tables.len(), None);
-        for (at, table) in tables.iter_mut().enumerate() {
-            if table.is_over_budget() {
-                evicted.get_or_insert_with(|| vec![nothing.clone(); count])[at].parts = table.evict()?;
-            }
-        }
-        Ok(evicted)
+        let Some(first) = tables.iter_mut().position(Keyed::is_over_budget) else { return Ok(None) };
+        let evict = |(at, table): (usize, &mut O::Table)| {
+            let parts = if at == first || (at > first && table.is_over_budget()) { table.evict()? } else { Vec::new() };
+            Ok(Frozen { watermark, is_whole: false, parts, table: table.extent() })
+        };
+        tables.iter_mut().enumerate().map(evict).collect::<Result<_>>().map(Some)
     }
 }
 

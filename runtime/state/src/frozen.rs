@@ -20,6 +20,17 @@ pub struct Frozen {
     pub is_whole: bool,
     /// In the order to restore them.
     pub parts: Vec<Part>,
+    /// How large the whole table is, which tells how much of the earlier copies is out of date.
+    pub table: Extent,
+}
+
+/// The size of a table, with the keys on disk counted as if they were in memory.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Extent {
+    /// How many keys it has.
+    pub keys: u64,
+    /// About how many bytes they take.
+    pub bytes: u64,
 }
 
 /// Rows of one section. But for [`Section::Broadcast`], the first column has keys' canonical bytes.

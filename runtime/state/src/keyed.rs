@@ -8,7 +8,7 @@ use weir_record::{Keys, Result};
 use crate::agenda::NEVER;
 use crate::allocator;
 use crate::cold::{Cold, Draft, Dues, Lane, Writer};
-use crate::frozen::{Frozen, PART_ROWS, Part, Rows, Section, other_type};
+use crate::frozen::{Extent, Frozen, PART_ROWS, Part, Rows, Section, other_type};
 use crate::index::ABSENT;
 use crate::key_space::{KeySpace, owned_keys};
 use crate::layout::Layout;
@@ -26,6 +26,9 @@ pub trait Keyed {
 
     /// How many bytes of memory hold its state.
     fn bytes(&self) -> usize;
+
+    /// How large it is, in memory and on disk together.
+    fn extent(&self) -> Extent;
 
     /// Copies out the keys that have changed or gone since the last freeze, or all if that is not much more.
     ///
@@ -192,6 +195,12 @@ impl<T: Contents> Keyed for T {
         self.usage().held
     }
 
+    fn extent(&self) -> Extent {
+        let (space, tier) = self.space();
+        let bytes = self.bytes() + tier.count() * tier.bytes_a_key();
+        Extent { keys: (space.count() + tier.count()) as u64, bytes: bytes as u64 }
+    }
+
     fn freeze(&mut self, watermark: i64) -> Result<Frozen> {
         let (space, tier) = self.space_mut();
         let is_whole = tier.count() == 0 && space.has_mostly_changed();
@@ -205,7 +214,7 @@ impl<T: Contents> Keyed for T {
             }
         }
         parts.extend(self.freeze_broadcast(is_whole));
-        Ok(Frozen { watermark, is_whole, parts })
+        Ok(Frozen { watermark, is_whole, parts, table: self.extent() })
     }
 
     fn restore(&mut self, (section, part): &Part, groups: Range<u32>) -> Result<()> {

@@ -28,11 +28,17 @@ impl Tier {
         self.cold.as_ref().map_or(0, |cold| cold.count())
     }
 
+    /// About how many bytes a cold key takes once it is back in memory.
+    pub fn bytes_a_key(&self) -> usize {
+        self.cold.as_ref().map_or(0, |cold| cold.bytes_a_key() * self.moved[0].div_ceil(self.moved[1].max(1)))
+    }
+
     /// See [`crate::Keyed::keys_a_turn`].
     pub fn keys_a_turn(&self) -> usize {
-        let Some(cold) = self.cold.as_ref().filter(|cold| cold.count() > 0) else { return usize::MAX };
-        let bytes_a_key = cold.bytes_a_key() * self.moved[0].div_ceil(self.moved[1].max(1));
-        ((2 * self.share.piece()).max(LEAST_TURN_BYTES) / bytes_a_key.max(1)).max(1)
+        if self.count() == 0 {
+            return usize::MAX;
+        }
+        ((2 * self.share.piece()).max(LEAST_TURN_BYTES) / self.bytes_a_key().max(1)).max(1)
     }
 
     /// No cold key is due before this.

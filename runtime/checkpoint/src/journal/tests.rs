@@ -43,7 +43,9 @@ fn change(model: &mut Model, groups: &Range<u32>, random: &mut fastrand::Rng) ->
         part(Section::Keys, keys.iter().map(|key| (key.clone(), 0))),
         part(Section::Entries, entries),
     ];
-    Frozen { watermark: 0, is_whole, parts: parts.into_iter().flatten().collect() }
+    let keys = model.keys().filter(|key| is_own(key)).count() as u64;
+    let table = Extent { keys, bytes: 64 * keys };
+    Frozen { watermark: 0, is_whole, parts: parts.into_iter().flatten().collect(), table }
 }
 
 fn restored(storage: &Storage, shares: &[Share]) -> Model {
@@ -67,6 +69,36 @@ fn restored(storage: &Storage, shares: &[Share]) -> Model {
     model
 }
 
+fn append_and_merge(journal: &mut Journal, frozen: Frozen) {
+    journal.append(frozen).unwrap();
+    while journal.merge.as_ref().is_some_and(|merge| !merge.thread.is_finished()) {
+        std::thread::yield_now();
+    }
+}
+
+/// How many segments there are after each of these lots of keys, which take 10 kB each, in a table that also has `others`.
+fn segment_counts(lots: impl Iterator<Item = Range<u64>>, others: u64) -> Vec<usize> {
+    let (folder, mut keys) = (tempfile::tempdir().unwrap(), 0);
+    let mut journal = Journal::new(&Storage::new(folder.path()), &Namer::new(1, "test"), 0..KEY_GROUPS, &[], 1 << 20);
+    let append = |lot: Range<u64>| {
+        keys = keys.max(lot.end);
+        let parts = Vec::from_iter(part(Section::Keys, lot.map(|key| (format!("{key:10000}").into_bytes(), 0))));
+        let table = Extent { keys: keys + others, bytes: keys * 10_000 };
+        append_and_merge(&mut journal, Frozen { watermark: 0, is_whole: false, parts, table });
+        journal.segments.len()
+    };
+    lots.map(append).collect()
+}
+
+#[test]
+fn large_segments_are_merged_only_once_half_of_them_is_out_of_date() {
+    let lots = |count: u64, distinct: u64| (0..count).map(move |lot| lot % distinct * 60..(lot % distinct + 1) * 60);
+    assert_eq!(segment_counts(lots(20, 20), 0), Vec::from_iter(1..=20));
+    assert_eq!(segment_counts(lots(9, 3), 0), [1, 2, 3, 4, 5, 6, 2, 3, 4]);
+    // A few large keys that keep changing are out of date by their bytes, whatever the count of keys says.
+    assert_eq!(segment_counts(lots(9, 3), 1_000_000), [1, 2, 3, 4, 5, 6, 2, 3, 4]);
+}
+
 #[test]
 fn journals_give_back_the_state_through_merges_and_rescales_in_few_files() {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(7));
@@ -82,10 +114,7 @@ fn journals_give_back_the_state_through_merges_and_rescales_in_few_files() {
                 let mut frozen = change(&mut model, &journal.groups, &mut random);
                 let shared = model.get(&[][..]).filter(|_| has_changed || frozen.is_whole);
                 frozen.parts.extend(part(Section::Broadcast, shared.into_iter().map(|shared| (Vec::new(), shared[0]))));
-                journal.append(frozen).unwrap();
-                while journal.merge.as_ref().is_some_and(|merge| !merge.thread.is_finished()) {
-                    std::thread::yield_now();
-                }
+                append_and_merge(journal, frozen);
             }
             shares = journals.iter_mut().map(|journal| journal.share(0).unwrap()).collect();
             assert_eq!(restored(&storage, &shares), model);

@@ -10,7 +10,7 @@ use weir_connectors::Backlog;
 use weir_operators::{Migration, Operator};
 use weir_plan::Plan;
 use weir_record::{END_OF_TIME, Report, Result, owned_groups};
-use weir_state::{Frozen, Layout};
+use weir_state::{Extent, Frozen, Layout};
 
 use super::function;
 use crate::worker::{Context, Shared};
@@ -108,7 +108,7 @@ impl Journals {
     ) -> Result<()> {
         context.scribe.borrow_mut().wait()?;
         let watermark = self.tables().first().map_or(i64::MIN, |(_, watermark)| *watermark);
-        let nothing = Frozen { watermark, is_whole: true, parts: Vec::new() };
+        let nothing = Frozen { watermark, is_whole: true, parts: Vec::new(), table: Extent::default() };
         match stored {
             Some(stored) => self.load(context, plan, node, stored, operator)?,
             None => self.tables().iter_mut().try_for_each(|(journal, _)| journal.append(nothing.clone()))?,
