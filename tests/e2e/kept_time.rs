@@ -2,9 +2,10 @@
 
 use crate::lives::{SELDOM, job_with};
 use crate::probes::numbers;
-use crate::support::{Folder, rows};
+use crate::support::{Folder, module, rows};
 
 const EVENT_TIME: &str = "event_time: { field: ms, max_out_of_orderness: 0s }";
+const FIRST_VISITS: &str = "- select: { id: user }\n- { id: visits, key_by: [id], process: once.first_only";
 
 /// A job that prints each user's count of the visits in the folder `in`, and forgets a user after a minute.
 fn counting_visits() -> Folder {
@@ -29,6 +30,17 @@ fn state_with_a_ttl_outlives_the_end_of_the_input_and_expires_by_the_input_that_
     folder.write("in/b.csv", visits(&[("ann", 30), ("cy", 85), ("ann", 85), ("bob", 85)]));
     let run = folder.life().parallelism(1).arg("--from-savepoint=saved").run().succeeds();
     assert_eq!(rows(run.records(), &["user", "n"]), ["ann 2", "ann 3", "bob 1", "cy 1"]);
+}
+
+#[test]
+fn a_process_function_s_state_does_so_too() {
+    let folder = counting_visits().with("in/a.csv", visits(&[("ann", 0), ("bob", 20)]));
+    folder.edit("modules: { ", &format!("modules: {{ once: {:?}, ", module("guest-examples/deduplicate")));
+    folder.edit("- { id: visits, key_by: [user], aggregate: { n: count() }", FIRST_VISITS);
+    folder.life().parallelism(1).arg("--savepoint=saved").run().exits(0, &["job finished"]);
+    folder.write("in/b.csv", visits(&[("ann", 30), ("cy", 70), ("ann", 70), ("bob", 70)]));
+    let run = folder.life().parallelism(1).arg("--from-savepoint=saved").run().succeeds();
+    assert_eq!(rows(run.records(), &["id"]), ["ann", "cy"]);
 }
 
 #[test]

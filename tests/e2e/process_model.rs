@@ -174,6 +174,8 @@ fn run(node: &Node, module: &weir_sandbox::Module, mut orders: &[Order], random:
         orders = later;
     }
     let has_ttl = matches!(&node.operation, Operation::Process(process) if process.ttl.is_some());
+    // The end of the input drops no state, but the watermarks of the input after a savepoint do.
+    subtasks.process(Side::Left, Batch::of_watermark(weir_record::MAX_TIME));
     assert!(!has_ttl || subtasks.stored() == 0);
     outputs.sort();
     (outputs, failures)

@@ -55,6 +55,11 @@ impl Marks {
         self.0.last().map_or(start, |last| last.watermark.max(start))
     }
 
+    /// The same without [`END_OF_TIME`]. A time to live goes by this, since a savepoint may take state on to more input.
+    pub fn highest_before_end(&self, start: i64) -> i64 {
+        self.0.iter().rfind(|mark| mark.watermark != END_OF_TIME).map_or(start, |last| last.watermark.max(start))
+    }
+
     /// The watermark as each row is seen, from the first on, if it was `start` before the batch.
     pub fn by_row(&self, start: i64) -> impl Iterator<Item = i64> {
         let (mut marks, mut watermark) = (self.0.iter().peekable(), start);

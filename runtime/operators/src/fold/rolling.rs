@@ -1,7 +1,7 @@
 //! A fold without a window, which emits its key's result after every record.
 
 use weir_plan::{Domain, Side, Ttl};
-use weir_record::{Batch, END_OF_TIME, FieldPath, Keys, Result};
+use weir_record::{Batch, FieldPath, Keys, Result};
 use weir_state::{Budget, Keyed, Table, Touched, Visit};
 
 use super::Folder;
@@ -89,9 +89,7 @@ impl Rolling {
 impl Operator for Rolling {
     fn process(&mut self, _: Side, input: Batch) -> Result<Output> {
         let output = if input.rows() == 0 { Output::of(input) } else { self.fold(input)? };
-        // The end of the input drops nothing, since a savepoint may take the state on to more of it.
-        let marks = output.records.marks.as_slice().iter().rev().map(|mark| mark.watermark);
-        self.watermark = marks.filter(|&mark| mark != END_OF_TIME).take(1).fold(self.watermark, i64::max);
+        self.watermark = output.records.marks.highest_before_end(self.watermark);
         let has_more = match self.ttl {
             Some(Domain::Event) => self.table.expire(self.watermark)?,
             Some(Domain::Processing) => self.table.expire((self.clock)())?,

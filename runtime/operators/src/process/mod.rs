@@ -32,6 +32,8 @@ pub struct Process {
     state: UserState,
     /// All timers up to this have fired.
     watermark: i64,
+    /// The watermark that a time to live goes by, which does not end with the input.
+    aged_to: i64,
     /// How many more timers may fire at the end of time.
     last_timers: Option<usize>,
     keys: Keys,
@@ -55,6 +57,7 @@ impl Process {
                 budget,
             ),
             watermark: i64::MIN,
+            aged_to: i64::MIN,
             last_timers: None,
             keys: Keys::default(),
             numbers: Vec::new(),
@@ -96,7 +99,7 @@ impl Process {
         self.script.write(
             &mut self.state,
             &Rows { batch: &head, cause, keys: &self.numbers },
-            self.watermark,
+            [self.watermark, self.aged_to],
             now,
             limit,
         )?;
@@ -197,6 +200,9 @@ fn changes(answer: &Answer) -> impl Iterator<Item = Change<'_>> {
 
 impl Operator for Process {
     fn process(&mut self, side: Side, input: Batch) -> Result<Output> {
+        if self.watermark != END_OF_TIME {
+            self.aged_to = self.watermark;
+        }
         let mut output = self.turn(side, input)?;
         self.state.tidy(self.script.touched.records());
         // Keys may also have been looked up for events that the call then left out.
@@ -207,8 +213,9 @@ impl Operator for Process {
             output.tally.unfired_timers = self.state.timers(CLOCK_TIME)? as u64;
         }
         self.watermark = output.records.marks.highest(self.watermark);
+        self.aged_to = output.records.marks.highest_before_end(self.aged_to);
         let has_more = match self.planned.ttl.map(|ttl| ttl.domain) {
-            Some(Domain::Event) => self.state.expire(self.watermark)?,
+            Some(Domain::Event) => self.state.expire(self.aged_to)?,
             Some(Domain::Processing) => self.state.expire((self.clock)())?,
             None => false,
         };

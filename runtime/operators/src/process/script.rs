@@ -1,6 +1,6 @@
 //! The events of one call of a process function: rows, and between them the timers that the watermarks make due.
 
-use weir_record::{Batch, Cause, Event, Marks, Result};
+use weir_record::{Batch, Cause, END_OF_TIME, Event, Marks, Result};
 use weir_state::{Touched, UserState, Visit};
 
 pub const EVENT_TIME: usize = 0;
@@ -25,12 +25,13 @@ pub struct Rows<'a> {
 }
 
 impl Script {
-    /// Writes at most `limit` events. All timers up to `watermark` have fired, unless they were set since.
+    /// Writes at most `limit` events. All timers up to `watermark` have fired, unless they were set since. A
+    /// time to live goes by `aged_to`, which differs from it only once an input has ended.
     pub fn write(
         &mut self,
         state: &mut UserState,
         rows: &Rows<'_>,
-        mut watermark: i64,
+        [mut watermark, mut aged_to]: [i64; 2],
         now: i64,
         limit: usize,
     ) -> Result<()> {
@@ -42,31 +43,29 @@ impl Script {
         while self.events.len() < limit.div_ceil(2)
             && let Some((time, key)) = state.take_timer(CLOCK_TIME, now, now)?
         {
-            self.add(Cause::ClockTimer, time, watermark, Visit { key, time: watermark.saturating_add(1), watermark });
+            let visit = Visit { key, time: aged_to.saturating_add(1), watermark: aged_to };
+            self.add(Cause::ClockTimer, time, watermark, visit);
         }
         let (mut marks, times) = (rows.batch.marks.as_slice().iter().peekable(), rows.batch.times.as_deref());
         let horizon = rows.batch.marks.highest(watermark);
         for row in 0.. {
-            if let Some(mark) = marks.next_if(|mark| mark.rows == row).filter(|mark| mark.watermark > watermark) {
+            if let Some(mark) = marks.next_if(|mark| mark.rows == row).filter(|mark| mark.watermark > aged_to) {
                 loop {
                     if self.events.len() == limit {
                         return Ok(());
                     }
                     let Some((time, key)) = state.take_timer(EVENT_TIME, mark.watermark, horizon)? else { break };
                     // A timer sees its key's state as of its own time, however far this watermark has jumped.
-                    self.add(
-                        Cause::EventTimer,
-                        time,
-                        mark.watermark,
-                        Visit { key, time, watermark: time.max(watermark) },
-                    );
+                    let visit = Visit { key, time, watermark: time.max(aged_to) };
+                    self.add(Cause::EventTimer, time, mark.watermark, visit);
                 }
-                watermark = mark.watermark;
-                self.marks.push(self.events.len() as u32, watermark);
+                watermark = watermark.max(mark.watermark);
+                aged_to = if mark.watermark == END_OF_TIME { aged_to } else { mark.watermark };
+                self.marks.push(self.events.len() as u32, mark.watermark);
             }
             let Some(&key) = rows.keys.get(row as usize).filter(|_| self.events.len() < limit) else { break };
             let time = times.map_or(i64::MIN, |times| times[row as usize]);
-            self.add(rows.cause, time, watermark, Visit { key, time, watermark });
+            self.add(rows.cause, time, watermark, Visit { key, time, watermark: aged_to });
         }
         Ok(())
     }
