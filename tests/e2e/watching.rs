@@ -128,7 +128,17 @@ fn a_file_that_is_briefly_gone_or_only_touched_is_not_read_twice() {
     let mut running = folder.life().spawn();
     read_next(&mut running, "e.jsonl", 500);
     running.interrupt();
-    folder.assert_counted(500);
+
+    // It is away when the job resumes, and a namesake of another comes.
+    fs::rename(folder.path("in/a.jsonl"), folder.path("away")).unwrap();
+    fs::remove_file(folder.path("in/b.jsonl")).unwrap();
+    let mut running = folder.life().spawn();
+    read_next(&mut running, "f.jsonl", 600);
+    fs::rename(folder.path("away"), folder.path("in/a.jsonl")).unwrap();
+    read_next(&mut running, "b.jsonl", 700);
+    read_next(&mut running, "g.jsonl", 800);
+    running.interrupt();
+    folder.assert_counted(800);
 }
 
 #[test]

@@ -113,11 +113,11 @@ pub trait Watcher {
     /// If they cannot be listed, or one that was given before has changed.
     fn look(&mut self) -> Result<Vec<String>>;
 
-    /// Checks that a split which was read before this watcher started is still the same.
+    /// Before the first look, learns of a split that has been read to its end.
     ///
     /// # Errors
-    /// If it is not.
-    fn check(&self, name: &str, position: &Position) -> Result<()>;
+    /// If it has changed since.
+    fn recall(&mut self, name: &str, position: &Position) -> Result<()>;
 
     /// As [`Source::open`].
     ///

@@ -10,7 +10,7 @@ use super::listing::Location;
 use super::reader::Place;
 use super::stamp::Stamp;
 use crate::stored::{changed_input, load, store};
-use crate::{Bookmarks, Position};
+use crate::{Bookmark, Bookmarks, Position};
 
 /// Stands between a file and an offset in the name of a split.
 pub(super) const CUT: &str = " from byte ";
@@ -22,8 +22,14 @@ fn file_of(split: &str) -> &str {
     split.rsplit_once(CUT).map_or(split, |(file, _)| file)
 }
 
-/// See [`crate::SourceConfig::resume`].
-pub(super) fn resume(location: &Location, splits: &Splits, bookmarks: &mut Bookmarks, is_trusted: bool) -> Result<()> {
+/// See [`crate::SourceConfig::resume`]. Gives those that it takes out, of files that were read and are gone.
+pub(super) fn resume(
+    location: &Location,
+    splits: &Splits,
+    bookmarks: &mut Bookmarks,
+    is_trusted: bool,
+) -> Result<Bookmarks> {
+    let mut cleared = Bookmarks::new();
     let files: HashSet<_> = splits.keys().map(|split| file_of(split)).collect();
     let mut unread = HashMap::<_, Vec<_>>::new();
     for split in splits.keys().filter(|split| !bookmarks.contains_key(*split)) {
@@ -46,7 +52,10 @@ pub(super) fn resume(location: &Location, splits: &Splits, bookmarks: &mut Bookm
                     .help("if that is the same file, pass `--input-unchanged STEP`; if it is a new one, rename it"));
                 }
                 // A file that has been read may be cleared away.
-                None if bookmark.ended || (bookmark.skip == 0 && place.is_at_end()) => continue,
+                None if bookmark.ended || (bookmark.skip == 0 && place.is_at_end()) => {
+                    cleared.insert(split, Bookmark { ended: true, ..bookmark });
+                    continue;
+                }
                 None => {
                     return Err(changed_input(&shown, "it is gone").help("put it back, or start over with `--fresh`"));
                 }
@@ -66,5 +75,5 @@ pub(super) fn resume(location: &Location, splits: &Splits, bookmarks: &mut Bookm
         }
         bookmarks.insert(split, bookmark);
     }
-    Ok(())
+    Ok(cleared)
 }

@@ -132,7 +132,12 @@ impl FileSource {
                 files.map(|(path, _)| (self.location.name_of(&path), (path, None))).collect()
             }
         };
-        resuming::resume(&self.location, &splits, bookmarks, is_trusted)
+        let cleared = resuming::resume(&self.location, &splits, bookmarks, is_trusted)?;
+        if let Supply::Watched(_) = self.supply {
+            // They may be back, so the watcher decides when to forget them.
+            bookmarks.extend(cleared);
+        }
+        Ok(())
     }
 }
 

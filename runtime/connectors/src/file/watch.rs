@@ -34,7 +34,8 @@ pub(super) struct FileWatcher {
 #[derive(Clone, Copy)]
 struct Sighting {
     size: u64,
-    modified: SystemTime,
+    /// Not known for a file that was gone before this watcher started.
+    modified: Option<SystemTime>,
     /// Once it has been given out.
     stamp: Option<Stamp>,
     gone_since: Option<Instant>,
@@ -65,11 +66,12 @@ impl Watcher for FileWatcher {
         // missing from one answer to be forgotten.
         let mut files = Vec::new();
         for (path, size) in self.location.list(true)?.files {
-            let Ok(modified) = path.metadata().and_then(|found| found.modified()) else { continue };
+            let modified @ Some(_) = path.metadata().and_then(|found| found.modified()).ok() else { continue };
             let (name, now) =
                 (self.location.name_of(&path), Sighting { size, modified, stamp: None, gone_since: None });
             let (stamp, is_steady) = match self.seen.remove(&name) {
                 Some(before) if (before.size, before.modified) == (size, modified) => (before.stamp, Some(true)),
+                Some(Sighting { modified: None, stamp, .. }) if stamp == Stamp::of(&path).ok() => (stamp, Some(true)),
                 Some(Sighting { gone_since: Some(_), .. }) => (None, None),
                 Some(Sighting { stamp: Some(stamp), .. }) => {
                     self.require_same(&name, stamp).map(|()| (Some(stamp), Some(true)))?
@@ -84,7 +86,8 @@ impl Watcher for FileWatcher {
         let mut names = Vec::from_iter(self.seen.keys().cloned());
 
         // Files that are found together start together, so that none makes the records of another late.
-        let is_old = |file: &Sighting| file.modified.elapsed().is_ok_and(|age| age >= self.interval.min(SETTLE));
+        let is_old =
+            |file: &Sighting| file.modified.and_then(|at| at.elapsed().ok()) >= Some(self.interval.min(SETTLE));
         let are_old =
             files.iter().all(|(_, file, is_steady)| is_steady.is_some_and(|is_steady| is_steady || is_old(file)));
         for (name, mut file, is_steady) in files {
@@ -97,8 +100,15 @@ impl Watcher for FileWatcher {
         Ok(names)
     }
 
-    fn check(&self, name: &str, position: &Position) -> Result<()> {
-        self.require_same(name, load::<Place>(&position.0)?.stamp)
+    fn recall(&mut self, name: &str, position: &Position) -> Result<()> {
+        let (stamp, path) = (load::<Place>(&position.0)?.stamp, self.location.path_of(name));
+        if path.exists() {
+            return self.require_same(name, stamp);
+        }
+        let gone =
+            Sighting { size: stamp.size(), modified: None, stamp: Some(stamp), gone_since: Some(Instant::now()) };
+        self.seen.insert(name.into(), gone);
+        Ok(())
     }
 
     fn open(&self, name: &str, context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>> {

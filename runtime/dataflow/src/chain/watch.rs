@@ -75,6 +75,12 @@ impl Watch {
     pub fn look(&mut self, bookmarks: &mut Bookmarks, has_nothing: bool) -> Result<Vec<String>> {
         let mut found = Vec::new();
         if Instant::now() >= self.next_look {
+            if self.looks == 0 {
+                for (name, bookmark) in bookmarks.iter().filter(|(_, bookmark)| bookmark.ended) {
+                    self.watcher.recall(name, &bookmark.position)?;
+                    self.known.insert(name.clone());
+                }
+            }
             let mut names = self.watcher.look()?;
             names.retain(|name| self.owns(name));
             let present = HashSet::<&String>::from_iter(&names);
@@ -84,12 +90,7 @@ impl Watch {
                 self.known.remove(&name);
                 bookmarks.remove(&name);
             }
-            for name in names.into_iter().filter(|name| self.known.insert(name.clone())) {
-                match bookmarks.get(&name).filter(|bookmark| bookmark.ended) {
-                    Some(bookmark) => self.watcher.check(&name, &bookmark.position)?,
-                    None => found.push(name),
-                }
-            }
+            found.extend(names.into_iter().filter(|name| self.known.insert(name.clone())));
             (self.looks, self.next_look) = (self.looks + 1, Instant::now() + self.watcher.interval());
         }
         let begun = Vec::from_iter(found.iter().map(|name| Silence { split: self.id(name), kind: Quiet::Begun }));
