@@ -1,14 +1,36 @@
-//! Gathers the Rust SDK in `OUT_DIR` for embedding, without whatever building it has left in its folder.
+//! Gathers in `OUT_DIR` what `weir` embeds: the SDKs without what working on them has left, the templates, and WASI's WIT.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs, io};
 
+const LEFT_OUT: [&str; 4] = ["target", "Cargo.lock", "node_modules", "__pycache__"];
+
 fn main() -> io::Result<()> {
-    let staged = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("rust-sdk");
+    let staged = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("embedded");
     if staged.exists() {
         fs::remove_dir_all(&staged)?;
     }
-    copy(Path::new("../../sdk/rust"), &staged)
+    fs::create_dir(&staged)?;
+    copy(Path::new("../../sdk"), &staged.join("sdk"))?;
+    copy(Path::new("templates"), &staged.join("templates"))?;
+    copy(Path::new("../../wit"), &staged.join("wit"))?;
+    copy(&wasi_wit()?, &staged.join("wit/deps"))
+}
+
+/// The WIT of the very WASI that the sandbox offers, which comes with that dependency's source.
+fn wasi_wit() -> io::Result<PathBuf> {
+    let variable = |name| env::var_os(name).expect("cargo sets it");
+    let mut cargo = Command::new(variable("CARGO"));
+    let output =
+        cargo.args(["metadata", "--format-version=1", "--filter-platform"]).arg(variable("TARGET")).output()?;
+    if !output.status.success() {
+        return Err(io::Error::other(String::from_utf8_lossy(&output.stderr)));
+    }
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout)?;
+    let mut packages = metadata["packages"].as_array().into_iter().flatten();
+    let manifest = packages.find(|it| it["name"] == "wasmtime-wasi-http").and_then(|it| it["manifest_path"].as_str());
+    Ok(Path::new(manifest.expect("the sandbox depends on it")).with_file_name("wit").join("deps"))
 }
 
 /// Follows links, so the copy holds the WIT files themselves.
@@ -20,7 +42,7 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir(to)?;
     for entry in fs::read_dir(from)? {
         let name = entry?.file_name();
-        if name != "target" && name != "Cargo.lock" && !name.as_encoded_bytes().starts_with(b".") {
+        if !LEFT_OUT.iter().any(|left_out| name == *left_out) && !name.as_encoded_bytes().starts_with(b".") {
             copy(&from.join(&name), &to.join(&name))?;
         }
     }

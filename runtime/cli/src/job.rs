@@ -103,7 +103,7 @@ impl JobArguments {
 }
 
 pub fn sandbox() -> Result<Arc<Sandbox>> {
-    Sandbox::new(weir_sandbox::default_cache_folder().as_deref()).map(Arc::new)
+    Sandbox::new(weir_storage::cache_folder().as_deref()).map(Arc::new)
 }
 
 /// A module's file. A folder is a project, which is built if it has changed.

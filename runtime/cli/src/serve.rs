@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use clap::Args;
 use weir_record::{Limits, Report, Result};
-use weir_server::{Encryption, Settings, default_job_memory, user_folder};
+use weir_server::{Encryption, Settings, default_job_memory};
+use weir_storage::user_folder;
 
 use crate::remote::DEFAULT_ADDRESS;
 use crate::signals::on_interrupt;

@@ -14,13 +14,6 @@ use wasmtime::component::Component;
 /// Code that has not been used for this long is deleted.
 const KEEP: Duration = Duration::from_secs(30 * 86_400);
 
-/// `$WEIR_CACHE_DIR`, or `weir` in the user's cache folder.
-pub fn default_cache_folder() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let users = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    variable("WEIR_CACHE_DIR").or_else(|| Some(users()?.join("weir")))
-}
-
 const COMPILED: &str = "compiled";
 
 /// Deletes a module's compiled code from the cache in `root`. What stays is deleted once it is old.

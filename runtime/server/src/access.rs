@@ -16,12 +16,6 @@ use crate::random_hex;
 /// If other machines can reach the server, a token must be too long to guess.
 const SHORTEST_PUBLIC_TOKEN: usize = 16;
 
-/// `weir` in one of the user's folders: `variable` names that, or else it is `usual` in their home.
-pub fn user_folder(variable: &str, usual: &str) -> Option<PathBuf> {
-    let read = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    Some(read(variable).or_else(|| Some(read("HOME")?.join(usual)))?.join("weir"))
-}
-
 /// Replaces a file, durably, by one that only its owner can read.
 pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> Outcome<()> {
     let folder = path.parent().unwrap_or(path);
@@ -89,7 +83,7 @@ pub(crate) fn reached_at(mut address: SocketAddr) -> SocketAddr {
 
 impl LocalServer {
     fn path(address: SocketAddr) -> Option<PathBuf> {
-        Some(user_folder("XDG_STATE_HOME", ".local/state")?.join("servers").join(address.to_string()))
+        Some(weir_storage::user_folder("XDG_STATE_HOME", ".local/state")?.join("servers").join(address.to_string()))
     }
 
     /// The one at an address, if there is one.

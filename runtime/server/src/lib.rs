@@ -16,7 +16,7 @@ mod tls;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use access::{LocalServer, user_folder};
+pub use access::LocalServer;
 pub use http::serve;
 pub use registry::is_module_name;
 pub use settings::{Encryption, Settings, default_job_memory};

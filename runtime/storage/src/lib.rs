@@ -4,7 +4,9 @@ mod fail_point;
 mod fence;
 pub mod local;
 mod storage;
+mod user_folders;
 
 pub use fail_point::fail_point;
 pub use fence::{Fence, folder_identity};
 pub use storage::{NewFile, Storage, StoredFile};
+pub use user_folders::{cache_folder, user_folder};

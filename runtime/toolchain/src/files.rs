@@ -1,6 +1,6 @@
 //! Writing files so that a reader never sees half of one, and walking folders.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -43,4 +43,27 @@ pub fn tree(path: PathBuf) -> Vec<PathBuf> {
         _ => vec![entry.path()],
     });
     std::iter::once(path).chain(below).collect()
+}
+
+/// Waits until no other process holds a lock file. The turn lasts until the result is dropped.
+pub fn lock(path: &Path) -> Result<File> {
+    create_parent(path)?;
+    File::create(path).and_then(|file| file.lock().map(|()| file)).map_err(cannot("lock", path))
+}
+
+/// A project's files whose names have one of these endings, in order. It passes over hidden and installed ones.
+pub fn sources(folder: &Path, endings: &[&str]) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        if name.starts_with('.') || name == "node_modules" || path.join("pyvenv.cfg").exists() {
+            continue;
+        } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            found.extend(sources(&path, endings));
+        } else if endings.iter().any(|ending| name.ends_with(ending)) {
+            found.push(path);
+        }
+    }
+    found.sort();
+    found
 }

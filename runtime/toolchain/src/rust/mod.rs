@@ -6,7 +6,6 @@ mod package;
 mod sdk;
 mod target;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use weir_record::Result;
@@ -15,20 +14,18 @@ use self::cargo::Cargo;
 use self::target::Target;
 use crate::files::cannot;
 use crate::stamp::{Inputs, Started};
-use crate::{Compiled, Language};
+use crate::{Compiled, Language, hash};
 
 const MANIFEST: &str = "Cargo.toml";
 
-pub const LANGUAGE: Language = Language { manifest: MANIFEST, recipe, compile };
+pub const LANGUAGE: Language =
+    Language { name: "rust", manifest: MANIFEST, provide_sdk: sdk::provide, recipe, compile };
 
-fn recipe() -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (env!("CARGO_PKG_VERSION"), sdk::files(), cargo::settings()).hash(&mut hasher);
-    hasher.finish()
+fn recipe(_: &Path) -> u64 {
+    hash(cargo::settings())
 }
 
 fn compile(project: &Path, previous: &Inputs) -> Result<Compiled> {
-    sdk::provide(project)?;
     let target = Target::set_up(project)?;
     let cargo = Cargo { project, target };
     // This may write the lock file, which must not look like an edit during the build.

@@ -1,35 +1,22 @@
 //! The copy of the Rust SDK inside `weir`, which projects depend on by path.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use include_dir::{Dir, include_dir};
 use weir_record::Result;
 
 use super::MANIFEST;
-use crate::files::{self, cannot};
-
-static SDK: Dir<'_> = include_dir!("$OUT_DIR/rust-sdk");
+use crate::embedded;
 
 /// How the path of a dependency on the embedded SDK ends.
 const PLACE: &str = ".weir/sdk/rust";
-
-/// Each file's path and contents.
-pub fn files() -> Vec<(&'static Path, &'static [u8])> {
-    let (mut files, mut folders) = (Vec::new(), vec![&SDK]);
-    while let Some(folder) = folders.pop() {
-        files.extend(folder.files().map(|file| (file.path(), file.contents())));
-        folders.extend(folder.dirs());
-    }
-    files
-}
 
 /// Writes the SDK wherever the project, or its workspace, expects it.
 pub fn provide(project: &Path) -> Result<()> {
     for folder in project.ancestors() {
         let manifest = fs::read_to_string(folder.join(MANIFEST)).unwrap_or_default();
         if folder == project || manifest.contains("[workspace") {
-            places(&manifest).try_for_each(|place| write(&folder.join(place)))?;
+            places(&manifest).try_for_each(|place| embedded::write("sdk/rust", &folder.join(place)))?;
         }
     }
     Ok(())
@@ -42,24 +29,12 @@ fn places(manifest: &str) -> impl Iterator<Item = &str> {
     quoted.filter(|text| Path::new(text).ends_with(PLACE))
 }
 
-fn write(folder: &Path) -> Result<()> {
-    files().into_iter().try_for_each(|(path, contents)| files::replace(&folder.join(path), contents))?;
-    // Every file in `wit` is compiled, so one left by another version of Weir would break the build.
-    let is_left_over = |path: &PathBuf| {
-        path.extension().is_some_and(|extension| extension == "wit" || extension == "rs")
-            && path.strip_prefix(folder).is_ok_and(|path| !SDK.contains(path) && !path.starts_with("target"))
-    };
-    for path in files::tree(folder.into()).into_iter().filter(is_left_over) {
-        fs::remove_file(&path).map_err(cannot("remove", &path))?;
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::MetadataExt;
 
     use super::*;
+    use crate::files;
 
     const DEPENDENCY: &str = "weir-sdk = { path = \".weir/sdk/rust\" }";
 
