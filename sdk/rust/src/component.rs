@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
-use self::bindings::exports::weir::functions::{fold, module, process, transform};
+use self::bindings::exports::weir::functions::{fold, module, process, sink, source, transform};
 use self::bindings::weir::functions::{host, types};
 use crate::function::{Entry, Instance};
 use crate::wire::{Batch, Call, Column, Field, FunctionKind, Kind, Outcome, Shape, StateKind};
@@ -38,7 +38,9 @@ impl<F: Functions> module::Guest for Component<F> {
                 FunctionKind::Reduce => module::FunctionKind::Reduce,
                 FunctionKind::Partition => module::FunctionKind::Partition,
                 FunctionKind::Migrate => module::FunctionKind::Migrate,
-                FunctionKind::Process | FunctionKind::Window => return None,
+                FunctionKind::Process | FunctionKind::Window | FunctionKind::Source | FunctionKind::Sink => {
+                    return None;
+                }
             };
             let (own, config) = (entry.describe)();
             let [input, output, config] = [own.input, own.output, config].map(Into::into);
@@ -138,8 +140,46 @@ impl<F: Functions> process::Guest for Component<F> {
     }
 }
 
+impl<F: Functions> source::Guest for Component<F> {
+    fn describe() -> Vec<source::Signature> {
+        let describe = |entry: &Entry| {
+            let (own, config) = (entry.describe)();
+            let [output, position, config] = [own.output, own.position, config].map(Into::into);
+            source::Signature { name: entry.name.into(), output, position, config }
+        };
+        F::ALL.iter().filter(|entry| matches!(entry.kind, FunctionKind::Source)).map(describe).collect()
+    }
+
+    fn read(position: types::Batch) -> Result<source::Portion, types::Error> {
+        let done = run_whole(&Call { input: position.into(), ..Call::default() }).map_err(|failure| failure.error)?;
+        Ok(source::Portion { records: done.records.into(), position: done.position.into() })
+    }
+}
+
+impl<F: Functions> sink::Guest for Component<F> {
+    fn describe() -> Vec<sink::Signature> {
+        let describe = |entry: &Entry| {
+            let (own, config) = (entry.describe)();
+            sink::Signature { name: entry.name.into(), input: own.input.into(), config: config.into() }
+        };
+        F::ALL.iter().filter(|entry| matches!(entry.kind, FunctionKind::Sink)).map(describe).collect()
+    }
+
+    fn write(input: types::Batch) -> Vec<types::Failure> {
+        run(&Call { input: input.into(), ..Call::default() }).failures.into_iter().map(failure).collect()
+    }
+
+    fn flush() -> Result<(), types::Error> {
+        Ok(with_opened(|instance| instance.flush())?)
+    }
+}
+
+fn with_opened<T>(action: impl FnOnce(&mut dyn Instance) -> T) -> T {
+    OPENED.with_borrow_mut(|opened| action(opened.as_deref_mut().unwrap_or_else(|| crate::function::never())))
+}
+
 fn run(call: &Call) -> Outcome {
-    OPENED.with_borrow_mut(|opened| opened.as_mut().unwrap_or_else(|| crate::function::never()).call(call))
+    with_opened(|instance| instance.call(call))
 }
 
 /// Makes a call that its first failure undoes.

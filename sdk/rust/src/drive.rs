@@ -210,16 +210,16 @@ pub fn reduce<'a, T: Read<'a>, R: Returned<Ok = T>>(request: Request<'a, '_>, mu
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
 
-    fn batch<T: Value>(values: &[T]) -> Batch {
+    pub fn batch<T: Value>(values: &[T]) -> Batch {
         let mut writer = T::Writer::with_capacity(0);
         values.iter().for_each(|value| value.write(&mut writer));
         into_batch::<T>(writer, values.len())
     }
 
-    fn values<'a, T: Read<'a>>(batch: &'a Batch) -> Vec<T> {
+    pub fn values<'a, T: Read<'a>>(batch: &'a Batch) -> Vec<T> {
         let reader = batch_reader::<T>(batch);
         (0..batch.rows).map(|row| T::read(&reader, row)).collect()
     }

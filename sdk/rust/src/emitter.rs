@@ -1,10 +1,10 @@
-//! Where a `flat_map` puts its records.
+//! Where a `flat_map` or a source puts its records.
 
 use crate::buffers::Indices;
 use crate::value::{Read, Value, Writer, batch_reader, into_batch, shape};
 use crate::wire::{Batch, Shape};
 
-/// Takes the records that a `flat_map` gives for one input.
+/// Takes the records that a `flat_map` gives for one input, or a source in one call.
 pub struct Emitter<T: Value> {
     pub(crate) records: T::Writer,
     pub(crate) parents: Indices,

@@ -52,6 +52,12 @@ pub trait Open: Sized + 'static {
     /// Runs before the first record. An error fails the job.
     fn open(config: Self::Config, subtask: Subtask) -> Result<Self, Error>;
 
+    /// For a sink: delivers all that it has held back. It runs whenever no more input is at hand, and so before each
+    /// checkpoint. An error fails the job.
+    fn flush(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Runs after the last record. An error fails the job.
     fn close(self) -> Result<(), Error> {
         Ok(())
@@ -130,6 +136,7 @@ pub fn never() -> ! {
 
 pub(crate) trait Instance {
     fn call(&mut self, call: &Call) -> Outcome;
+    fn flush(&mut self) -> Result<(), Error>;
     fn close(self: Box<Self>) -> Result<(), Error>;
 }
 
@@ -140,6 +147,10 @@ impl<F: Function> Instance for Opened<F> {
         let mut outcome = Outcome::default();
         F::serve(Some(&mut self.0), Request::Run(call, &mut outcome));
         outcome
+    }
+
+    fn flush(&mut self) -> Result<(), Error> {
+        self.0.flush()
     }
 
     fn close(self: Box<Self>) -> Result<(), Error> {

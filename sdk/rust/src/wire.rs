@@ -50,6 +50,8 @@ pub enum FunctionKind {
     Migrate,
     Process,
     Window,
+    Source,
+    Sink,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -70,6 +72,7 @@ pub struct Description {
     pub side_outputs: Vec<(&'static str, Shape)>,
     pub states: Vec<(&'static str, StateKind, Vec<Field>)>,
     pub has_timers: bool,
+    pub position: Shape,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -139,4 +142,6 @@ pub struct Outcome {
     pub failures: Vec<(usize, Error)>,
     pub side_outputs: Vec<(Batch, Vec<u8>)>,
     pub changes: Vec<u8>,
+    /// A source's next position, with no row once it has ended.
+    pub position: Batch,
 }
