@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weir_operators::{Function, Operator, Output, system_clock};
 use weir_plan::{Module, Node, Operation, Side};
-use weir_record::{Answer, Batch, Call, Crash, END_OF_TIME, FieldPath, Value};
+use weir_record::{Batch, END_OF_TIME, FieldPath, Value};
 use weir_sandbox::{Sandbox, Sandboxed, Settings};
 use weir_state::Budget;
 
@@ -117,18 +117,6 @@ fn model(orders: &[Order], ttl: Option<i64>) -> Outcome {
     (outputs, failures)
 }
 
-struct InSandbox(Sandboxed);
-
-impl Function for InSandbox {
-    fn call(&mut self, call: Call<'_>, input: &Batch) -> weir_record::Result<Result<Answer, Crash>> {
-        self.0.call(call, input)
-    }
-
-    fn close(&mut self) -> weir_record::Result<()> {
-        self.0.close()
-    }
-}
-
 fn open(node: &Node, module: &weir_sandbox::Module, budget: &Budget) -> Box<dyn Operator> {
     let mut open = |planned: &weir_plan::Function| {
         let (signature, limits, log) = (planned.signature.clone(), planned.limits, Box::new(drop));
@@ -137,12 +125,13 @@ fn open(node: &Node, module: &weir_sandbox::Module, budget: &Budget) -> Box<dyn 
             config: Vec::new(),
             secrets: Vec::new(),
             limits,
+            grants: <_>::default(),
             subtask: 0,
             subtasks: 1,
             cancelled: <_>::default(),
             log,
         };
-        Ok(Box::new(InSandbox(Sandboxed::open(module, settings)?)) as Box<dyn Function>)
+        Ok(Box::new(Sandboxed::open(module, settings)?) as Box<dyn Function>)
     };
     weir_operators::operator(node, &system_clock(), budget, &mut open).unwrap()
 }

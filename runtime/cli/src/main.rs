@@ -8,11 +8,13 @@ mod savepoint;
 mod serve;
 mod signals;
 mod summary;
+mod trial;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::builder::PossibleValuesParser;
 use clap::{Parser, Subcommand};
 use weir_record::{Blame, Report, Result};
 
@@ -35,12 +37,22 @@ enum Command {
     Run(run::RunArguments),
     /// Check a job without running it, and show its schemas, chains and exchanges
     Check(JobArguments),
+    /// Make a project with functions, a test and a job
+    New {
+        /// The project's name, which is also its folder
+        name: PathBuf,
+        /// The language of its functions; `js` takes TypeScript too
+        #[arg(long, default_value = "rust", value_parser = PossibleValuesParser::new(weir_toolchain::languages()))]
+        lang: String,
+    },
     /// Compile a project to DIR/NAME.wasm
     Build {
         /// The project's folder
         #[arg(value_name = "DIR", default_value = ".")]
         project: PathBuf,
     },
+    /// Run one function in the sandbox, on JSON lines from stdin
+    Test(trial::TestArguments),
     /// Make a savepoint, or look into one or into a checkpoint
     #[command(subcommand)]
     Savepoint(savepoint::SavepointCommand),
@@ -63,7 +75,9 @@ fn main() -> ExitCode {
         Command::Job(remote) => remote.run(remote::JobCommand::run),
         Command::Child { .. } => weir_cluster::serve_parent(),
         Command::Check(job) => check(&job),
+        Command::New { name, lang } => new(&name, &lang),
         Command::Build { project } => build(&project),
+        Command::Test(arguments) => trial::run(&arguments),
     };
     match done {
         Ok(()) => ExitCode::SUCCESS,
@@ -85,6 +99,13 @@ fn check(job: &JobArguments) -> Result<()> {
     {
         tell(format!("note: {}", weir_record::printable(&note)));
     }
+    Ok(())
+}
+
+fn new(folder: &std::path::Path, language: &str) -> Result<()> {
+    weir_toolchain::create(folder, language)?;
+    let folder = weir_record::printable(&folder.to_string_lossy()).into_owned();
+    tell(format!("made `{folder}`. To count some words:\n  cd {folder}\n  weir build\n  weir run job.yaml"));
     Ok(())
 }
 

@@ -56,8 +56,8 @@ pub fn run(arguments: RunArguments) -> Result<()> {
     let options = RunOptions { intent, from_savepoint, consent, savepoint, stop_after, trial: None };
     plan.notes.iter().for_each(|note| tell(format!("note: {}", printable(note))));
     let reads_stdin =
-        plan.nodes.iter().any(|node| matches!(&node.operation, Operation::Source(source) if source.reads_stdin()));
-    let mut terminal = Terminal { progress: Progress::new(reads_stdin), interrupted: on_interrupt()? };
+        plan.nodes.iter().any(|node| matches!(&node.operation, Operation::Source(source, _) if source.reads_stdin()));
+    let mut terminal = Terminal::new(reads_stdin)?;
     let finished = weir_control::run(&program, &options, &mut sandbox, &mut terminal);
     terminal.progress.clear();
     let finished = finished?;
@@ -76,9 +76,16 @@ pub fn run(arguments: RunArguments) -> Result<()> {
     })
 }
 
-struct Terminal {
+/// Shows a run on stderr, and stops it at Ctrl-C.
+pub struct Terminal {
     progress: Progress,
     interrupted: Arc<AtomicBool>,
+}
+
+impl Terminal {
+    pub fn new(reads_stdin: bool) -> Result<Self> {
+        Ok(Self { progress: Progress::new(reads_stdin), interrupted: on_interrupt()? })
+    }
 }
 
 impl Observer for Terminal {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use clap::Args;
-use weir_record::{Limits, Report, Result};
+use weir_record::{Destination, Limits, Report, Result};
 use weir_server::{Encryption, Settings, default_job_memory};
 use weir_storage::user_folder;
 
@@ -25,6 +25,9 @@ pub struct ServeArguments {
     /// A folder that jobs may read and write; relative paths start at the first [default: files in the data folder]
     #[arg(long, value_name = "DIR")]
     allow_path: Vec<PathBuf>,
+    /// What a job may let its functions connect to, such as *.example.com:443 or 10.0.0.0/8:* [default: nothing]
+    #[arg(long, value_name = "HOST:PORT")]
+    allow_net: Vec<Destination>,
     /// The threads that jobs may take; with 0 it runs none
     #[arg(long, value_name = "N", default_value_t = 64)]
     slots: usize,
@@ -79,7 +82,10 @@ pub fn run(arguments: ServeArguments) -> Result<()> {
             None if arguments.behind_proxy => Encryption::Proxy,
             None => Encryption::Automatic(arguments.tls_name),
         },
-        function_limits: Limits { memory: arguments.max_function_memory, time: arguments.max_function_time },
+        function_ceiling: weir_plan::Ceiling {
+            limits: Limits { memory: arguments.max_function_memory, time: arguments.max_function_time },
+            network: arguments.allow_net,
+        },
         job_memory: arguments.max_job_memory.unwrap_or_else(default_job_memory),
         compile_time: arguments.max_compile_time,
     };

@@ -13,7 +13,7 @@ use crate::file::{FileSink, FileSource};
 use crate::print::PrintSink;
 use crate::sequence::SequenceSource;
 use crate::socket::{SocketSink, SocketSource};
-use crate::{Bookmarks, Fence, Sink, Source};
+use crate::{Bookmarks, Fence, FunctionSource, Sink, Source};
 
 /// What a source's options are read against.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +37,8 @@ pub enum SourceConfig {
     File(FileSource),
     /// What a TCP server sends.
     Socket(SocketSource),
+    /// What a user's function gives. The planner makes it, since it knows the modules.
+    Function(FunctionSource),
 }
 
 impl SourceConfig {
@@ -52,7 +54,7 @@ impl SourceConfig {
             ("file", |node, context| FileSource::parse(node, context).map(Self::File)),
             ("socket", |node, _| SocketSource::parse(node).map(Self::Socket)),
         ];
-        let parse = connector(node, "source", &sources, &["kafka", "pulsar", "function"])?;
+        let parse = connector(node, "source", &sources, &["kafka", "pulsar"])?;
         parse(node, context)
     }
 
@@ -67,6 +69,7 @@ impl SourceConfig {
             Self::Sequence(source) => source.resume(bookmarks),
             Self::File(source) => source.resume(bookmarks, is_trusted),
             Self::Socket(_) => Ok(()),
+            Self::Function(source) => source.resume(bookmarks),
         }
     }
 }
@@ -80,6 +83,7 @@ impl Deref for SourceConfig {
             Self::Sequence(source) => source,
             Self::File(source) => source,
             Self::Socket(source) => source,
+            Self::Function(source) => source,
         }
     }
 }
@@ -110,7 +114,7 @@ impl SinkConfig {
             ("file", |node, base, schema| FileSink::parse(node, base, schema).map(Self::File)),
             ("socket", |node, _, schema| SocketSink::parse(node, schema).map(Self::Socket)),
         ];
-        connector(node, "sink", &sinks, &["kafka", "pulsar", "sql", "function"])?(node, base, schema)
+        connector(node, "sink", &sinks, &["kafka", "pulsar", "sql"])?(node, base, schema)
     }
 
     /// A sink that adds JSON parts to `folder`, and does not create it until there is a record. `written` stands for
@@ -149,7 +153,7 @@ impl Deref for SinkConfig {
 /// The entry of `known` that the mapping's `type` names. `role` is `source` or `sink`.
 fn connector<T: Clone>(node: &Node, role: &str, known: &[(&str, T)], unavailable: &[&str]) -> Result<T> {
     let names = Vec::from_iter(known.iter().map(|(name, _)| *name));
-    let choose = format!("use one of `{}`", names.join("`, `"));
+    let choose = format!("use one of `{}`, `function`", names.join("`, `"));
     if !node.is_map() {
         let example = node.scalar().filter(|name| names.contains(name)).unwrap_or(names[0]);
         return Err(node.expected(&format!("a {role} with its `type`"), &format!("`{{ type: {example} }}`")));
@@ -157,7 +161,11 @@ fn connector<T: Clone>(node: &Node, role: &str, known: &[(&str, T)], unavailable
     let ty = node.peek("type").ok_or_else(|| node.error(format!("a {role} needs `type`")).help(&choose))?;
     match ty.scalar().filter(|name| unavailable.contains(name)) {
         Some(name) => Err(not_available(ty, &format!("the `{name}` {role}")).help(choose)),
-        None => ty.choice(&format!("type of {role}"), known),
+        None => {
+            let all = known.iter().map(|(name, it)| (*name, Some(it.clone()))).chain([("function", None)]);
+            let chosen = ty.choice(&format!("type of {role}"), &Vec::from_iter(all))?;
+            chosen.ok_or_else(|| Report::internal("a function is no connector's to read"))
+        }
     }
 }
 

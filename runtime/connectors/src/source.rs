@@ -127,7 +127,7 @@ pub trait Watcher {
 }
 
 /// What the engine gives a reader.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ReadContext {
     /// For each field, whether any step reads it. The others may be skipped columns.
     pub needed: Vec<bool>,
@@ -135,6 +135,8 @@ pub struct ReadContext {
     pub spare_cores: usize,
     /// Call this after [`Read::Pending`], once there is more to read.
     pub waker: Waker,
+    /// Opens the user's function, if the source is one.
+    pub function: Option<crate::OpenFunction>,
 }
 
 /// Reads one split, on a worker's thread.
@@ -144,6 +146,11 @@ pub trait SplitReader {
     /// # Errors
     /// If reading cannot go on. A single bad record is a [`Rejected`] instead.
     fn read(&mut self) -> Result<Read>;
+
+    /// For a split whose batches cannot be cut, since it need not give the same ones again: about so many `records`.
+    fn read_whole(&mut self, _records: usize) -> Option<Result<Read>> {
+        None
+    }
 
     /// For a split that cannot be read again: takes in nothing new. True once `read` has given all that was taken in.
     fn wind_down(&mut self) -> bool {

@@ -55,7 +55,7 @@ pub fn fit(plan: &mut Plan, stored: &Manifest, past: Past, consent: &Consent) ->
     }
     for (identity, bookmarks) in &mut contents.sources {
         let step = plan.steps.iter().find(|step| step.identity == *identity);
-        let Some((step, Operation::Source(source))) = step.map(|step| (step, &mut plan.nodes[step.node].operation))
+        let Some((step, Operation::Source(source, _))) = step.map(|step| (step, &mut plan.nodes[step.node].operation))
         else {
             return Err(homeless(identity, "a position in its input", plan));
         };
@@ -80,7 +80,7 @@ pub fn check_successor(old: &Plan, new: &Plan, consent: &Consent) -> Result<()> 
         check_step(new, &planned, identity, state, false, consent)?;
     }
     let sources = |plan: &Plan| {
-        let own = plan.steps.iter().filter(|step| matches!(plan.nodes[step.node].operation, Operation::Source(_)));
+        let own = plan.steps.iter().filter(|step| matches!(plan.nodes[step.node].operation, Operation::Source(..)));
         Vec::from_iter(own.map(|step| step.identity.clone()))
     };
     let gone = sources(old).into_iter().find(|identity| is_kept(identity) && !sources(new).contains(identity));

@@ -173,7 +173,8 @@ fn wait_unless_stopped(wait: Duration, observer: &mut dyn Observer) -> bool {
 fn note_losses(plan: &Plan, totals: &Totals, observer: &mut dyn Observer) {
     for step in &plan.steps {
         let lost = totals.uncommitted(step.node);
-        if lost > 0 && matches!(&plan.nodes[step.node].operation, Operation::Source(source) if !source.can_replay()) {
+        if lost > 0 && matches!(&plan.nodes[step.node].operation, Operation::Source(source, _) if !source.can_replay())
+        {
             let fact = format!("the {lost} records that it gave since the last checkpoint are lost");
             observer.note(&format!("step `{}` cannot be read again: {fact}", step.name));
         }

@@ -24,7 +24,8 @@ pub struct Fate {
 
 impl Backoff {
     pub fn new(plan: &Plan) -> Self {
-        let is_final = |operation: &Operation| matches!(operation, Operation::Source(source) if !source.can_reopen());
+        let is_final =
+            |operation: &Operation| matches!(operation, Operation::Source(source, _) if !source.can_reopen());
         let can_restart =
             plan.recovery.checkpoints.is_some() && !plan.nodes.iter().any(|node| is_final(&node.operation));
         let attempts = if can_restart { plan.recovery.restarts.attempts } else { 0 };

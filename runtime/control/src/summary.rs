@@ -78,8 +78,8 @@ pub struct StepSummary {
 /// The size of all of a job's input, if it is known.
 fn input_size(plan: &Plan) -> Option<u64> {
     let splits = plan.nodes.iter().flat_map(|node| match &node.operation {
-        Operation::Source(source) if source.watcher().is_some() => vec![Split { name: String::new(), size: None }],
-        Operation::Source(source) => source.splits(),
+        Operation::Source(source, _) if source.watcher().is_some() => vec![Split { name: String::new(), size: None }],
+        Operation::Source(source, _) => source.splits(),
         _ => Vec::new(),
     });
     splits.into_iter().try_fold(0, |total: u64, split| total.checked_add(split.size?))
@@ -170,7 +170,7 @@ impl Summary {
             // A record that a key selector or partitioner rejects never reaches the step's own node.
             let records_in = if at == own { counts.records_in } else { counts.errors * u64::from(at < own) };
             totals[node.step] += Counts { records_in, ..counts };
-            if matches!(node.operation, Operation::Source(_)) {
+            if matches!(node.operation, Operation::Source(..)) {
                 read += counts;
             }
         }

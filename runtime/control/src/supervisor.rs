@@ -245,7 +245,7 @@ impl Supervisor<'_> {
     }
 
     fn next_commit(&self) -> Option<Instant> {
-        let is_endless = |node: &Node| matches!(&node.operation, Operation::Source(source) if !source.is_bounded());
+        let is_endless = |node: &Node| matches!(&node.operation, Operation::Source(source, _) if !source.is_bounded());
         let Some(checkpoints) = self.plan.recovery.checkpoints else {
             return self.plan.nodes.iter().any(is_endless).then(|| self.last_barrier + PUBLISH_INTERVAL);
         };

@@ -48,7 +48,7 @@ pub struct Deals(HashMap<usize, Vec<Vec<(usize, String)>>>);
 impl Deals {
     pub fn new(plan: &Plan) -> Self {
         let deals = plan.nodes.iter().enumerate().filter_map(|(at, node)| {
-            let Operation::Source(source) = &node.operation else { return None };
+            let Operation::Source(source, _) = &node.operation else { return None };
             let splits = source.splits();
             let named = |own: Vec<usize>| own.into_iter().map(|index| (index, splits[index].name.clone())).collect();
             Some((at, deal(&splits, node.parallelism).into_iter().map(named).collect()))

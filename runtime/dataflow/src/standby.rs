@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use weir_plan::{Plan, Succession};
-use weir_record::{Report, Result};
-use weir_sandbox::{Sandbox, Sandboxed};
+use weir_plan::{Operation, Plan, Succession};
+use weir_record::{Function, Report, Result};
+use weir_sandbox::Sandbox;
 
 use crate::Event;
 use crate::chain::function::Use;
@@ -15,20 +15,16 @@ use crate::worker::Shared;
 pub struct Standby {
     pub succession: Succession,
     /// By node and subtask.
-    instances: Mutex<HashMap<(usize, usize), Sandboxed>>,
+    instances: Mutex<HashMap<(usize, usize), Instances>>,
 }
 
-fn open(
-    sandbox: &Sandbox,
-    attempt: Option<&Shared>,
-    plan: &Plan,
-    node: usize,
-    subtask: usize,
-) -> Result<Option<Sandboxed>> {
-    let Some(function) = plan.nodes[node].operation.function() else { return Ok(None) };
+type Instances = Vec<Box<dyn Function>>;
+
+/// What `open` makes of a subtask's use of a node's function, if it has one.
+fn with_use<T>(plan: &Plan, node: usize, subtask: usize, open: impl FnOnce(Use<'_>) -> Result<T>) -> Result<Option<T>> {
     let step = &plan.steps[plan.nodes[node].step];
-    let opened = Use { plan, node, subtask, function }.open(sandbox, attempt);
-    opened.map(Some).map_err(|report| step.own(report.within(format!("step `{}` cannot start", step.name))))
+    let opened = plan.nodes[node].operation.function().map(|function| open(Use::new(plan, node, function, subtask)));
+    opened.transpose().map_err(|report| step.own(report.within(format!("step `{}` cannot start", step.name))))
 }
 
 /// Opens and closes one instance of each of a plan's functions.
@@ -37,8 +33,8 @@ fn open(
 /// At the first that cannot be opened.
 pub fn try_opening(sandbox: &Sandbox, plan: &Plan) -> Result<()> {
     // A function may well refuse to close with nothing done.
-    let close = |instance: Option<Sandboxed>| drop(instance.map(|mut instance| instance.close()));
-    (0..plan.nodes.len()).try_for_each(|node| open(sandbox, None, plan, node, 0).map(close))
+    let attempt = |own: Use<'_>| own.open(sandbox, None).map(|mut instance| drop(instance.close()));
+    (0..plan.nodes.len()).try_for_each(|node| with_use(plan, node, 0, attempt).map(drop))
 }
 
 impl Standby {
@@ -58,17 +54,19 @@ impl Standby {
     fn open(shared: &Shared, succession: Succession, subtasks: &Range<usize>) -> Result<Self> {
         let (plan, mut instances) = (&succession.plan, HashMap::new());
         shared.sandbox.retain(|digest| plan.modules.iter().any(|module| module.digest == digest));
-        for &node in &succession.changed {
+        // A source keeps its function, or else the job is deployed again.
+        for &node in succession.changed.iter().filter(|&&it| !matches!(plan.nodes[it].operation, Operation::Source(..)))
+        {
             for subtask in subtasks.start..subtasks.end.min(plan.nodes[node].parallelism) {
-                let instance = open(&shared.sandbox, Some(shared), plan, node, subtask)?;
+                let instance = with_use(plan, node, subtask, |own| own.open_all(shared))?;
                 instances.extend(instance.map(|instance| ((node, subtask), instance)));
             }
         }
         Ok(Self { succession, instances: instances.into() })
     }
 
-    pub fn take(&self, node: usize, subtask: usize) -> Result<Sandboxed> {
-        let instance = self.instances.lock().unwrap_or_else(PoisonError::into_inner).remove(&(node, subtask));
-        instance.ok_or_else(|| Report::internal("a new function has not been opened"))
+    /// The instances of a node's function; none if it has no function.
+    pub fn take(&self, node: usize, subtask: usize) -> Instances {
+        self.instances.lock().unwrap_or_else(PoisonError::into_inner).remove(&(node, subtask)).unwrap_or_default()
     }
 }

@@ -1,6 +1,6 @@
 //! One worker thread: it builds a timely operator for each chain, and steps them until it is told to stop.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -92,8 +92,6 @@ pub struct Context {
     pub clock: Clock,
     pub namer: Namer,
     pub scribe: RefCell<Scribe>,
-    /// Nanoseconds in functions that no stage has counted yet.
-    pub in_function: Cell<u64>,
 }
 
 /// An edge whose sending chain has been built.
@@ -104,8 +102,8 @@ pub fn run(allocator: Allocator, shared: Arc<Shared>) {
     let (subtask, dataflow) = (worker.index(), worker.next_dataflow_index());
     let (namer, scribe) =
         (Namer::new(shared.deployment.mark.attempt, &subtask.to_string()), Scribe::new(&shared).into());
-    let (orders, in_function) = Default::default();
-    let context = Rc::new(Context { shared, subtask, orders, clock: system_clock(), namer, scribe, in_function });
+    let context =
+        Rc::new(Context { shared, subtask, orders: RefCell::default(), clock: system_clock(), namer, scribe });
     let chains = worker.dataflow::<u64, _, _>(|scope| {
         let splits = Deals::new(&context.shared.deployment.plan);
         let (mut sent, chains) = (HashMap::new(), 0..context.shared.deployment.plan.chains());

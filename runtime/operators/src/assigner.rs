@@ -232,7 +232,7 @@ impl Assigner {
 
 #[cfg(test)]
 mod tests {
-    use std::rc::Rc;
+    use std::sync::Arc;
 
     use weir_record::{FieldPath, Type, Value};
 
@@ -247,7 +247,7 @@ mod tests {
     }
 
     fn restored(splits: u64, watermarks: BTreeMap<u64, i64>) -> Assigner {
-        let (splits, clock) = (Vec::from_iter((0..splits).map(id)), Rc::new(|| 1000_i64) as Clock);
+        let (splits, clock) = (Vec::from_iter((0..splits).map(id)), Arc::new(|| 1000_i64) as Clock);
         let planned = EventTime { field: FieldPath::top(0), max_out_of_orderness: Some(10), max_future: Some(500) };
         Assigner::new(&planned, &Schema::of([("ts", Type::Timestamp)]), &splits, watermarks, &clock)
     }

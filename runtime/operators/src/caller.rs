@@ -145,6 +145,10 @@ impl Caller {
         })
     }
 
+    pub fn flush(&mut self) -> Result<()> {
+        self.function.demand(Call::Flush, &Batch::default(), "flush").map(drop).map_err(|report| self.named(report))
+    }
+
     pub fn close(&mut self) -> Result<()> {
         self.function.close().map_err(|report| self.named(report))
     }
@@ -167,7 +171,12 @@ impl Caller {
             Err(crash) => {
                 self.pace.blamed();
                 let message = format!("function `{}` {}", self.name, crash.message);
-                Whole::Failed(Rejection { subject: Subject::Row(0), message, help: crash.help, temporary: false })
+                Whole::Failed(Rejection {
+                    subject: Subject::Row(0),
+                    message,
+                    help: crash.help,
+                    temporary: crash.temporary,
+                })
             }
         })
     }

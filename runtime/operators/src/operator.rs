@@ -1,24 +1,24 @@
-//! The two traits: what the engine asks of an operator, and what an operator asks of a user's function.
+//! What the engine asks of an operator.
 
 use std::any::Any;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use weir_plan::{Port, Side};
-use weir_record::{Answer, Batch, Call, Crash, Result, Schema};
+use weir_record::{Batch, Result, Schema};
 use weir_state::{Frozen, Layout, Part};
 
 /// Gives the time in milliseconds since 1970.
-pub type Clock = Rc<dyn Fn() -> i64>;
+pub type Clock = Arc<dyn Fn() -> i64 + Send + Sync>;
 
 /// The system's clock, held still while that is set back.
 pub fn system_clock() -> Clock {
-    let latest = std::cell::Cell::new(0);
-    Rc::new(move || {
+    let latest = AtomicI64::new(0);
+    Arc::new(move || {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
-        latest.set(now.max(latest.get()));
-        latest.get()
+        latest.fetch_max(now, Ordering::Relaxed).max(now)
     })
 }
 
@@ -27,21 +27,6 @@ pub const BATCH_ROWS: usize = 32_768;
 
 /// About the most bytes that an operator puts in one batch, where one record can be repeated many times.
 pub const BATCH_BYTES: usize = 2 << 20;
-
-/// One instance of a user's function. The messages of its errors follow the function's name.
-pub trait Function {
-    /// Runs it on the rows of `input`.
-    ///
-    /// # Errors
-    /// If it cannot be run at all.
-    fn call(&mut self, call: Call<'_>, input: &Batch) -> Result<Result<Answer, Crash>>;
-
-    /// Tells it that its input has ended.
-    ///
-    /// # Errors
-    /// If it fails to close.
-    fn close(&mut self) -> Result<()>;
-}
 
 /// What an operator could not deal with.
 #[derive(Clone, Debug)]
@@ -141,7 +126,7 @@ impl Output {
 }
 
 /// One subtask of a step.
-pub trait Operator: Any {
+pub trait Operator: Any + Send {
     /// Takes one turn, of bounded time and output, so that the engine can stop between turns when it has no credit.
     ///
     /// # Errors
@@ -166,6 +151,19 @@ pub trait Operator: Any {
     /// How many bytes of memory those take.
     fn stored_bytes(&self) -> usize {
         0
+    }
+
+    /// Whether it holds back output that a checkpoint must wait for.
+    fn needs_flush(&self) -> bool {
+        false
+    }
+
+    /// Delivers that output.
+    ///
+    /// # Errors
+    /// If it cannot be delivered.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
     }
 
     /// The input has ended.

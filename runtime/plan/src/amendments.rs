@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use weir_options::{Node, Scalar, Style, Tree};
-use weir_record::{Limits, Report, Result};
+use weir_record::{Destination, Limits, Report, Result};
 
 use crate::ModuleRef;
 use crate::function::Scope;
@@ -12,7 +12,9 @@ use crate::step::StepSpec;
 use crate::yaml::{self, Variables};
 
 /// Where a step may name a function. Of several, the first takes an amendment's `config`.
-const FUNCTIONS: [&[&str]; 9] = [
+const FUNCTIONS: [&[&str]; 11] = [
+    &["source"],
+    &["sink"],
     &["map"],
     &["filter"],
     &["flat_map"],
@@ -29,10 +31,19 @@ const FUNCTIONS: [&[&str]; 9] = [
 pub struct Terms {
     /// The job's name, unless it gives one.
     pub name: Option<String>,
-    /// What no `limits` may exceed.
-    pub ceiling: Option<Limits>,
+    /// What no function may exceed.
+    pub ceiling: Option<Ceiling>,
     /// By step, as [`JobFile::step_digest`](crate::JobFile::step_digest) names them.
     pub amendments: BTreeMap<String, Amendment>,
+}
+
+/// The most that a job may give a function.
+#[derive(Clone, Debug)]
+pub struct Ceiling {
+    /// What no `limits` may exceed.
+    pub limits: Limits,
+    /// Each destination of an `allow` must lie within one of these.
+    pub network: Vec<Destination>,
 }
 
 /// How one step differs from the job file.
@@ -46,7 +57,7 @@ pub struct Amendment {
 
 impl Terms {
     pub(crate) fn default_limits(&self) -> Limits {
-        let (usual, most) = (Limits::default(), self.ceiling.unwrap_or_default());
+        let (usual, most) = (Limits::default(), self.ceiling.as_ref().map(|it| it.limits).unwrap_or_default());
         Limits { memory: usual.memory.min(most.memory), time: usual.time.min(most.time) }
     }
 
@@ -93,8 +104,9 @@ fn find_step(label: &str, labels: &[String]) -> Result<usize> {
 }
 
 fn function_of(step: &mut Node) -> Option<&mut Node> {
-    // Under these keys a scalar is a field or a gap.
-    let may_be_short = |path: &[&str]| !matches!(path.last(), Some(&("session" | "key" | "key_by")));
+    // Under these keys a scalar is a field or a gap, and a mapping may be a connector's.
+    let may_be_short =
+        |path: &[&str]| !matches!(path.last(), Some(&("source" | "sink" | "session" | "key" | "key_by")));
     let path = FUNCTIONS.into_iter().find(|path| {
         let found = path.iter().try_fold(&*step, |node, key| node.peek(key));
         found.is_some_and(|node| node.peek("function").is_some() || may_be_short(path))

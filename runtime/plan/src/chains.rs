@@ -30,7 +30,9 @@ pub(crate) fn assign(plan: &mut Plan, job: &JobFile) {
     };
     let mut chains = 0;
     for (node, incoming) in plan.incoming().into_iter().enumerate() {
-        if let [edge] = incoming[..] {
+        // Records pile up in front of it while others are under way, so nothing may come before it in its chain.
+        if let ([edge], false) = (&incoming[..], plan.nodes[node].operation.is_offloaded()) {
+            let edge = *edge;
             let from = plan.edges[edge].from;
             // Between two lone subtasks every route leads to the same place.
             let is_direct = plan.edges[edge].route == Route::Forward

@@ -27,7 +27,7 @@ pub(crate) fn check(plan: &Plan) -> Result<()> {
     let mut overwriting = writers.clone();
     overwriting.retain(|_, at| matches!(&plan.nodes[*at].operation, Operation::Sink(sink) if sink.overwrites()));
     for node in plan.nodes.iter().filter(|_| !writers.is_empty()) {
-        let Operation::Source(source) = &node.operation else { continue };
+        let Operation::Source(source, _) = &node.operation else { continue };
         let folders: HashSet<_> = source.files().into_iter().filter_map(Path::parent).collect();
         if let Some(&sink) =
             folders.into_iter().find_map(|folder| overwriting.get(&folder_identity(&Path::new(".").join(folder))))

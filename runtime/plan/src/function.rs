@@ -3,12 +3,15 @@
 use weir_options::{Node, show_duration, show_size};
 use weir_record::{Binding, Kind, Limits, Mismatch, Report, Result, Shape, Signature};
 
+use crate::allow::AllowSpec;
 use crate::inlet::SIDES;
 use crate::names::{is_filled, suggest};
 use crate::site::{Key, Site};
 use crate::time::window::WindowSpec;
-use crate::upcoming;
-use crate::{Function, ModuleRef, PlanContext, config};
+use crate::{Ceiling, Function, ModuleRef, PlanContext, config};
+
+/// Each instance is a thread.
+const MAX_CONCURRENCY: i64 = 1024;
 
 /// What the rest of a job file gives a verb and its functions.
 #[derive(Clone, Copy)]
@@ -17,7 +20,7 @@ pub(crate) struct Scope<'a> {
     /// For each of `modules`, the index of the one that stands for it in this step.
     pub(crate) chosen: &'a [usize],
     pub(crate) limits: Limits,
-    pub(crate) ceiling: Option<Limits>,
+    pub(crate) ceiling: Option<&'a Ceiling>,
     /// The window beside the verb.
     pub(crate) window: Option<&'a WindowSpec>,
 }
@@ -30,6 +33,8 @@ pub(crate) struct FunctionRef {
     kind: Kind,
     config: Option<Node>,
     limits: Limits,
+    allow: Box<AllowSpec>,
+    concurrency: usize,
     pub(crate) keep: bool,
 }
 
@@ -38,11 +43,13 @@ impl FunctionRef {
     pub(crate) fn parse(node: &Node, kind: Kind, scope: &Scope<'_>) -> Result<Self> {
         let mut name = node;
         if node.is_map() {
-            let mut keys = vec!["function", "config", "keep", "limits"];
-            if matches!(kind, Kind::Process | Kind::Window) {
-                keys.extend(SIDES.into_iter().chain(["broadcast"]));
+            let mut keys = vec!["function", "config", "keep", "limits", "allow", "concurrency"];
+            match kind {
+                Kind::Process | Kind::Window => keys.extend(SIDES.into_iter().chain(["broadcast"])),
+                Kind::Source | Kind::Sink => keys.push("type"),
+                _ => {}
             }
-            name = upcoming::table(node, "a function", &keys)?.require("function", "shop.parse")?;
+            name = node.table("a function", &keys)?.require("function", "shop.parse")?;
         }
         let keep = node.peek("keep");
         if let Some(keep) = keep.filter(|_| !matches!(kind, Kind::Map | Kind::FlatMap | Kind::Process)) {
@@ -56,8 +63,21 @@ impl FunctionRef {
             kind,
             config: node.peek("config").cloned(),
             limits: read_limits(node.peek("limits"), scope.limits, scope.ceiling)?,
+            allow: node
+                .peek("allow")
+                .map(|it| AllowSpec::parse(it, scope.ceiling))
+                .transpose()?
+                .unwrap_or_default()
+                .into(),
+            concurrency: node.peek("concurrency").map_or(Ok(1), |it| read_concurrency(it, kind))?,
             keep: keep.map(Node::bool).transpose()?.unwrap_or(false),
         })
+    }
+
+    /// Reads a `source` or a `sink`, if its `type` says that it is a function.
+    pub(crate) fn of_connector(node: &Node, kind: Kind, scope: &Scope<'_>) -> Result<Option<Self>> {
+        let is_function = node.peek("type").and_then(Node::scalar) == Some("function");
+        is_function.then(|| Self::parse(node, kind, scope)).transpose()
     }
 
     /// What it is used as, with its name: `map shop.parse`.
@@ -68,6 +88,9 @@ impl FunctionRef {
     /// Checks it against its module, and against the input of `site`.
     pub(crate) fn bind(&self, site: &Site<'_>) -> Result<Function> {
         let signature = self.signature(site.context)?;
+        // A source's input is its own position.
+        let position = signature.input.schema();
+        let site = &Site { input: if self.kind == Kind::Source { &position } else { site.input }, ..*site };
         Ok(Function {
             name: self.name.key().into(),
             module: self.module,
@@ -77,6 +100,8 @@ impl FunctionRef {
             signature: signature.clone(),
             reads: None,
             limits: self.limits,
+            allow: self.allow.plan(site.context)?,
+            concurrency: self.concurrency,
         })
     }
 
@@ -141,6 +166,9 @@ impl FunctionRef {
             (Kind::Key, _) => format!("use this one as `key_by: {{ function: {name} }}`"),
             (Kind::Partition, _) => format!("use this one as `partition: {{ custom: {name} }}`"),
             (Kind::Migrate, _) => "leave this one out: Weir calls it by itself when the type of state changes".into(),
+            (verb @ (Kind::Source | Kind::Sink), _) => {
+                format!("use this one as `{verb}: {{ type: function, function: {name} }}`")
+            }
             (verb, _) => format!("use this one as `{verb}: {name}`"),
         };
         let report = self.name.error(format!("`{name}` is a {found} function, but a {wanted} function is needed here"));
@@ -148,15 +176,24 @@ impl FunctionRef {
     }
 }
 
+fn read_concurrency(node: &Node, kind: Kind) -> Result<usize> {
+    match (node.integer_in(1, MAX_CONCURRENCY)?, kind) {
+        (2.., Kind::Reduce | Kind::Process | Kind::Source) => Err(node
+            .error(format!("each call of a {kind} function needs the result of the last, so they cannot overlap"))
+            .help("raise the step's `parallelism`, or make the slow call in a `map`")),
+        (concurrency, _) => Ok(concurrency as usize),
+    }
+}
+
 /// Reads `limits`. What it leaves out stays as in `outer`.
-pub(crate) fn read_limits(node: Option<&Node>, outer: Limits, ceiling: Option<Limits>) -> Result<Limits> {
+pub(crate) fn read_limits(node: Option<&Node>, outer: Limits, ceiling: Option<&Ceiling>) -> Result<Limits> {
     let Some(node) = node else { return Ok(outer) };
     let table = node.table("`limits`", &["memory", "time"])?;
     let limits = Limits {
         memory: table.optional("memory", Node::size)?.unwrap_or(outer.memory),
         time: table.optional("time", Node::duration)?.unwrap_or(outer.time),
     };
-    let (key, most) = match ceiling {
+    let (key, most) = match ceiling.map(|ceiling| ceiling.limits) {
         Some(most) if limits.memory > most.memory => ("memory", show_size(most.memory)),
         Some(most) if limits.time > most.time => ("time", show_duration(most.time)),
         _ => return Ok(limits),

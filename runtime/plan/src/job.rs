@@ -84,9 +84,9 @@ impl JobFile {
         let chaining = table.optional("chaining", Node::bool)?.unwrap_or(true);
         let dead_letters = table.optional("dead_letters", |node| node.path(Path::new("")))?;
         let written = table.optional("modules", read_modules)?.unwrap_or_default();
-        let limits = read_limits(table.get("limits"), terms.default_limits(), terms.ceiling)?;
+        let limits = read_limits(table.get("limits"), terms.default_limits(), terms.ceiling.as_ref())?;
         let chosen = Vec::from_iter(0..written.len());
-        let scope = Scope { modules: &written, chosen: &chosen, limits, ceiling: terms.ceiling, window: None };
+        let scope = Scope { modules: &written, chosen: &chosen, limits, ceiling: terms.ceiling.as_ref(), window: None };
 
         let list = table.require("steps", "[{ source: { type: sequence, from: 1 } }, { sink: { type: print } }]")?;
         let items = list.list().map_err(|report| report.help("start each step with `- `, on a line of its own"))?;

@@ -7,7 +7,7 @@ use weir_connectors::{SinkConfig, SourceConfig};
 use weir_record::{Binding, FieldPath, Limits, Schema, Signature, Value};
 
 use crate::timed::{EventTime, IntervalJoin, Process, Reading, Ttl, Windowed};
-use crate::{Makeup, Recovery};
+use crate::{Allow, Makeup, Recovery};
 
 /// A job as a graph of nodes. Steps, nodes, edges and modules refer to each other by index.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -102,10 +102,12 @@ pub struct Node {
 /// What a node does.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Operation {
-    /// Reads.
-    Source(SourceConfig),
+    /// Reads, perhaps through a function.
+    Source(SourceConfig, Option<Box<Function>>),
     /// Writes.
     Sink(SinkConfig),
+    /// Gives records to a sink function.
+    Deliver(Function),
     /// Calls a `map`, `flat_map`, key selector or partitioner, and lays out each result beside input columns.
     Transform {
         /// The function.
@@ -169,6 +171,10 @@ pub struct Function {
     pub secrets: Vec<String>,
     /// What each instance may use.
     pub limits: Limits,
+    /// What it may reach.
+    pub allow: Allow,
+    /// How many instances each subtask has.
+    pub concurrency: usize,
 }
 
 /// Which end of an order wins.

@@ -14,7 +14,7 @@ pub(crate) fn mark(plan: &mut Plan) {
         let sets_aside = plan.steps[node.step].on_error != OnError::Fail && node.operation.can_reject();
         // Which records a source sets aside must not depend on what later steps happen to read. And what a socket has
         // read ahead cannot be read again when new code needs more of it.
-        if let Operation::Source(source) = &node.operation
+        if let Operation::Source(source, _) = &node.operation
             && (sets_aside || (source.can_reopen() && !source.can_replay()))
         {
             node.needed.fill(true);
@@ -47,11 +47,12 @@ fn columns_read(node: &Node, side: Side) -> Vec<usize> {
     let (passed_on, whole) = (set(&node.needed), 0..node.side(side).1);
     let mut columns: Vec<_> = match &node.operation {
         _ if side == Side::Right && node.right.is_none() => Vec::new(),
-        Operation::Source(_) | Operation::Sink(_) | Operation::IntervalJoin(_) | Operation::LateLetters => {
+        Operation::Source(..) | Operation::Sink(_) | Operation::IntervalJoin(_) | Operation::LateLetters => {
             whole.collect()
         }
         Operation::Transform { function, layout, .. } => kept(passed_on, layout).chain(arguments(function)).collect(),
         Operation::Filter(function) => passed_on.chain(arguments(function)).collect(),
+        Operation::Deliver(function) => arguments(function).collect(),
         Operation::Select(fields) => passed_on.map(|output| fields[output].column()).collect(),
         Operation::AssignTime(time) => passed_on.chain([time.field.column()]).collect(),
         Operation::Fold { fold, .. } => folded(fold, node),

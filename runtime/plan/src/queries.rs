@@ -111,7 +111,10 @@ impl Operation {
     /// The function that it calls, if it calls one.
     pub fn function(&self) -> Option<&Function> {
         match self {
-            Operation::Transform { function, .. } | Operation::Filter(function) => Some(function),
+            Operation::Transform { function, .. } | Operation::Filter(function) | Operation::Deliver(function) => {
+                Some(function)
+            }
+            Operation::Source(_, function) => function.as_deref(),
             Operation::Fold { fold: Fold::Reduce(function), .. } => Some(function),
             Operation::Window(windowed) => match &windowed.contents {
                 Contents::Fold { fold: Fold::Reduce(function), .. } => Some(function),
@@ -122,12 +125,22 @@ impl Operation {
         }
     }
 
+    /// Whether it takes its turns on threads of its own, because its function may wait or has several instances.
+    pub fn is_offloaded(&self) -> bool {
+        match self {
+            Operation::Source(..) => false,
+            Operation::Deliver(_) => true,
+            other => other.function().is_some_and(|it| it.concurrency > 1 || !it.allow.network.is_empty()),
+        }
+    }
+
     /// Whether it can fail on a single record, and so has [`Port::Errors`].
     pub fn can_reject(&self) -> bool {
         match self {
-            Operation::Source(source) => source.can_reject(),
+            Operation::Source(source, _) => source.can_reject(),
             Operation::Transform { .. }
             | Operation::Filter(_)
+            | Operation::Deliver(_)
             | Operation::Fold { .. }
             | Operation::AssignTime(_)
             | Operation::Window(_)

@@ -33,14 +33,19 @@ impl Succession {
         for (at, (before, node)) in old.nodes.iter().zip(&mut plan.nodes).enumerate() {
             let step = &new.steps[node.step];
             let is_dropped = step.node == at && dropped.contains(&step.identity);
-            match (&before.operation, &node.operation) {
-                (Operation::Source(_) | Operation::Sink(_), _) if is_dropped => {
+            match (&before.operation, &new.nodes[at].operation) {
+                (Operation::Source(..) | Operation::Sink(_), _) if is_dropped => {
                     return Err(format!("step `{}` starts over", step.name));
                 }
-                (Operation::Source(_), _) if before.output != node.output => {
+                (Operation::Source(..), _) if before.output != node.output => {
                     return Err(format!("the input of step `{}` has another schema by now", step.name));
                 }
-                (Operation::Source(_), _) => node.operation = before.operation.clone(),
+                (Operation::Source(_, Some(_)), _) if code(old, before) != code(new, &new.nodes[at]) => {
+                    return Err(format!("step `{}` reads through a function that has changed", step.name));
+                }
+                (Operation::Source(source, _), Operation::Source(_, function)) => {
+                    node.operation = Operation::Source(source.clone(), function.clone());
+                }
                 (_, Operation::Sink(sink)) if before.input != node.input && !sink.can_change_fields() => {
                     return Err(format!("step `{}` has to start with another header", step.name));
                 }
@@ -56,16 +61,18 @@ impl Succession {
 impl Plan {
     /// Its nodes that call another function than their steps did in `old`, or with another `config`.
     pub fn new_functions(&self, old: Option<&Plan>) -> Vec<usize> {
-        fn code<'a>(plan: &'a Plan, node: &'a Node) -> Option<impl PartialEq + 'a> {
-            let (step, function) = (&plan.steps[node.step].identity, node.operation.function()?);
-            Some((step, &plan.modules[function.module].digest, &function.signature.name, &function.config))
-        }
         let before =
             Vec::from_iter(old.into_iter().flat_map(|old| old.nodes.iter().filter_map(|node| code(old, node))));
         (0..self.nodes.len())
             .filter(|&at| code(self, &self.nodes[at]).is_some_and(|now| !before.contains(&now)))
             .collect()
     }
+}
+
+/// Which function a node calls, and with what `config`.
+fn code<'a>(plan: &'a Plan, node: &'a Node) -> Option<impl PartialEq + 'a> {
+    let (step, function) = (&plan.steps[node.step].identity, node.operation.function()?);
+    Some((step, &plan.modules[function.module].digest, &function.signature.name, &function.config))
 }
 
 fn place(node: &Node) -> impl PartialEq + use<> {

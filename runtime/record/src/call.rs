@@ -5,7 +5,7 @@ use std::time::Duration;
 use arrow_buffer::ScalarBuffer;
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, ProcessCall};
+use crate::{Batch, Blame, ProcessCall, Report, Result};
 
 /// What one instance of a function may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +42,13 @@ pub enum Call<'a> {
     /// Deal with events. The answer's `consumed`, parents and failure count events, not rows. After a failure there is
     /// nothing else in it.
     Process(&'a ProcessCall),
+    /// Give the records after it, which is a source's position; with no row, the first records. After a failure there is
+    /// nothing else in the answer.
+    Read,
+    /// Take it, to be delivered by the next flush.
+    Write,
+    /// Deliver what has been written. There are no rows, and at most one failure.
+    Flush,
 }
 
 /// A program of folds. An accumulator that is still empty becomes what is folded into it.
@@ -60,7 +67,11 @@ pub struct Steps<'a> {
 impl Call<'_> {
     /// How many records or timers are at stake, with `input` as its rows.
     pub fn units(&self, input: &Batch) -> usize {
-        if let Call::Process(process) = self { process.events.len() } else { input.rows() }
+        match self {
+            Call::Process(process) => process.events.len(),
+            Call::Read | Call::Flush => 1,
+            _ => input.rows(),
+        }
     }
 }
 
@@ -90,10 +101,12 @@ pub struct Answer {
     pub side_outputs: Vec<(Batch, ScalarBuffer<u32>)>,
     /// A process function's [`crate::Change`]s.
     pub changes: Vec<u8>,
+    /// A source's position after these records. It has no row if the source has ended.
+    pub position: Batch,
 }
 
 /// A call that ended without an answer. Its instance is gone, and the next call gets a fresh one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Crash {
     /// What happened, worded to follow the function's name: `panicked at src/lib.rs:7:5: no comma`.
     pub message: String,
@@ -101,4 +114,39 @@ pub struct Crash {
     pub help: Option<String>,
     /// Whether earlier calls may be to blame: a limit was reached on an instance that was not fresh.
     pub worn: bool,
+    /// Whether a service that it needs is to blame, and so no record.
+    pub temporary: bool,
+}
+
+/// One instance of a user's function. The messages of its errors follow the function's name.
+pub trait Function: Send {
+    /// Runs it on the rows of `input`.
+    ///
+    /// # Errors
+    /// If it cannot be run at all.
+    fn call(&mut self, call: Call<'_>, input: &Batch) -> Result<Result<Answer, Crash>>;
+
+    /// Tells it that its input has ended.
+    ///
+    /// # Errors
+    /// If it fails to close.
+    fn close(&mut self) -> Result<()>;
+
+    /// Makes a call that is about no record, so that any failure is the job's.
+    ///
+    /// # Errors
+    /// With that failure. `doing` follows "failed to".
+    fn demand(&mut self, call: Call<'_>, input: &Batch, doing: &str) -> Result<Answer> {
+        let (message, help, temporary) = match self.call(call, input)? {
+            Ok(mut answer) => match answer.failures.pop() {
+                Some(Failure { message, temporary, .. }) => (message, None, temporary),
+                None => return Ok(answer),
+            },
+            // A fresh instance of a sink would lack what this one had taken.
+            Err(crash) if crash.worn && matches!(call, Call::Read) => return self.demand(call, input, doing),
+            Err(Crash { message, help, temporary, .. }) => (format!("it {message}"), help, temporary),
+        };
+        let blame = if temporary { Blame::Temporary } else { Blame::Failed };
+        Err(help.into_iter().fold(Report::new(blame, format!("failed to {doing}: {message}")), Report::help))
+    }
 }

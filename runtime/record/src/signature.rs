@@ -27,6 +27,10 @@ pub enum Kind {
     Window,
     /// State of an earlier type to state of the present one.
     Migrate,
+    /// A position, which is its input, to the records after it.
+    Source,
+    /// Takes records out of the job.
+    Sink,
 }
 
 impl Display for Kind {
@@ -41,6 +45,8 @@ impl Display for Kind {
             Kind::Process => "process",
             Kind::Window => "window",
             Kind::Migrate => "migrate",
+            Kind::Source => "source",
+            Kind::Sink => "sink",
         })
     }
 }
@@ -132,7 +138,7 @@ pub struct Signature {
     pub kind: Kind,
     /// What it reads.
     pub input: Shape,
-    /// What it gives: nothing for a filter, `input` for a reducer, and a bare `int32` for a partitioner.
+    /// What it gives: nothing for a filter or a sink, `input` for a reducer, and a bare `int32` for a partitioner.
     pub output: Shape,
     /// What its `config` holds; no fields if it takes none.
     pub config: Shape,

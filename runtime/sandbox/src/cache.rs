@@ -1,6 +1,7 @@
 //! Compiled code, kept on disk by digest. Loading it runs native code, so only a folder that no one else can write
 //! is used.
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
@@ -13,6 +14,9 @@ use wasmtime::component::Component;
 
 /// Code that has not been used for this long is deleted.
 const KEEP: Duration = Duration::from_secs(30 * 86_400);
+
+/// So is what was used longest ago, beyond this. Each edit of a Python project adds some tens of megabytes.
+const MOST_BYTES: u64 = 4 << 30;
 
 const COMPILED: &str = "compiled";
 
@@ -44,36 +48,54 @@ impl Cache {
         is_private(&fs::metadata(&folder).ok()?).then(|| Self { folder, flavour: hasher.finish() })
     }
 
-    fn path(&self, digest: &str) -> PathBuf {
-        self.folder.join(format!("{digest}-{:016x}", self.flavour))
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{name}-{:016x}", self.flavour))
     }
 
     #[allow(unsafe_code)]
     pub fn load(&self, engine: &Engine, digest: &str) -> Option<Component> {
-        let mut file = fs::File::open(self.path(digest)).ok()?;
-        file.metadata().ok().filter(is_private)?;
-        let mut bytes = Vec::new();
-        std::io::Read::read_to_end(&mut file, &mut bytes).ok()?;
-        let (code, checksum) = bytes.split_last_chunk()?;
-        if xxhash_rust::xxh3::xxh3_64(code) != u64::from_le_bytes(*checksum) {
-            return None;
-        }
-        let _ = file.set_modified(SystemTime::now());
+        let code = self.read(digest)?;
+        let _ = fs::File::open(self.path(digest)).and_then(|file| file.set_modified(SystemTime::now()));
         // SAFETY: only this user can have written the file, and the checksum shows that it is as `store` left it.
         unsafe { Component::deserialize(engine, code) }.ok()
     }
 
-    /// A cache that cannot be written costs only time, so failures are not reported.
     pub fn store(&self, digest: &str, component: &Component) -> Option<()> {
-        let code = component.serialize().ok()?;
+        self.write(digest, &component.serialize().ok()?)
+    }
+
+    /// What `write` was given, if the file is private and undamaged.
+    pub fn read(&self, name: &str) -> Option<Vec<u8>> {
+        let mut file = fs::File::open(self.path(name)).ok()?;
+        file.metadata().ok().filter(is_private)?;
+        let mut bytes = Vec::new();
+        std::io::Read::read_to_end(&mut file, &mut bytes).ok()?;
+        let checksum = u64::from_le_bytes(*bytes.last_chunk()?);
+        bytes.truncate(bytes.len() - size_of::<u64>());
+        (xxhash_rust::xxh3::xxh3_64(&bytes) == checksum).then_some(bytes)
+    }
+
+    pub fn written(&self, name: &str) -> Option<SystemTime> {
+        fs::metadata(self.path(name)).and_then(|file| file.modified()).ok()
+    }
+
+    /// A cache that cannot be written costs only time, so failures are not reported.
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Option<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder).ok()?;
-        file.write_all(&code).ok()?;
-        file.write_all(&xxhash_rust::xxh3::xxh3_64(&code).to_le_bytes()).ok()?;
-        file.persist(self.path(digest)).ok()?;
-        for entry in fs::read_dir(&self.folder).ok()?.flatten() {
-            let age = entry.metadata().and_then(|file| file.modified()).ok().and_then(|used| used.elapsed().ok());
-            if age.is_some_and(|age| age > KEEP) {
-                let _ = fs::remove_file(entry.path());
+        file.write_all(bytes).ok()?;
+        file.write_all(&xxhash_rust::xxh3::xxh3_64(bytes).to_le_bytes()).ok()?;
+        file.persist(self.path(name)).ok()?;
+        // Newest first.
+        let files = fs::read_dir(&self.folder).ok()?.flatten();
+        let aged = |entry: fs::DirEntry| {
+            let file = entry.metadata().ok()?;
+            Some((file.modified().ok()?.elapsed().unwrap_or_default(), file.len(), entry.path()))
+        };
+        let mut total = 0;
+        for (age, size, path) in BTreeSet::from_iter(files.filter_map(aged)) {
+            total += size;
+            if age > KEEP || total > MOST_BYTES {
+                let _ = fs::remove_file(path);
             }
         }
         Some(())
@@ -88,7 +110,7 @@ mod tests {
 
     #[test]
     fn only_private_and_undamaged_code_is_loaded() {
-        let (root, engine) = (tempfile::tempdir().unwrap(), crate::module::engine().unwrap());
+        let (root, engine) = (tempfile::tempdir().unwrap(), crate::module::engine(Default::default()).unwrap());
         let cache = Cache::open(root.path(), &engine).unwrap();
         let component = Component::from_binary(&engine, &wat::parse_str("(component)").unwrap()).unwrap();
         cache.store("abc", &component).unwrap();

@@ -12,18 +12,37 @@ use crate::wire;
 /// A change names its state in one byte.
 const MAX_STATES: usize = 256;
 
-pub fn signatures(
-    plain: Vec<wire::Signature>,
-    processes: Vec<wire::ProcessSignature>,
-) -> Result<Vec<Signature>, Malformed> {
-    let named = |name: String, checked: Result<Signature, Malformed>| {
-        checked.map_err(|fault| format!("in function `{name}`, {fault}"))
-    };
-    let plain = plain.into_iter().map(|function| named(function.name.clone(), signature(function)));
-    let processes = processes.into_iter().map(|function| named(function.name.clone(), process(function)));
-    let all: Vec<_> = plain.chain(processes).collect::<Result<_, _>>()?;
+/// What each of a module's interfaces describes.
+pub struct Described {
+    pub plain: Vec<wire::Signature>,
+    pub processes: Vec<wire::ProcessSignature>,
+    pub sources: Vec<wire::SourceSignature>,
+    pub sinks: Vec<wire::SinkSignature>,
+}
+
+pub fn signatures(Described { plain, processes, sources, sinks }: Described) -> Result<Vec<Signature>, Malformed> {
+    let all = (plain.into_iter().map(|it| (it.name.clone(), signature(it))))
+        .chain(processes.into_iter().map(|it| (it.name.clone(), process(it))))
+        .chain(sources.into_iter().map(|it| (it.name.clone(), source(it))))
+        .chain(sinks.into_iter().map(|it| (it.name.clone(), sink(it))));
+    let all = all.map(|(name, checked)| checked.map_err(|fault| format!("in function `{name}`, {fault}")));
+    let all: Vec<_> = all.collect::<Result<_, _>>()?;
     distinct("function", all.iter().map(|function| function.name.as_str()))?;
     Ok(all)
+}
+
+fn source(
+    wire::SourceSignature { name, output, position, config }: wire::SourceSignature,
+) -> Result<Signature, Malformed> {
+    // Records of no fields could claim billions of rows in no bytes at all.
+    if output.fields.is_empty() {
+        return Err("a source's records have no fields".into());
+    }
+    Ok(Signature { config: shape(config)?, ..Signature::plain(&name, Kind::Source, shape(position)?, shape(output)?) })
+}
+
+fn sink(wire::SinkSignature { name, input, config }: wire::SinkSignature) -> Result<Signature, Malformed> {
+    Ok(Signature { config: shape(config)?, ..Signature::plain(&name, Kind::Sink, shape(input)?, Shape::default()) })
 }
 
 fn process(function: wire::ProcessSignature) -> Result<Signature, Malformed> {

@@ -37,7 +37,7 @@ pub fn answer(
             .and_then(|change| fits(change, function))
             .ok_or("a change does not fit the function's state and timers")?;
     }
-    Ok(Answer { consumed, records, parents: Some(parents), failures: Vec::new(), side_outputs, changes })
+    Ok(Answer { consumed, records, parents: Some(parents), side_outputs, changes, ..Answer::default() })
 }
 
 fn fits(change: Change<'_>, function: &Signature) -> Option<()> {

@@ -7,11 +7,11 @@ use std::time::Duration;
 use arrow_buffer::ToByteSlice;
 use wasmtime::component::Func;
 use weir_record::{
-    Answer, Batch, Call, Crash, Kind, Limits, ProcessCall, Report, Result, Schema, Signature, Steps, Value,
+    Answer, Batch, Call, Crash, Function, Kind, Limits, ProcessCall, Report, Result, Schema, Signature, Steps, Value,
 };
 
 use crate::columns::{Flattened, Malformed};
-use crate::host::Host;
+use crate::host::{Grants, Host};
 use crate::instance::Instance;
 use crate::log::shorten;
 use crate::module::Module;
@@ -30,6 +30,8 @@ pub struct Settings {
     pub secrets: Vec<String>,
     /// What each instance may use.
     pub limits: Limits,
+    /// What it may reach.
+    pub grants: Grants,
     /// This subtask, from 0.
     pub subtask: u32,
     /// How many subtasks there are.
@@ -64,6 +66,8 @@ pub(crate) fn entry_points(kind: Kind) -> &'static [(&'static str, &'static str)
         Kind::Partition => &[(wire::TRANSFORM, "partition")],
         Kind::Reduce => &[(wire::FOLD, "reduce"), (wire::FOLD, "accumulate")],
         Kind::Process => &[(wire::PROCESS, "run")],
+        Kind::Source => &[(wire::SOURCE, "read")],
+        Kind::Sink => &[(wire::SINK, "write"), (wire::SINK, "flush")],
     }
 }
 
@@ -78,12 +82,11 @@ impl Sandboxed {
         function.opened = Some(function.start()?);
         Ok(function)
     }
+}
 
-    /// Runs the function on the rows of `input`.
-    ///
-    /// # Errors
-    /// If the last call crashed and no new instance can be opened.
-    pub fn call(&mut self, call: Call<'_>, input: &Batch) -> Result<Result<Answer, Crash>> {
+impl Function for Sandboxed {
+    /// It is an error if the last call crashed and no new instance can be opened.
+    fn call(&mut self, call: Call<'_>, input: &Batch) -> Result<Result<Answer, Crash>> {
         let mut opened = self.opened.take().map_or_else(|| self.start(), Ok)?;
         let answer = self.attempt(&mut opened, call, input);
         // What came to nothing is run again, and would be logged twice.
@@ -95,21 +98,20 @@ impl Sandboxed {
         Ok(answer)
     }
 
-    /// Runs the function's `close`, unless its last call crashed.
-    ///
-    /// # Errors
-    /// If that fails.
-    pub fn close(&mut self) -> Result<()> {
+    /// There is nothing to close if the last call crashed.
+    fn close(&mut self) -> Result<()> {
         let Some(Opened { mut instance, .. }) = self.opened.take() else { return Ok(()) };
         let time = self.settings.limits.time;
         let closed = instance.export(wire::MODULE, "close").and_then(|close| instance.call(close, (), time));
         self.pass_on_log(&instance, true);
         self.bracket("close", closed, Some(&instance))
     }
+}
 
+impl Sandboxed {
     fn start(&mut self) -> Result<Opened> {
-        let Settings { signature, config, limits, subtask, subtasks, cancelled, .. } = &self.settings;
-        let mut instance = Instance::new(self.module.linked(), limits, cancelled.clone())
+        let Settings { signature, config, limits, grants, subtask, subtasks, cancelled, .. } = &self.settings;
+        let mut instance = Instance::new(self.module.linked(), limits, grants, cancelled.clone())
             .map_err(|error| self.crashed("open", &error, None))?;
         let config = Flattened::new(&Batch::from_rows(&signature.config.schema(), std::slice::from_ref(config)));
         let params = (signature.name.as_str(), config.as_wire(), wire::Subtask { index: *subtask, count: *subtasks });
@@ -125,11 +127,11 @@ impl Sandboxed {
     fn attempt(&self, opened: &mut Opened, call: Call<'_>, input: &Batch) -> Result<Answer, Crash> {
         let answer = self.invoke(opened, call, input);
         let host = Some(opened.instance.host());
-        let malformed =
-            |fault| Crash { message: format!("returned malformed columns: {fault}"), help: None, worn: false };
+        let malformed = |fault| Crash { message: format!("returned malformed columns: {fault}"), ..Crash::default() };
         let mut answer = answer.map_err(|error| self.crash(&error, host, opened.used))?.map_err(malformed)?;
         for failure in &mut answer.failures {
-            failure.message = self.discreet(&trap::with_denial(std::mem::take(&mut failure.message), host));
+            let (message, is_outage) = trap::with_cause(std::mem::take(&mut failure.message), host);
+            (failure.message, failure.temporary) = (self.discreet(&message), failure.temporary || is_outage);
         }
         Ok(answer)
     }
@@ -173,6 +175,15 @@ impl Sandboxed {
                     Err(failure) => outcome::failed(failure, events.len()),
                 }
             }
+            Call::Read => match instance.call(entry, (rows,), time)? {
+                Ok(portion) => outcome::portion(portion, signature),
+                Err(error) => Ok(outcome::refused(error)),
+            },
+            Call::Write => outcome::written(instance.call(entry, (rows,), time)?, input.rows()),
+            Call::Flush => match instance.call(entries[1], (), time)? {
+                Ok(()) => Ok(Answer::default()),
+                Err(error) => Ok(outcome::refused(error)),
+            },
         })
     }
 
@@ -201,14 +212,18 @@ impl Sandboxed {
         instance: Option<&Instance>,
     ) -> Result<()> {
         result.map_err(|error| self.crashed(name, &error, instance))?.map_err(|wire::Error { message, temporary }| {
-            let message = self.discreet(&trap::with_denial(shorten(message), instance.map(Instance::host)));
-            let message = format!("failed in `{name}`: {message}");
-            if temporary { Report::temporary(message) } else { Report::failed(message) }
+            let (message, is_outage) = trap::with_cause(shorten(message), instance.map(Instance::host));
+            fault(format!("failed in `{name}`: {}", self.discreet(&message)), temporary || is_outage)
         })
     }
 
     fn crashed(&self, name: &str, error: &wasmtime::Error, instance: Option<&Instance>) -> Report {
         let crash = self.crash(error, instance.map(Instance::host), false);
-        crash.help.into_iter().fold(Report::failed(format!("failed in `{name}`: it {}", crash.message)), Report::help)
+        let report = fault(format!("failed in `{name}`: it {}", crash.message), crash.temporary);
+        crash.help.into_iter().fold(report, Report::help)
     }
+}
+
+fn fault(message: String, is_temporary: bool) -> Report {
+    if is_temporary { Report::temporary(message) } else { Report::failed(message) }
 }

@@ -1,6 +1,7 @@
-//! What a guest can reach: a clock, random numbers and its log. WASI's files and sockets are there, since every
-//! language's runtime imports them, but they lead nowhere.
+//! What a guest can reach: a clock, random numbers, its log, and the folders and services that it has been granted.
 
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -9,12 +10,13 @@ use wasmtime::component::{Linker, ResourceTable};
 use wasmtime::{Engine, ResourceLimiter};
 use wasmtime_wasi::filesystem::{WasiFilesystem, WasiFilesystemView};
 use wasmtime_wasi::p2::bindings::{filesystem, sockets};
-use wasmtime_wasi::sockets::{WasiSockets, WasiSocketsCtxView, WasiSocketsView};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
-
-use weir_record::Collections;
+use wasmtime_wasi::sockets::{SocketAddrUse, WasiSockets, WasiSocketsView};
+use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
+use weir_record::{Collections, Destinations};
 
 use crate::log::{Log, shorten};
+use crate::network::{self, Network, Requests, Sockets};
 use crate::trap::Stop;
 use crate::wire;
 
@@ -24,10 +26,22 @@ const MAX_HANDLES: usize = 10_000;
 /// How many random bytes a guest may ask for at once.
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
+/// What a function may reach beyond the sandbox.
+#[derive(Default)]
+pub struct Grants {
+    /// Where it may connect.
+    pub network: Destinations,
+    /// The open folders that it may read, each with the name that it has for it.
+    pub folders: Vec<(String, File)>,
+}
+
 /// The host's side of one instance.
 pub struct Host {
     wasi: WasiCtx,
-    handles: ResourceTable,
+    http: (WasiHttpCtx, Requests),
+    pub handles: ResourceTable,
+    pub network: Network,
+    pub tcp: Sockets,
     /// How many more bytes its memories and tables may take.
     allowance: u64,
     cancelled: Arc<AtomicBool>,
@@ -36,32 +50,50 @@ pub struct Host {
     pub log: Log,
     /// The guest's own words on why it trapped.
     pub explanation: Option<String>,
-    /// What it has tried to reach, if anything.
-    pub reached_for: Option<&'static str>,
+    has_folders: bool,
+    /// Whether it has looked for files, with no folder to find them in. A guest's runtime looks only once.
+    lacks_files: bool,
     /// The lists and maps of the current call, if it is of a process function.
     pub collections: Option<Arc<dyn Collections>>,
 }
 
 impl Host {
-    pub fn new(memory: u64, cancelled: Arc<AtomicBool>) -> Self {
-        let log = Log::default();
+    pub fn new(memory: u64, grants: &Grants, cancelled: Arc<AtomicBool>) -> wasmtime::Result<Self> {
+        let (log, network) = (Log::default(), Network::new(&grants.network));
         let mut wasi = WasiCtx::builder();
         wasi.stdout(log.clone()).stderr(log.clone()).max_random_size(MAX_RANDOM_BYTES);
-        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        wasi.allow_tcp(network.allows_tcp()).allow_ip_name_lookup(network.allows_tcp()).allow_udp(false);
+        // Where to is checked as a connection starts. It binds itself first, to no port in particular.
+        wasi.socket_addr_check(|address, purpose| {
+            let is_binding = matches!(purpose, SocketAddrUse::TcpBind) && address.port() == 0;
+            Box::pin(std::future::ready(is_binding || matches!(purpose, SocketAddrUse::TcpConnect)))
+        });
+        for (name, folder) in &grants.folders {
+            wasi.preopened_dir(format!("/proc/self/fd/{}", folder.as_raw_fd()), name, FsPerms::ReadOnly)?;
+        }
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
-        let (wasi, deadline) = (wasi.build(), Instant::now());
-        Self {
-            wasi,
+        Ok(Self {
+            wasi: wasi.build(),
+            http: (WasiHttpCtx::new(), Requests(network.clone())),
             handles,
+            network,
+            tcp: Sockets::default(),
             allowance: memory,
             cancelled,
-            deadline,
+            deadline: Instant::now(),
             log,
             explanation: None,
-            reached_for: None,
+            has_folders: !grants.folders.is_empty(),
+            lacks_files: false,
             collections: None,
-        }
+        })
+    }
+
+    /// What it has tried and may not, as a clause.
+    pub fn refusal(&self) -> Option<String> {
+        let files = "it reached for a file, which the sandbox does not allow without `read` in its `allow`";
+        self.network.refusal().or_else(|| self.lacks_files.then(|| files.into()))
     }
 
     /// Why the current call must stop, if it must.
@@ -84,10 +116,11 @@ impl Host {
         let bytes = self.collections.as_deref().and_then(ask);
         Ok((bytes.ok_or_else(|| wasmtime::format_err!("it asked for state that is not part of this call"))?,))
     }
+}
 
-    fn reach_for_network(&mut self) -> WasiSocketsCtxView<'_> {
-        self.reached_for = Some("the network");
-        self.sockets()
+impl WasiHttpView for Host {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { ctx: &mut self.http.0, hooks: &mut self.http.1, table: &mut self.handles }
     }
 }
 
@@ -124,6 +157,7 @@ impl ResourceLimiter for Host {
 pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     let mut linker = Linker::<Host>::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     linker.instance(wire::HOST)?.func_wrap("explain-trap", |mut store, (reason,): (String,)| {
         store.data_mut().explanation = Some(shorten(reason));
         Ok(())
@@ -139,11 +173,20 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     // The same again, but taking note, so that the error that follows can say why the file or socket was not there.
     linker.allow_shadowing(true);
     filesystem::preopens::add_to_linker::<Host, WasiFilesystem>(&mut linker, |host| {
-        host.reached_for = Some("a file");
+        host.lacks_files = !host.has_folders;
         host.filesystem()
     })?;
-    sockets::instance_network::add_to_linker::<Host, WasiSockets>(&mut linker, Host::reach_for_network)?;
-    sockets::tcp_create_socket::add_to_linker::<Host, WasiSockets>(&mut linker, Host::reach_for_network)?;
-    sockets::udp_create_socket::add_to_linker::<Host, WasiSockets>(&mut linker, Host::reach_for_network)?;
+    sockets::tcp_create_socket::add_to_linker::<Host, WasiSockets>(&mut linker, |host| {
+        if !host.network.allows_tcp() {
+            host.network
+                .refuse("it reached for the network, which the sandbox does not allow without `tcp` in its `allow`");
+        }
+        host.sockets()
+    })?;
+    sockets::udp_create_socket::add_to_linker::<Host, WasiSockets>(&mut linker, |host| {
+        host.network.refuse("it reached for the network by UDP, which the sandbox does not allow");
+        host.sockets()
+    })?;
+    network::add_to_linker(&mut linker)?;
     Ok(linker)
 }

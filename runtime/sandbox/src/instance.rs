@@ -11,7 +11,8 @@ use wasmtime::{Store, UpdateDeadline};
 use wasmtime_wasi::runtime::{in_tokio, with_ambient_tokio_runtime};
 use weir_record::Limits;
 
-use crate::host::Host;
+use crate::host::{Grants, Host};
+use crate::trap::Stop;
 
 /// How often a running or waiting call looks at its deadline.
 pub const TICK: Duration = Duration::from_millis(50);
@@ -22,8 +23,13 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub fn new(linked: &InstancePre<Host>, limits: &Limits, cancelled: Arc<AtomicBool>) -> wasmtime::Result<Self> {
-        let mut store = Store::new(linked.engine(), Host::new(limits.memory, cancelled));
+    pub fn new(
+        linked: &InstancePre<Host>,
+        limits: &Limits,
+        grants: &Grants,
+        cancelled: Arc<AtomicBool>,
+    ) -> wasmtime::Result<Self> {
+        let mut store = Store::new(linked.engine(), Host::new(limits.memory, grants, cancelled)?);
         store.limiter(|host| host);
         // Lists may overlap in a guest's memory, so its limit alone would not bound what the host copies out.
         store.set_hostcall_fuel(limits.memory.min(i32::MAX as u64) as usize);
@@ -80,6 +86,7 @@ fn within<'a, T, F: Future<Output = wasmtime::Result<T>>>(
 ) -> wasmtime::Result<T> {
     let (deadline, cancelled) = (Instant::now() + time, store.data().cancelled().clone());
     store.data_mut().deadline = deadline;
+    store.data().network.begin_call();
     store.set_epoch_deadline(1);
     let mut call = pin!(start(store));
     // Nearly every call returns without waiting, and so needs no executor.
@@ -90,8 +97,10 @@ fn within<'a, T, F: Future<Output = wasmtime::Result<T>>>(
     }
     in_tokio(async {
         loop {
-            if let Some(stop) = Host::stop(deadline, &cancelled) {
-                return Err(stop.into());
+            match Host::stop(deadline, &cancelled) {
+                Some(Stop::Time) => return Err(Stop::Waiting.into()),
+                Some(stop) => return Err(stop.into()),
+                None => {}
             }
             let slice = TICK.min(deadline.saturating_duration_since(Instant::now()));
             if let Ok(result) = tokio::time::timeout(slice, call.as_mut()).await {

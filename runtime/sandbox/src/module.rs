@@ -5,26 +5,32 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sha2::{Digest, Sha256};
-use wasmtime::component::{Component, InstancePre, Linker};
+use wasmtime::component::{Component, InstancePre, Lift, Linker};
 use wasmtime::{Config, Engine};
 use weir_options::show_size;
 use weir_record::{Limits, Report, Result, Signature};
 
 use crate::cache::Cache;
+use crate::describe::Described;
 use crate::function::entry_points;
-use crate::host::{self, Host};
+use crate::function_cache::FunctionCache;
+use crate::host::{self, Grants, Host};
 use crate::instance::{Instance, TICK};
 use crate::{describe, trap, wire};
 
 /// The largest module that is compiled.
 pub const MAX_MODULE_BYTES: u64 = 256 << 20;
 
-const REBUILD: &str = "build it with `weir build`, from a project that calls `weir_sdk::export!`";
+/// From this size on, a module is mostly its language's runtime.
+const LARGE_MODULE_BYTES: usize = 1 << 20;
+
+const REBUILD: &str = "build it with `weir build`, from a project that defines its functions with an SDK";
 
 /// Compiles modules, and keeps those that it has compiled by digest.
 pub struct Sandbox {
     linker: Linker<Host>,
     cache: Option<Cache>,
+    compiled_functions: Arc<FunctionCache>,
     modules: Mutex<HashMap<String, Module>>,
     store: Option<PathBuf>,
 }
@@ -39,8 +45,9 @@ struct Compiled {
     functions: Vec<Signature>,
 }
 
-pub(crate) fn engine() -> wasmtime::Result<Engine> {
+pub(crate) fn engine(compiled_functions: Arc<FunctionCache>) -> wasmtime::Result<Engine> {
     let mut config = Config::new();
+    config.enable_incremental_compilation(compiled_functions)?;
     config.epoch_interruption(true).concurrency_support(false).wasm_memory64(false);
     // Otherwise its results would depend on the processor, and so differ between a cluster's machines.
     config.relaxed_simd_deterministic(true);
@@ -53,7 +60,8 @@ impl Sandbox {
     /// # Errors
     /// If this machine cannot run WebAssembly.
     pub fn new(cache_folder: Option<&Path>) -> Result<Self> {
-        let engine = engine().map_err(Report::internal)?;
+        let compiled_functions = Arc::<FunctionCache>::default();
+        let engine = engine(compiled_functions.clone()).map_err(Report::internal)?;
         let alive = engine.weak();
         let tick = move || {
             while alive.upgrade().map(|engine| engine.increment_epoch()).is_some() {
@@ -63,7 +71,7 @@ impl Sandbox {
         std::thread::Builder::new().name("weir-epochs".into()).spawn(tick).map_err(Report::internal)?;
         let cache = cache_folder.and_then(|folder| Cache::open(folder, &engine));
         let linker = host::linker(&engine).map_err(Report::internal)?;
-        Ok(Self { linker, cache, modules: Mutex::default(), store: None })
+        Ok(Self { linker, cache, compiled_functions, modules: Mutex::default(), store: None })
     }
 
     /// Lets it find the modules that it has not loaded in a folder, as [`stored_module`] names them.
@@ -110,7 +118,12 @@ impl Sandbox {
         if let Some(component) = self.cache.as_ref().and_then(|cache| cache.load(engine, digest)) {
             return Ok(component);
         }
-        let component = Component::from_binary(engine, bytes).map_err(|error| {
+        let compile = || Component::from_binary(engine, bytes);
+        let compiled = match self.cache.as_ref().filter(|_| bytes.len() >= LARGE_MODULE_BYTES) {
+            Some(cache) => self.compiled_functions.using(cache, compile),
+            None => compile(),
+        };
+        let component = compiled.map_err(|error| {
             Report::invalid("it is not valid WebAssembly").detail(format!("{error:#}")).help(REBUILD)
         })?;
         if let Some(cache) = &self.cache {
@@ -165,18 +178,30 @@ fn functions(linked: &InstancePre<Host>) -> Result<Vec<Signature>> {
     let crashed = |error, host: Option<&Host>| {
         unusable(format!("asked for its functions, it {}", trap::crash(&error, host, &limits, false).message))
     };
-    let mut instance = Instance::new(linked, &limits, Arc::default()).map_err(|error| crashed(error, None))?;
-    let describe = instance.export(wire::MODULE, "describe").map_err(missing)?;
-    let described = instance.call(describe, (), limits.time).map_err(|error| crashed(error, Some(instance.host())))?;
-    let processes =
-        instance.export(wire::PROCESS, "describe").ok().map(|describe| instance.call(describe, (), limits.time));
-    let processes = processes.transpose().map_err(|error| crashed(error, Some(instance.host())))?.unwrap_or_default();
-    let functions = describe::signatures(described, processes).map_err(unusable)?;
+    let mut instance =
+        Instance::new(linked, &limits, &Grants::default(), Arc::default()).map_err(|error| crashed(error, None))?;
+    instance.export(wire::MODULE, "describe").map_err(missing)?;
+    let mut describe = || {
+        Ok(Described {
+            plain: described(&mut instance, wire::MODULE)?,
+            processes: described(&mut instance, wire::PROCESS)?,
+            sources: described(&mut instance, wire::SOURCE)?,
+            sinks: described(&mut instance, wire::SINK)?,
+        })
+    };
+    let described = describe().map_err(|error| crashed(error, Some(instance.host())))?;
+    let functions = describe::signatures(described).map_err(unusable)?;
     let entries = functions.iter().flat_map(|function| entry_points(function.kind)).copied();
     for (interface, name) in entries.chain([(wire::MODULE, "open"), (wire::MODULE, "close")]) {
         instance.export(interface, name).map_err(missing)?;
     }
     Ok(functions)
+}
+
+/// The functions that an interface lists; none if the module lacks it.
+fn described<T: Lift + Send + Sync + 'static>(instance: &mut Instance, interface: &str) -> wasmtime::Result<Vec<T>> {
+    let Ok(describe) = instance.export(interface, "describe") else { return Ok(Vec::new()) };
+    instance.call(describe, (), Limits::default().time)
 }
 
 impl Module {

@@ -4,7 +4,7 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_buffer::ScalarBuffer;
-use weir_record::{Answer, Failure, Kind, Schema};
+use weir_record::{Answer, Batch, Failure, Kind, Schema, Signature};
 
 use crate::columns::{Malformed, checked, never_falls, scalars};
 use crate::log::shorten;
@@ -29,6 +29,27 @@ pub fn failed(at: wire::Failure, steps: usize) -> Result<Answer, Malformed> {
         return Err("what failed is not among the input".into());
     }
     Ok(Answer { failures: vec![failure(at)], ..Answer::default() })
+}
+
+/// The answer to a call about no row, which has failed.
+pub fn refused(error: wire::Error) -> Answer {
+    Answer { failures: vec![failure(wire::Failure { row: 0, error })], ..Answer::default() }
+}
+
+/// The answer of a source.
+pub fn portion(wire::Portion { records, position }: wire::Portion, source: &Signature) -> Result<Answer, Malformed> {
+    let position = match position.rows {
+        0 => Batch::default(),
+        1 => checked(position, &source.input.schema()).map_err(|fault| format!("in the position, {fault}"))?,
+        _ => return Err("there is more than one position".into()),
+    };
+    Ok(Answer { consumed: 1, records: checked(records, &source.output.schema())?, position, ..Answer::default() })
+}
+
+/// The answer of a sink that was given `rows` rows. It is that of a filter which passes none.
+pub fn written(failures: Vec<wire::Failure>, rows: usize) -> Result<Answer, Malformed> {
+    let outcome = wire::Outcome { consumed: rows as u32, failures, ..wire::Outcome::default() };
+    answer(outcome, rows, Kind::Filter, &Schema::default())
 }
 
 /// The answer to a call over `rows` rows that must give `count` accumulators of `schema`.

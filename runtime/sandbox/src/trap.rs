@@ -16,6 +16,8 @@ const FRAMES: usize = 5;
 #[derive(Clone, Copy, Debug)]
 pub enum Stop {
     Time,
+    /// Its time ran out while it waited.
+    Waiting,
     Memory,
     Cancelled,
 }
@@ -31,14 +33,24 @@ impl std::error::Error for Stop {}
 /// The crash that `error` stands for. `used` is whether the instance had answered calls before.
 pub fn crash(error: &wasmtime::Error, host: Option<&Host>, limits: &Limits, used: bool) -> Crash {
     let explanation = host.and_then(|host| host.explanation.clone());
-    let limit = |message: String, help: &str| Crash { message, help: Some(help.into()), worn: used };
-    let fault = |message: String| Crash { message: with_denial(message, host), help: None, worn: false };
+    let limit = |message: String, help: &str| Crash { message, help: Some(help.into()), worn: used, temporary: false };
+    let fault = |message: String| {
+        let (message, temporary) = with_cause(message, host);
+        Crash { message, temporary, ..Crash::default() }
+    };
+    let late = || format!("ran past its time limit of {}", show_duration(limits.time));
     let recursion = "look for a recursion that does not end, or turn it into a loop";
     match (error.downcast_ref::<Stop>(), error.downcast_ref::<Trap>(), explanation) {
-        (Some(Stop::Time), ..) => limit(
-            format!("ran past its time limit of {}", show_duration(limits.time)),
-            "look for an endless loop or a sleep, or raise the limit, as in `limits: { time: 1m }`",
-        ),
+        (Some(Stop::Waiting), ..) if host.is_some_and(|host| host.network.is_open()) => Crash {
+            help: Some(
+                "see to the service that it waited for, or raise the limit, as in `limits: { time: 1m }`".into(),
+            ),
+            temporary: true,
+            ..fault(late())
+        },
+        (Some(Stop::Time | Stop::Waiting), ..) => {
+            limit(late(), "look for an endless loop or a sleep, or raise the limit, as in `limits: { time: 1m }`")
+        }
         (Some(Stop::Memory), ..) => limit(
             format!("went past its memory limit of {}", show_size(limits.memory)),
             "look for something that grows without end, or raise the limit, as in `limits: { memory: 1GiB }`",
@@ -54,11 +66,14 @@ pub fn crash(error: &wasmtime::Error, host: Option<&Host>, limits: &Limits, used
     }
 }
 
-/// A guest's message, with the reason for it if the guest tried to reach what it may not.
-pub fn with_denial(message: String, host: Option<&Host>) -> String {
-    match host.and_then(|host| host.reached_for) {
-        Some(what) => format!("{message} (it reached for {what}, which the sandbox does not allow)"),
-        None => message,
+/// A guest's message with what the host knows of its cause, and whether that is an outage.
+pub fn with_cause(message: String, host: Option<&Host>) -> (String, bool) {
+    let outage = host.and_then(|host| host.network.outage());
+    let is_outage = outage.is_some();
+    match outage.or_else(|| host?.refusal()) {
+        Some(cause) if message.contains('\n') => (format!("{}\n({cause})", message.trim_end()), is_outage),
+        Some(cause) => (format!("{message} ({cause})"), is_outage),
+        None => (message, false),
     }
 }
 

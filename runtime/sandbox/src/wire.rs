@@ -12,6 +12,8 @@ pub const TRANSFORM: &str = "weir:functions/transform@0.1.0";
 pub const FOLD: &str = "weir:functions/fold@0.1.0";
 pub const STATE: &str = "weir:functions/state@0.1.0";
 pub const PROCESS: &str = "weir:functions/process@0.1.0";
+pub const SOURCE: &str = "weir:functions/source@0.1.0";
+pub const SINK: &str = "weir:functions/sink@0.1.0";
 
 #[derive(ComponentType, Lift, Clone, Copy, Debug, PartialEq, Eq)]
 #[component(enum)]
@@ -177,4 +179,28 @@ pub struct Effects {
     pub consumed: u32,
     pub outputs: Vec<(Batch<Vec<u8>>, Vec<u8>)>,
     pub changes: Vec<u8>,
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub struct SourceSignature {
+    pub name: String,
+    pub output: Shape,
+    pub position: Shape,
+    pub config: Shape,
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub struct Portion {
+    pub records: Batch<Vec<u8>>,
+    pub position: Batch<Vec<u8>>,
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub struct SinkSignature {
+    pub name: String,
+    pub input: Shape,
+    pub config: Shape,
 }

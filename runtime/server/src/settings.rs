@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use weir_record::Limits;
+use weir_plan::Ceiling;
 
 /// How a server runs.
 pub struct Settings {
@@ -20,8 +20,8 @@ pub struct Settings {
     pub token: Option<String>,
     /// How its traffic is encrypted.
     pub encryption: Encryption,
-    /// What no job's `limits` may exceed.
-    pub function_limits: Limits,
+    /// The most that a job may give a function.
+    pub function_ceiling: Ceiling,
     /// The resident bytes of one job's process.
     pub job_memory: u64,
     /// How long a module may take to compile.

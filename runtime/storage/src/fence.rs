@@ -44,6 +44,10 @@ pub fn folder_identity(folder: &Path) -> PathBuf {
     way_to(folder).pop().unwrap_or_default()
 }
 
+fn place_of(file: &File) -> io::Result<PathBuf> {
+    std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))
+}
+
 impl Folders {
     fn hold(&self, resolved: &Path) -> bool {
         let is_allowed = |folder: &Path| self.allowed.iter().any(|allowed| allowed == folder);
@@ -90,6 +94,27 @@ impl Fence {
             .help("use a path within one of them, or start the server with another `--allow-path`")
     }
 
+    /// Opens a folder, all of which is to be read.
+    ///
+    /// # Errors
+    /// If it is no folder, is outside, or holds the folder that is denied.
+    pub fn open_folder(&self, path: &Path) -> Result<File> {
+        self.check(path)?;
+        let unreadable = |error: io::Error| {
+            Report::invalid(format!("cannot open the folder `{}`: {error}", path.display()))
+                .help("name a folder that exists, and that this user may read")
+        };
+        // With the dot, a pipe is refused and not waited for.
+        let folder = self.open(&path.join(".")).map_err(unreadable)?;
+        match &self.0 {
+            Some(folders) if folders.denied.starts_with(place_of(&folder).map_err(unreadable)?) => {
+                Err(Report::invalid(format!("`{}` holds the server's own data", path.display()))
+                    .help("name a folder within it"))
+            }
+            _ => Ok(folder),
+        }
+    }
+
     /// Opens a file to read it. It asks where the open file is, since a link may have come after the path was checked.
     ///
     /// # Errors
@@ -97,9 +122,10 @@ impl Fence {
     pub fn open(&self, path: &Path) -> io::Result<File> {
         let file = File::open(path)?;
         match &self.0 {
-            Some(folders) if !folders.hold(&std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?) => Err(
-                io::Error::new(io::ErrorKind::PermissionDenied, "it is outside the folders that this server allows"),
-            ),
+            Some(folders) if !folders.hold(&place_of(&file)?) => Err(io::Error::new(
+                io::ErrorKind::PermissionDenied,
+                "it is outside the folders that this server allows",
+            )),
             _ => Ok(file),
         }
     }
@@ -129,6 +155,8 @@ mod tests {
             assert!(!fence.admits(&at(path)), "{path}");
         }
         assert_eq!(fence.open(&at("open/out/secret")).unwrap_err().kind(), io::ErrorKind::PermissionDenied);
+        assert!(fence.open_folder(&at("open/data/files")).is_ok());
+        assert!(fence.open_folder(&at("open")).unwrap_err().message().contains("the server's own data"));
         assert!(Fence::default().open(&at("open/out/secret")).is_ok());
     }
 }

@@ -80,7 +80,7 @@ pub fn block_on<T>(mut poll: impl FnMut() -> Result<Poll<T>>) -> Result<T> {
 }
 
 pub fn context(source: &SourceConfig, spare_cores: usize) -> ReadContext {
-    ReadContext { needed: vec![true; source.schema().fields.len()], spare_cores, waker: waker() }
+    ReadContext { needed: vec![true; source.schema().fields.len()], spare_cores, waker: waker(), function: None }
 }
 
 /// What a source gave. Places are without their folder.

@@ -5,16 +5,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use weir_connectors::{Bookmark, Bookmarks, Read, ReadContext, Rejected, SourceConfig};
+use weir_connectors::{Bookmark, Bookmarks, OpenFunction, Read, ReadContext, Rejected, SourceConfig};
 use weir_operators::{Quiet, SplitId};
 use weir_plan::Reading;
 use weir_record::{Batch, END_OF_TIME, Report, Result};
 
 use super::Next;
+use super::function::Use;
 use super::lead::Lead;
 use super::portions::{Appetite, Portions};
 use super::watch::Watch;
@@ -102,11 +103,19 @@ impl Feed {
         let mut bookmarks = stored.cloned().unwrap_or_default();
         bookmarks.values_mut().for_each(|bookmark| bookmark.ended &= source.can_replay());
         bookmarks.retain(|name, _| watch.as_ref().map_or_else(|| names.contains(name), |watch| watch.owns(name)));
+        let function = planned.operation.function().cloned().map(|function| {
+            let shared = context.shared.clone();
+            Arc::new(move |split, splits| {
+                let mut own = Use::new(&shared.deployment.plan, node, &function, split);
+                own.subtasks = splits;
+                own.open_unnamed(&shared.sandbox, Some(&shared))
+            }) as OpenFunction
+        });
         let mut feed = Self {
             context: context.clone(),
             node,
             source: source.clone(),
-            options: ReadContext { needed: planned.needed.clone(), spare_cores, waker: waker.clone() },
+            options: ReadContext { needed: planned.needed.clone(), spare_cores, waker: waker.clone(), function },
             splits: BTreeMap::new(),
             added: 0,
             bookmarks,

@@ -6,7 +6,9 @@
 mod errors;
 mod feed;
 pub mod function;
+mod host;
 mod keeping;
+mod lanes;
 mod lead;
 mod portions;
 mod stage;
@@ -23,6 +25,7 @@ use weir_operators::SplitId;
 use weir_plan::{Port, Side};
 use weir_record::{Batch, Result};
 
+use self::host::Host;
 use self::keeping::Passing;
 use self::stage::{Stage, Turn, Work};
 use crate::Event;
@@ -80,6 +83,8 @@ pub struct Chain {
     timed_outboxes: Vec<(usize, Option<usize>)>,
     /// The split that the stages' batches are of.
     split: SplitId,
+    /// A split that steps aside once its records have been handed on.
+    silent: Option<Silence>,
     /// Whether stages may still be woken by the clock in this run.
     may_wake: bool,
     pub inbox: Inbox,
@@ -134,7 +139,7 @@ impl Chain {
                 edge.timed.then(|| (at, ancestors.find(|&stage| matches!(stages[stage].work, Work::Assigner(_))))),
             );
         }
-        if let Work::Operator(first) = &stages[0].work {
+        if let Work::Operator(Host::Worker(first)) = &stages[0].work {
             inbox.preferred_bytes = first.preferred_bytes();
         }
         context.shared.report(Event::Started(Duration::ZERO));
@@ -144,6 +149,7 @@ impl Chain {
             links,
             timed_outboxes,
             split: SplitId::default(),
+            silent: None,
             may_wake: false,
             inbox,
             outboxes: outboxes.into_iter().map(|(_, outbox)| outbox).collect(),
@@ -226,11 +232,20 @@ impl Chain {
     /// Does one piece of work, and says when to run again if it cannot go straight on.
     fn step(&mut self, epoch_is_complete: bool) -> Result<Option<Next>> {
         let has_credit = self.outboxes.iter().all(Outbox::has_credit);
+        self.stages[0].advance()?;
         if let Some(busy) = self.stages.iter().rposition(Stage::has_input) {
             return if has_credit { self.turn(busy) } else { Ok(Some(Next::WhenWoken)) };
         }
         self.inbox.settle();
-        self.tell_idleness();
+        let is_under_way = self.stages[0].is_under_way();
+        match self.silent {
+            Some(_) if is_under_way => return Ok(Some(Next::WhenWoken)),
+            Some(silence) => {
+                self.silent = None;
+                return self.silence(silence).map(|()| None);
+            }
+            None => self.tell_idleness(is_under_way),
+        }
         if std::mem::take(&mut self.may_wake) && self.is_wakeable() {
             let due = self
                 .stages
@@ -248,7 +263,11 @@ impl Chain {
                 self.stages[0].give(side, batch);
                 return Ok(None);
             }
-            Some(Arrival::Split(silence)) => return self.silence(silence).map(|()| None),
+            Some(Arrival::Split(silence)) => {
+                self.silent = Some(silence);
+                return Ok(None);
+            }
+            None if is_under_way => return Ok(Some(Next::WhenWoken)),
             None => {}
         }
         if epoch_is_complete {
@@ -317,13 +336,13 @@ impl Chain {
         Ok(())
     }
 
-    fn tell_idleness(&mut self) {
+    fn tell_idleness(&mut self, is_under_way: bool) {
         for &(outbox, governor) in self.timed_outboxes.iter().filter(|_| self.phase == Phase::Running) {
             let is_idle = match governor.map(|stage| &self.stages[stage].work) {
                 Some(Work::Assigner(assigner)) => assigner.is_idle(),
                 _ => self.inbox.watermarks.is_idle(),
             };
-            self.outboxes[outbox].tell_idle(is_idle);
+            self.outboxes[outbox].tell_idle(is_idle && !is_under_way);
         }
     }
 

@@ -57,8 +57,15 @@ impl Portions {
         self.reader.wind_down()
     }
 
-    /// At most `most` records, good or bad.
+    /// At most `most` records, good or bad, if the reader lets its batches be cut.
     pub fn read(&mut self, most: usize) -> Result<Read> {
+        if let Some(read) = self.reader.read_whole(most).transpose()? {
+            if !matches!(read, Read::Pending(_)) {
+                let ended = matches!(read, Read::Finished);
+                self.bookmark = Bookmark { position: self.reader.position(), skip: 0, ended };
+            }
+            return Ok(read);
+        }
         let records = loop {
             if let Some(rest) = self.rest.take() {
                 break rest;

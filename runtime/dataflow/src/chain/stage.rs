@@ -5,14 +5,17 @@ use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use weir_connectors::{SinkWriter, WriteContext};
-use weir_operators::{Assigner, Operator, Output, SplitId};
+use weir_operators::{Assigner, Output, SplitId};
 use weir_plan::{Operation, Port, Side, Step};
 use weir_record::{Batch, Report, Result};
 
+use super::Next;
 use super::errors::ErrorPolicy;
 use super::feed::{Fed, Feed};
+use super::function::{IN_FUNCTION, Use};
+use super::host::{self, Host};
 use super::keeping::{self, Journals, Passing, Restored};
-use super::{Next, function};
+use super::lanes::Turned;
 use crate::exchange::Silence;
 use crate::splits::Deals;
 use crate::worker::{Context, Orders};
@@ -37,7 +40,7 @@ pub struct Stage {
 pub enum Work {
     Source(Box<Feed>),
     Assigner(Box<Assigner>),
-    Operator(Box<dyn Operator>),
+    Operator(Host),
     LateLetters,
     Sink(Box<dyn SinkWriter>),
 }
@@ -62,7 +65,7 @@ impl Work {
         let Deployment { plan, mark, storage, contents, .. } = &context.shared.deployment;
         let (planned, subtask) = (&plan.nodes[node], context.subtask);
         Ok(match &planned.operation {
-            Operation::Source(source) => Self::Source(Box::new(Feed::new(context, node, source, splits, waker))),
+            Operation::Source(source, _) => Self::Source(Box::new(Feed::new(context, node, source, splits, waker))),
             Operation::AssignTime(time) => {
                 let (identity, splits) = (&plan.steps[planned.step].identity, splits.arriving(plan, node, subtask));
                 let restored = contents.watermarks.get(identity).cloned().unwrap_or_default();
@@ -91,8 +94,9 @@ impl Work {
                 })?)
             }
             _ => {
-                let open = &mut |planned: &weir_plan::Function| function::open(context, plan, node, planned);
-                Self::Operator(weir_operators::operator(planned, &context.clock, &context.shared.budget, open)?)
+                let own = planned.operation.function().map(|function| Use::new(plan, node, function, subtask));
+                let instances = own.map_or(Ok(Vec::new()), |own| own.open_all(&context.shared))?;
+                Self::Operator(Host::new(planned, host::operators(context, planned, instances)?, waker)?)
             }
         })
     }
@@ -104,11 +108,12 @@ impl Stage {
         let (planned, step) = (&plan.nodes[node], &plan.steps[plan.nodes[node].step]);
         let mut work = Work::open(context, node, splits, waker).map_err(|report| in_step(step, report))?;
         let (journals, [least, greatest]) = match &mut work {
-            Work::Operator(operator) => match keeping::restore(context, node, operator.as_mut()) {
-                Ok(Some(Restored { journals, watermarks })) => (Some(journals), watermarks),
-                Ok(None) => (None, [i64::MIN; 2]),
-                Err(report) => return Err(in_step(step, report)),
-            },
+            Work::Operator(host) => {
+                let mut restored = None;
+                let restore = host.each(|it| keeping::restore(context, node, it.as_mut()).map(|own| restored = own));
+                restore.map_err(|report| in_step(step, report))?;
+                restored.map_or((None, [i64::MIN; 2]), |Restored { journals, watermarks }| (Some(journals), watermarks))
+            }
             Work::Assigner(assigner) => (None, [assigner.emitted(); 2]),
             _ => (None, [i64::MIN; 2]),
         };
@@ -132,7 +137,19 @@ impl Stage {
     }
 
     pub fn has_input(&self) -> bool {
-        self.input.is_some() || self.restored_watermark.is_some()
+        let is_held_up = matches!(&self.work, Work::Operator(Host::Lanes(lanes)) if lanes.needs_turn());
+        self.input.is_some() || self.restored_watermark.is_some() || is_held_up
+    }
+
+    /// Whether it has records under way on other threads, which all but more records must wait behind.
+    pub fn is_under_way(&self) -> bool {
+        matches!(&self.work, Work::Operator(host) if !host.is_idle())
+    }
+
+    /// Looks for what its threads have done, if it has any.
+    pub fn advance(&mut self) -> Result<()> {
+        let Work::Operator(Host::Lanes(lanes)) = &mut self.work else { return Ok(()) };
+        lanes.advance().map_err(|report| self.failed(report))
     }
 
     pub fn give(&mut self, side: Side, batch: Batch) {
@@ -141,7 +158,7 @@ impl Stage {
 
     /// The time on the clock at which it needs a turn, even with no input.
     pub fn wake_at(&self) -> Option<i64> {
-        if let Work::Operator(operator) = &self.work { operator.wake_at() } else { None }
+        if let Work::Operator(host) = &self.work { host.wake_at() } else { None }
     }
 
     /// Tells a sink whether a checkpoint is waiting for it. Reports one that has failed in the background, even if it
@@ -177,8 +194,8 @@ impl Stage {
         if let Some(why) = self.policy.take_first_error() {
             self.context.shared.report(Event::Rejected(self.node, why));
         }
-        counts.in_function = self.context.in_function.take();
-        counts.busy = started.elapsed().as_nanos() as u64;
+        counts.in_function += IN_FUNCTION.take();
+        counts.busy += started.elapsed().as_nanos() as u64;
         self.counts += counts;
         turn
     }
@@ -189,10 +206,8 @@ impl Stage {
 
     /// What it has done since the last call, with its node.
     pub fn take_counts(&mut self) -> (usize, Counts, Levels) {
-        let (stored, stored_bytes) = match &self.work {
-            Work::Operator(operator) => (operator.stored() as u64, operator.stored_bytes() as u64),
-            _ => (0, 0),
-        };
+        let stored = if let Work::Operator(host) = &self.work { host.stored() } else { (0, 0) };
+        let (stored, stored_bytes) = (stored.0 as u64, stored.1 as u64);
         (self.node, std::mem::take(&mut self.counts), Levels { watermark: self.watermark, stored, stored_bytes })
     }
 
@@ -202,7 +217,9 @@ impl Stage {
         if let Some(watermark) = self.restored_watermark.take() {
             return Ok(Turn::Gave(Batch::of_watermark(watermark), Vec::new()));
         }
-        let (side, input) = self.input.take().unwrap_or_default();
+        let given = self.input.take();
+        let has_input = given.is_some();
+        let (mut side, mut input) = given.unwrap_or_default();
         let mut output = match &mut self.work {
             Work::Source(feed) => {
                 return Ok(match feed.read(&mut counts.progress).map_err(failed)? {
@@ -217,7 +234,20 @@ impl Stage {
                 });
             }
             Work::Assigner(assigner) => assigner.process(*split, input.clone()).map_err(failed)?,
-            Work::Operator(operator) => operator.process(side, input.clone()).map_err(failed)?,
+            Work::Operator(Host::Worker(operator)) => operator.process(side, input.clone()).map_err(failed)?,
+            Work::Operator(Host::Lanes(lanes)) if has_input => {
+                lanes.give(side, input, *split);
+                return Ok(Turn::Gave(Batch::default(), Vec::new()));
+            }
+            Work::Operator(Host::Lanes(lanes)) => {
+                let Some((own, turned)) = lanes.take() else { return Ok(Turn::Wait(Next::WhenWoken)) };
+                let Turned { output, took, in_function, .. } = turned;
+                (*split, side, input) = (own, turned.side, turned.input);
+                // Busy means that no instance is free.
+                let instances = lanes.instances() as u64;
+                (counts.busy, counts.in_function) = (took.as_nanos() as u64 / instances, in_function / instances);
+                output
+            }
             Work::LateLetters => Output { records: self.policy.late(&input), ..Output::default() },
             Work::Sink(_) if input.rows() == 0 => Output::default(),
             Work::Sink(writer) => {
@@ -236,7 +266,11 @@ impl Stage {
         let consumed = input.rows() - output.rest.as_ref().map_or(0, Batch::rows);
         (counts.records_in, counts.errors, counts.tally) =
             (consumed as u64, output.rejections.len() as u64, output.tally);
-        self.input = output.rest.map(|rest| (side, rest));
+        let operation = &plan.nodes[self.node].operation;
+        if let Operation::Deliver(_) = operation {
+            counts.records_out = counts.records_in - counts.errors;
+        }
+        self.input = output.rest.filter(|_| !operation.is_offloaded()).map(|rest| (side, rest));
         output
             .others
             .push((Port::Errors, self.policy.rejected(side, &input, consumed + output.timers, output.rejections)?));
@@ -257,8 +291,8 @@ impl Stage {
                 passed.subtask_watermarks.push((node, self.context.subtask, assigner.emitted()));
                 passed.watermarks.extend(assigner.watermarks().map(|(origin, watermark)| (node, origin, watermark)));
             }
-            (Work::Operator(operator), Some(journals)) if stores_state => {
-                frozen.push((node, journals.clone(), operator.freeze()?));
+            (Work::Operator(host), Some(journals)) if stores_state => {
+                host.each(|operator| operator.freeze().map(|tables| frozen.push((node, journals.clone(), tables))))?;
             }
             (Work::Sink(writer), _) => {
                 let Poll::Ready(staged) = writer.stage()? else { return Ok(Poll::Pending) };
@@ -274,8 +308,8 @@ impl Stage {
     }
 
     pub fn close(&mut self) -> Result<()> {
-        let Work::Operator(operator) = &mut self.work else { return Ok(()) };
-        operator.close().map_err(|report| self.failed(report))
+        let Work::Operator(host) = &mut self.work else { return Ok(()) };
+        host.each(|operator| operator.close()).map_err(|report| self.failed(report))
     }
 
     pub fn failed(&self, report: Report) -> Report {

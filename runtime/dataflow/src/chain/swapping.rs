@@ -8,7 +8,7 @@ use weir_record::{Report, Result};
 
 use super::errors::ErrorPolicy;
 use super::stage::{Stage, Work};
-use super::{Chain, Link, Phase, Target, function};
+use super::{Chain, Link, Phase, Target, host};
 use crate::Event;
 use crate::standby::Standby;
 
@@ -36,8 +36,8 @@ impl Stage {
         let (Succession { plan, emptied, .. }, context, node) = (&standby.succession, &self.context, self.node);
         let planned = &plan.nodes[node];
         self.policy = ErrorPolicy::new(&plan.steps[planned.step], planned);
-        let operator = match (&mut self.work, &planned.operation) {
-            (Work::Operator(operator), _) => operator,
+        let host = match (&mut self.work, &planned.operation) {
+            (Work::Operator(host), _) => host,
             (work, operation) => {
                 match (work, operation) {
                     (Work::Source(feed), _) => feed.need(&planned.needed),
@@ -50,21 +50,23 @@ impl Stage {
                 return Ok(());
             }
         };
-        let open =
-            &mut |_: &weir_plan::Function| standby.take(node, context.subtask).map(|it| function::adopt(context, it));
-        let new = weir_operators::operator(planned, &context.clock, &context.shared.budget, open)?;
-        let mut old: Box<dyn Operator> = std::mem::replace(operator, new);
-        // Code that cannot close must not keep its successor out.
-        if let Err(report) = if is_closed { operator.close() } else { old.close() } {
-            context.shared.report(Event::Log { node, subtask: context.subtask, lines: vec![report.message().into()] });
-        }
-        let stored = Some(old.layouts()).filter(|_| !emptied.contains(&node));
-        match &self.journals {
-            Some(journals) if stored != Some(operator.layouts()) => {
-                drop(old);
-                journals.reload(context, plan, node, stored.as_deref(), operator.as_mut())
+        let mut successors = host::operators(context, planned, standby.take(node, context.subtask))?;
+        host.each(|operator| {
+            let new = successors.pop().ok_or_else(|| Report::internal("a function has other instances now"))?;
+            let mut old: Box<dyn Operator> = std::mem::replace(operator, new);
+            // Code that cannot close must not keep its successor out.
+            if let Err(report) = if is_closed { operator.close() } else { old.close() } {
+                let lines = vec![report.message().into()];
+                context.shared.report(Event::Log { node, subtask: context.subtask, lines });
             }
-            _ => operator.take_over(old.as_mut()),
-        }
+            let stored = Some(old.layouts()).filter(|_| !emptied.contains(&node));
+            match &self.journals {
+                Some(journals) if stored != Some(operator.layouts()) => {
+                    drop(old);
+                    journals.reload(context, plan, node, stored.as_deref(), operator.as_mut())
+                }
+                _ => operator.take_over(old.as_mut()),
+            }
+        })
     }
 }

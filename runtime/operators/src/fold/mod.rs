@@ -16,7 +16,7 @@ use crate::Rejection;
 use crate::caller::{Caller, Results, Whole};
 
 /// How records fold. It keeps no state: accumulators come in, and new ones go out.
-pub trait Folder {
+pub trait Folder: Send {
     /// The accumulator's schema.
     fn schema(&self) -> &Schema;
 

@@ -200,15 +200,15 @@ fn without_event_time_the_clock_drops_a_key_with_no_input() {
     for bytes in [u64::MAX, 0] {
         let mut harness = counting(50, Domain::Processing);
         for now in [100, 149] {
-            harness.now.set(now);
+            harness.set_clock(now);
             harness.feed(&[vec![7.into()]], &mut fastrand::Rng::with_seed(1));
         }
         harness.subtasks.restart(1, bytes);
         assert_eq!(harness.emitted().pop(), Some(vec![7.into(), 2.into()]));
-        harness.now.set(198);
+        harness.set_clock(198);
         harness.process(Side::Left, Batch::default());
         assert_eq!((harness.subtasks.stored(), harness.wake_at()), (1, Some(199)));
-        harness.now.set(199);
+        harness.set_clock(199);
         harness.process(Side::Left, Batch::default());
         assert_eq!(harness.subtasks.stored(), 0);
     }

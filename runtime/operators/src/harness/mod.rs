@@ -2,9 +2,9 @@
 
 mod subtasks;
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use weir_plan::{Node, Operation, Port, Side};
 use weir_record::{Answer, Batch, Binding, Call, Crash, Failure, Kind, Limits, Param, Result, Schema};
@@ -61,6 +61,8 @@ pub fn planned(kind: Kind, stream: &Schema, names: &[&str]) -> weir_plan::Functi
         config: Vec::new(),
         secrets: Vec::new(),
         limits,
+        allow: Default::default(),
+        concurrency: 1,
     }
 }
 
@@ -73,7 +75,7 @@ struct Modelled {
 impl Function for Modelled {
     fn call(&mut self, call: Call<'_>, input: &Batch) -> Result<Result<Answer, Crash>> {
         let worn = std::mem::take(&mut self.used);
-        let crash = |worn| Ok(Err(Crash { message: "crashed".into(), help: None, worn }));
+        let crash = |worn| Ok(Err(Crash { message: "crashed".into(), worn, ..Crash::default() }));
         let (mut records, mut parents, mut failures, mut totals) =
             (Vec::new(), Vec::new(), Vec::new(), BTreeMap::new());
         let (slots, sources) = match call {
@@ -128,7 +130,7 @@ pub struct Harness {
     pub subtasks: Subtasks,
     /// The outputs of a stream with event time.
     pub seen: Vec<Seen>,
-    pub now: Rc<Cell<i64>>,
+    now: Arc<AtomicI64>,
     pub batches: Vec<Batch>,
     pub late: Vec<Record>,
     pub tally: Tally,
@@ -137,6 +139,10 @@ pub struct Harness {
 }
 
 impl Harness {
+    pub fn set_clock(&self, now: i64) {
+        self.now.store(now, Ordering::Relaxed);
+    }
+
     /// An operator whose inputs, one or two, have this schema.
     pub fn new(operation: Operation, input: Schema, outputs: usize, model: Model) -> Self {
         let (visible, needed) = (input.fields.len(), vec![true; outputs]);
@@ -150,9 +156,9 @@ impl Harness {
             _ => Vec::new(),
         };
         let node = Node { step: 0, operation, parallelism: 1, chain: 0, input, visible, right, output, needed };
-        let (input, now) = (node.input.clone(), Rc::new(Cell::new(0)));
+        let (input, now) = (node.input.clone(), Arc::new(AtomicI64::new(0)));
         let own_now = now.clone();
-        let clock: Clock = Rc::new(move || own_now.get());
+        let clock: Clock = Arc::new(move || own_now.load(Ordering::Relaxed));
         let open = move |budget: &Budget| {
             let mut open = |planned: &weir_plan::Function| -> Result<Box<dyn Function>> {
                 Ok(Box::new(Modelled { model, output: planned.signature.output.schema(), used: false }))

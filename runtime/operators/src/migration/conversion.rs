@@ -90,6 +90,7 @@ fn find(plan: &Plan, keeper: &Function, old: &Type, new: &Type) -> Result<Option
         signature,
         reads: None,
         config: Vec::new(),
+        allow: Default::default(),
         ..keeper.clone()
     }))
 }

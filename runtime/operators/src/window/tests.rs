@@ -257,13 +257,13 @@ fn processing_time_windows_fire_with_no_input_also_after_a_restore_and_at_the_en
             Vec::from_iter(harness.emitted().into_iter().map(|it| [NUMBER, 4].map(|at| it[at].clone())))
         };
         for (now, number) in [(103, 1), (109, 2)] {
-            harness.now.set(now);
+            harness.set_clock(now);
             harness.process(Side::Left, one(number));
         }
         harness.subtasks.restart(1, bytes);
         assert_eq!((harness.wake_at(), sums(&harness).len()), (Some(110), 0));
 
-        harness.now.set(110);
+        harness.set_clock(110);
         harness.process(Side::Left, Batch::default());
         assert_eq!((harness.wake_at(), sums(&harness)), (None, vec![[3.into(), 100.into()]]));
 

@@ -63,7 +63,7 @@ impl Plan {
         }];
         lines.extend(self.recovery.memory.map(|bytes| format!("keyed state above {} moves to disk", show_size(bytes))));
         for node in self.nodes.iter().filter(|_| self.recovery.checkpoints.is_some()) {
-            if matches!(&node.operation, Operation::Source(source) if !source.can_replay()) {
+            if matches!(&node.operation, Operation::Source(source, _) if !source.can_replay()) {
                 let fact = "it cannot be read again, so a crash loses what it gave since the last checkpoint";
                 lines.push(self.steps[node.step].note(fact));
             }

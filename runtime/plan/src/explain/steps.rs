@@ -9,7 +9,7 @@ use super::Purpose;
 use super::words::{self, count, duration, field_name, field_names, join};
 use crate::time::flow;
 use crate::verbs::Holds;
-use crate::{Contents, Fold, Node, OnError, Operation, Plan, Port, Process, Side, Step, Window};
+use crate::{Allow, Contents, Fold, Function, Node, OnError, Operation, Plan, Port, Process, Side, Step, Window};
 
 type Facts = Vec<(&'static str, String)>;
 
@@ -40,7 +40,15 @@ pub(super) fn lines(plan: &Plan) -> Vec<String> {
         let last = plan.last_node(step);
         let subject = Subject { plan, step, node: &plan.nodes[step.node], last: &plan.nodes[last], feeds };
         let time = if timed[last] { subject.time() } else { Facts::new() };
-        let facts = [subject.inputs(), subject.verb(), subject.results(), time, subject.reading(), subject.aside()];
+        let facts = [
+            subject.inputs(),
+            subject.verb(),
+            subject.reach(),
+            subject.results(),
+            time,
+            subject.reading(),
+            subject.aside(),
+        ];
         lines.push(format!("{}  ({})", step.name, step.place));
         let said = facts.into_iter().flatten().filter(|(_, text)| !text.is_empty());
         lines.extend(said.map(|(label, text)| format!("  {label:<13}{text}")));
@@ -86,11 +94,15 @@ impl Subject<'_> {
         let input = &self.node.input;
         let folded = |fold: &Fold| (fold.verb(), words::fold_argument(fold, input));
         let own = match &self.node.operation {
-            Operation::Source(source) => {
+            Operation::Source(source, _) => {
                 let end = if source.is_bounded() { "bounded" } else { "unbounded" };
                 vec![("source", format!("{} ({end}, {})", source.describe(), count(source.splits().len(), "split")))]
             }
             Operation::Sink(sink) => vec![("sink", sink.describe()), ("guarantee", sink.guarantee().into())],
+            Operation::Deliver(function) => vec![
+                ("sink", format!("function {}", function.name)),
+                ("guarantee", "at least once: it is flushed before each checkpoint".into()),
+            ],
             Operation::Transform { function, .. } | Operation::Filter(function) => {
                 vec![("function", function.name.clone())]
             }
@@ -113,6 +125,23 @@ impl Subject<'_> {
         [self.keys(), own].concat()
     }
 
+    /// What its functions may reach, and how many calls overlap.
+    fn reach(&self) -> Facts {
+        let own = self.plan.nodes.iter().filter(|node| node.step == self.node.step);
+        let facts = |Function { allow: Allow { network, folders, .. }, concurrency, .. }: &Function| {
+            [
+                ("may request", join(network.http.iter().map(ToString::to_string))),
+                ("may connect", join(network.tcp.iter().map(ToString::to_string))),
+                ("may read", join(folders.iter().map(|(_, path)| path.display().to_string()))),
+                (
+                    "concurrency",
+                    if *concurrency > 1 { format!("{concurrency} in each subtask") } else { String::new() },
+                ),
+            ]
+        };
+        own.filter_map(|node| node.operation.function()).flat_map(facts).collect()
+    }
+
     fn keys(&self) -> Facts {
         let operation = &self.node.operation;
         let describe = |side: Side, key: &[FieldPath]| match self.feeds[side as usize].selector {
@@ -130,9 +159,10 @@ impl Subject<'_> {
         let mut facts = vec![("parallelism", self.node.parallelism.to_string())];
         facts.push(match self.node.operation {
             Operation::Sink(_) => ("writes", self.node.input.to_string()),
+            Operation::Deliver(ref function) => ("writes", function.signature.input.schema().to_string()),
             _ => ("emits", self.last.output.to_string()),
         });
-        if let Operation::Source(_) = self.node.operation {
+        if let Operation::Source(..) = self.node.operation {
             let unread = self.node.output.names().zip(&self.node.needed).filter(|(_, needed)| !**needed);
             facts.push(("skips", join(unread.map(|(name, _)| name.into()))));
         }
@@ -170,7 +200,8 @@ impl Subject<'_> {
 
     fn reading(&self) -> Facts {
         let Plan { readings, steps, nodes, .. } = self.plan;
-        let (Some(reading), Operation::Source(source)) = (readings.get(&self.step.node), &self.node.operation) else {
+        let (Some(reading), Operation::Source(source, _)) = (readings.get(&self.step.node), &self.node.operation)
+        else {
             return Facts::new();
         };
         let own = (reading.alignment.is_some() && source.splits().len() > 1).then(|| "its own splits".to_owned());

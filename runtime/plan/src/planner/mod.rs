@@ -74,7 +74,7 @@ pub(crate) fn plan(job: &JobFile, context: &PlanContext<'_>) -> Result<Plan> {
     );
     makeup.extend(modules.iter().map(|module| (format!("module `{}`", module.alias), module.digest.clone())));
     // A schema that is inferred can change with the input.
-    for step in steps.iter().filter(|step| matches!(nodes[step.node].operation, Operation::Source(_))) {
+    for step in steps.iter().filter(|step| matches!(nodes[step.node].operation, Operation::Source(..))) {
         makeup.insert(
             format!("the schema of step `{}`", step.identity),
             crate::makeup::digest(nodes[step.node].output.to_string()),
@@ -159,7 +159,7 @@ impl Planner<'_> {
 
         let (operation, output) = spec.verb.plan(&site, &grouping)?;
         self.name_step(step, &operation);
-        if let Operation::Source(source) = &operation {
+        if let Operation::Source(source, _) = &operation {
             target.parallelism = self.size_source(step, source);
             lineage.unbounded = !source.is_bounded();
         }
@@ -189,8 +189,9 @@ impl Planner<'_> {
         let spec = &self.job.steps[step];
         let (name, identity) = match operation {
             _ if spec.id.is_some() => return,
-            Operation::Source(source) => (source.describe(), source.identity()),
+            Operation::Source(source, _) => (source.describe(), source.identity()),
             Operation::Sink(sink) => (sink.describe(), sink.identity()),
+            Operation::Deliver(function) => [(); 2].map(|()| format!("function {}", function.name)).into(),
             _ => (spec.label(), spec.label()),
         };
         self.steps[step].name = self.names.claim(&name, " #");

@@ -84,8 +84,9 @@ const BAD_STEPS: &[Case] = &[
     ("- map: shop.convert", "4:8", "not in `modules`", "add the module"),
     ("- map: { config: {} }", "4:8", "needs `function`", "add it"),
     ("- filter: { function: m.f, keep: true }", "4:34", "only `map`", "remove it"),
-    ("- map: { function: m.f, allow: {} }", "4:25", "`allow` is not available", "config"),
-    ("- map: { function: m.f, concurrency: 2 }", "4:25", "`concurrency` is not available", "parallelism"),
+    ("- map: { function: m.f, allow: { http: [a.com] } }", "4:41", "not a host and a port", "api.example.com:443"),
+    ("- map: { function: m.f, allow: { udp: [] } }", "4:34", "unknown key `udp`", "tcp"),
+    ("- reduce: { function: m.f, concurrency: 2 }", "4:41", "cannot overlap", "parallelism"),
 ];
 
 /// Steps, placed likewise, that do not fit their schemas or modules.

@@ -12,7 +12,7 @@ pub(crate) fn has_time(taps: &[Tap], timed: &[bool]) -> bool {
 /// Whether an operation's results have event time, given whether its left or only input has.
 pub(crate) fn emits_time(operation: &Operation, input: bool) -> bool {
     match operation {
-        Operation::Source(_) | Operation::Sink(_) | Operation::LateLetters => false,
+        Operation::Source(..) | Operation::Sink(_) | Operation::Deliver(_) | Operation::LateLetters => false,
         Operation::AssignTime(_) | Operation::IntervalJoin(_) => true,
         Operation::Window(windowed) => input && windowed.domain == Domain::Event,
         Operation::Process(process) => process.timed,

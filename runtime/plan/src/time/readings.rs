@@ -19,7 +19,7 @@ pub(crate) fn assign(plan: &mut Plan, job: &JobFile) {
     let (downstream, groups) = (look_downstream(plan, job), timed_groups(plan));
     let mut numbers = HashMap::new();
     for (at, node) in plan.nodes.iter().enumerate() {
-        let Operation::Source(source) = &node.operation else { continue };
+        let Operation::Source(source, _) = &node.operation else { continue };
         let Downstream { idle_timeout, assigning_chain, untimed_broadcast: goes_first } = downstream[at];
         let assigners = (at..plan.nodes.len()).filter(|&other| {
             plan.nodes[other].chain == node.chain && matches!(plan.nodes[other].operation, Operation::AssignTime(_))

@@ -2,19 +2,19 @@
 
 use weir_connectors::SinkConfig;
 use weir_options::Node;
-use weir_record::{Result, Schema};
+use weir_record::{Kind, Result, Schema};
 
 use super::Verb;
 use crate::Operation;
-use crate::function::Scope;
+use crate::function::{FunctionRef, Scope};
 use crate::grouping::Grouping;
 use crate::site::Site;
 
-struct Sink(Node);
+struct Sink(Node, Option<FunctionRef>);
 
-pub(super) fn parse(node: &Node, _: &Scope<'_>) -> Result<Box<dyn Verb>> {
+pub(super) fn parse(node: &Node, scope: &Scope<'_>) -> Result<Box<dyn Verb>> {
     node.entries().map_err(|_| node.expected("a sink's options", "`{ type: print }`"))?;
-    Ok(Box::new(Sink(node.clone())))
+    Ok(Box::new(Sink(node.clone(), FunctionRef::of_connector(node, Kind::Sink, scope)?)))
 }
 
 impl Verb for Sink {
@@ -23,6 +23,9 @@ impl Verb for Sink {
     }
 
     fn plan(&self, site: &Site<'_>, _: &Grouping<'_>) -> Result<(Operation, Schema)> {
+        if let Some(function) = &self.1 {
+            return Ok((Operation::Deliver(function.bind(site)?), Schema::default()));
+        }
         let mut sink = SinkConfig::parse(&self.0, site.context.base, site.input)?;
         sink.confine(&site.context.fence)?;
         Ok((Operation::Sink(sink), Schema::default()))

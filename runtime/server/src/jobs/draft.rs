@@ -174,7 +174,7 @@ impl Draft {
         }
         let terms = Terms {
             name: Some(self.name.clone()).filter(|name| !name.is_empty()),
-            ceiling: Some(host.settings.function_limits),
+            ceiling: Some(host.settings.function_ceiling.clone()),
             amendments: code.steps.iter().map(|(step, own)| (step.clone(), amendment(own))).collect(),
         };
         Ok(JobFile::parse_with(text, file, &|name| self.variables.get(name).cloned(), &terms)?)
@@ -205,8 +205,7 @@ impl Draft {
 }
 
 fn fit_to_server(plan: &mut Plan, host: &Host) -> Outcome<()> {
-    let is_pipe =
-        |step: &&weir_plan::Step| matches!(&plan.nodes[step.node].operation, Operation::Source(it) if !it.can_reopen());
+    let is_pipe = |step: &&weir_plan::Step| matches!(&plan.nodes[step.node].operation, Operation::Source(it, _) if !it.can_reopen());
     if let Some(step) = plan.steps.iter().find(is_pipe) {
         let report = Report::invalid("a job on a server cannot read standard input or a pipe").at(&step.place);
         return Err(report.help("read files or a socket, or run it with `weir run`").into());

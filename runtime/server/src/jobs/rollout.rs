@@ -144,6 +144,6 @@ impl Job {
 
 fn unreplayable(plan: &Plan) -> impl Iterator<Item = &str> {
     let is_lossy =
-        |node: usize| matches!(&plan.nodes[node].operation, Operation::Source(source) if !source.can_replay());
+        |node: usize| matches!(&plan.nodes[node].operation, Operation::Source(source, _) if !source.can_replay());
     plan.steps.iter().filter(move |step| is_lossy(step.node)).map(|step| &step.name[..])
 }

@@ -22,7 +22,7 @@ impl Outline {
     pub fn of(plan: &Plan) -> Arc<Self> {
         let path = |step: &weir_plan::Step| {
             let path = match &plan.nodes[step.node].operation {
-                Operation::Source(source) => source.searched_path()?,
+                Operation::Source(source, _) => source.searched_path()?,
                 Operation::Sink(sink) => sink.folder()?.into(),
                 _ => return None,
             };
