@@ -69,12 +69,14 @@ const JOBS: [Job; 6] = [
 - sink: { type: file, path: out/together }",
     },
     Job {
-        name: "timers and broadcast state",
+        name: "timers and broadcast state, on threads of their own",
         outputs: 3,
         steps: "
 - { id: raw, source: { SOURCE, path: left.jsonl, event_time: { field: value, max_out_of_orderness: 0s } } }
-- { id: events, filter: m.amble }
-- { id: books, key_by: { function: m.last_digit }, process: { function: m.ledger, config: {} } }
+- { id: events, filter: { function: m.amble, concurrency: 2 } }
+- id: books
+  key_by: { function: m.last_digit }
+  process: { function: m.ledger, config: {}, allow: { tcp: ['127.0.0.1:1'] } }
 - sink: { type: file, path: out/entries }
 - { input: books.amounts, sink: { type: file, path: out/amounts } }
 - { id: known, source: { type: sequence, from: 1, to: 20000 } }

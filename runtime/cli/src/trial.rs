@@ -61,6 +61,7 @@ pub fn run(arguments: &TestArguments) -> Result<()> {
         parallelism: Some(1),
         default_parallelism: 1,
     })?;
+    plan.steps.iter_mut().for_each(|step| step.place.clear());
     for node in plan.nodes.iter_mut().filter(|_| function.kind == Kind::Partition) {
         if let Operation::Transform { function, partitions, .. } = &mut node.operation {
             (function.signature.kind, *partitions) = (Kind::Partition, Some(arguments.partitions));
@@ -85,12 +86,27 @@ fn find<'a>(functions: &'a [Signature], name: &str) -> Result<&'a Signature> {
 }
 
 impl TestArguments {
+    /// Says what the command lacks, before the planner would say it of a job file.
+    fn check(&self, function: &Signature) -> Result<()> {
+        let (config, key) = (function.config.as_param("").ty(), function.key.as_param("").ty());
+        let (what, help): (String, String) = match () {
+            () if function.process.right.is_some() => {
+                ("has two inputs".into(), "try it in a job, with a `collection` source for each".into())
+            }
+            () if self.config.is_none() && function.config.params.iter().any(|param| !param.optional) => {
+                ("needs a config".into(), format!("give `--config '{config}'`, with values in place of the types"))
+            }
+            () if !function.key.params.is_empty() && function.key.params.len() != self.key.len() => {
+                (format!("reads a key of type `{key}`"), "give `--key FIELD` for each of its fields".into())
+            }
+            () => return Ok(()),
+        };
+        Err(Report::invalid(format!("function `{}` {what}", function.name)).help(help))
+    }
+
     /// The text of the job. Values that the user wrote in YAML go in as they are.
     fn job(&self, function: &Signature) -> Result<String> {
-        if function.process.right.is_some() {
-            return Err(Report::invalid(format!("function `{}` has two inputs", function.name))
-                .help("try it in a job, with a `collection` source for each"));
-        }
+        self.check(function)?;
         let settings = [("config", &self.config), ("allow", &self.allow)].into_iter();
         let settings = settings.filter_map(|(key, text)| Some(format!(", {key}: {}", text.as_ref()?)));
         let named = format!("function: {}{}", json!(format!("m.{}", function.name)), String::from_iter(settings));

@@ -51,7 +51,7 @@ pub struct Step {
     pub name: String,
     /// Names it in checkpoints: the same, but whatever folder the job is run from.
     pub identity: String,
-    /// Its place in the job file, such as `job.yaml:14:5`.
+    /// Its place in the job file, such as `job.yaml:14:5`. Empty if no user wrote the job, who could then change it.
     pub place: String,
     /// The node that does its verb.
     pub node: usize,

@@ -99,9 +99,9 @@ impl Report {
         })
     }
 
-    /// Says where, unless a more exact place is already known.
+    /// Says where, unless a more exact place is already known, or this one is empty.
     pub fn at(mut self, place: impl Display) -> Self {
-        self.0.place.get_or_insert_with(|| place.to_string());
+        self.0.place = self.0.place.take().or_else(|| Some(place.to_string()).filter(|place| !place.is_empty()));
         self
     }
 

@@ -7,6 +7,7 @@ mod harness;
 mod isolation;
 mod lifecycle;
 mod migration;
+mod reaching;
 mod rollback;
 mod safety;
 mod swaps;

@@ -160,6 +160,9 @@ fn report(step: &Step, failed: &str, bad: Bad, otherwise: &str) -> Report {
     let report = Report::failed(format!("step `{}` {failed}", step.name))
         .detail(bad.message)
         .detail(format!("record: {record}"));
+    if step.place.is_empty() {
+        return bad.help.into_iter().fold(report.at(bad.position.unwrap_or_default()), Report::help);
+    }
     let report = match bad.position {
         Some(position) => report.at(position).detail(format!("the step is at {}", step.place)),
         None => report.at(&step.place),

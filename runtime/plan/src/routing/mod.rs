@@ -34,7 +34,7 @@ pub(crate) enum Routing {
     Plain(Route, Place),
     Hash(KeySpec),
     Range(Range),
-    Custom(FunctionRef, Option<KeySpec>),
+    Custom(Box<FunctionRef>, Option<KeySpec>),
 }
 
 /// The step that records are routed to.
@@ -75,7 +75,7 @@ impl Routing {
             "hash" => Self::Hash(KeySpec::parse(value, scope)?),
             "range" => Self::Range(Range::parse(FieldRef::parse(value)?, table.get("bounds"))?),
             _ => Self::Custom(
-                FunctionRef::parse(value, Kind::Partition, scope)?,
+                FunctionRef::parse(value, Kind::Partition, scope)?.into(),
                 table.optional("key", |key| KeySpec::parse(key, scope))?,
             ),
         })
