@@ -32,6 +32,7 @@ mod running;
 mod sandbox;
 mod savepoints;
 mod server;
+mod services;
 mod slow_sinks;
 mod spilling;
 mod stateful;
