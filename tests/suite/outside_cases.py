@@ -5,8 +5,6 @@ from urllib.parse import quote
 from harness import Job, Weir, bare, expect
 from servers import HOST, PAGES, Lines, Pages, Server, serving
 
-NAMES_ALLOW = "`allow"
-
 
 def redirect(server: Server, location: str) -> str:
     return f"http://{server.address}/redirect?{quote(location, safe='')}"
@@ -22,27 +20,25 @@ def http(weir: Weir) -> None:
             redirect(server, "/text"): PAGES["/text"],
             redirect(server, redirect(other, "echo?far")): "far",
         }
-        job.step(
-            "got",
-            job.values("string", [f"{site}/missing", *pages]),
-            ["errors"],
-            map={"function": "m.fetch", "allow": allow},
-        )
+        fetch = {"function": "m.fetch", "allow": allow}
+        job.step("got", job.values("string", [f"{site}/missing", *pages]), ["errors"], map=fetch)
         bodies = ["", *PAGES.values()]
         posts = [{"url": f"{site}/missing", "body": "x"}, *({"url": f"{site}/echo", "body": body} for body in bodies)]
         source = job.source(posts, {"url": "string", "body": "string"})
         job.step("posted", source, ["errors"], map={"function": "m.post", "allow": allow})
         forbidden = f"http://{unlisted.address}/text"
-        source = job.values("string", [forbidden, redirect(server, forbidden), f"{site}/echo?after"])
-        job.step("refused", source, ["errors"], map={"function": "m.fetch", "allow": allow})
+        for step, url in [("refused", forbidden), ("misled", redirect(server, forbidden))]:
+            source = job.values("string", [url, f"{site}/echo?after"])
+            job.step(step, source, ["errors"], map=fetch)
         run = weir.run(job)
 
     run.gave("got", bare(pages.values()))
     run.rejected("got", ["status 404"])
     run.gave("posted", bare(f"yes {body}" for body in bodies))
     run.rejected("posted", ["status 404"])
-    run.gave("refused", bare(["after"]))
-    run.rejected("refused", [NAMES_ALLOW] * 2)
+    for step in ["refused", "misled"]:
+        run.gave(step, bare(["after"]))
+        run.rejected(step, [f"{unlisted.address}, which is not under `http` in its `allow`"])
     expect(unlisted.connections == 0, "a port that is not listed was reached")
 
 
@@ -65,7 +61,7 @@ def unlisted_tcp_port(weir: Weir) -> None:
     job = Job()
     with serving(Lines) as listed, serving(Lines) as unlisted:
         job.step("asked", job.values("string", ["hello"]), map=ask(HOST, unlisted.port, listed.address))
-        weir.run(job, status=1).said(NAMES_ALLOW)
+        weir.run(job, status=1).said("`allow`")
     expect(unlisted.connections == 0, "a port that is not listed was reached")
 
 
