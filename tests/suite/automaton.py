@@ -16,16 +16,19 @@ ACTS = [*GROWING, *GROWING, "forget", "push", "take", "put", "remove", "remove",
 
 
 def orders(seed: int, acts: Sequence[str]) -> list[Record]:
-    chance, now, made = random.Random(seed), 0, []
+    chance, now = random.Random(seed), 0
+    made: list[Record] = []
     for row in range(600):
         now += 30 if chance.randrange(50) == 0 else chance.randrange(2)
-        key, n = (
-            chance.choice(["a", "é", "a key that is too long to pack"]),
-            chance.choice([*range(-12, 0), *range(1, 12)]),
-        )
-        act = "panic" if row == 300 else chance.choice(acts)
-        made.append({"row": row, "key": key, "act": act, "n": n, "ts": now - chance.randrange(8)})
-    return made
+        key, time = chance.choice(["a", "é", "a key that is too long to pack"]), now - chance.randrange(8)
+        act, n = "panic" if row == 300 else chance.choice(acts), chance.choice([-1, 1]) * chance.randrange(1, 12)
+        # By chance alone, a deletion would seldom meet a timer.
+        if act == "delete" and (setters := [order for order in made[-20:] if order["act"] == "set"]):
+            setter = chance.choice(setters)
+            key, n = setter["key"], setter["ts"] + setter["n"] - time
+        made.append({"row": row, "key": key, "act": act, "n": n, "ts": time})
+    # These all fire in one call at the end, where one deletes the next.
+    return made + [{"row": 600 + n, "key": "a", "act": "set", "n": 100 + n, "ts": now} for n in range(10)]
 
 
 def as_option(value: object) -> str:
