@@ -1,7 +1,7 @@
 //! Looks up a feature of each record's user in Redis, which it finds through Consul.
 //!
-//! Every fault of either service is temporary. The job then restarts, `open` asks Consul again, and so the function
-//! follows a Redis that has moved.
+//! After a fault of either service the job restarts and `open` asks Consul again, so the function follows a Redis that
+//! has moved. Weir notices a failed connection by itself; what a service says must be marked as temporary.
 
 use redis_client::{Redis, Reply};
 use serde_json::Value;
@@ -33,7 +33,7 @@ impl Open for Store {
             return Err(Error::temporary(format!("Consul knows no healthy `{service}`")));
         }
         let (host, port) = &servers[subtask.index as usize % servers.len()];
-        let unreachable = |error| Error::temporary(format!("cannot reach Redis at {host}:{port}: {error}"));
+        let unreachable = |error| format!("cannot reach Redis at {host}:{port}: {error}");
         Ok(Self { redis: Redis::connect((&**host, *port)).map_err(unreachable)?, prefix })
     }
 }
@@ -62,7 +62,7 @@ struct Features {
 #[weir_sdk::map]
 fn look_up(visit: Visit<'_>, store: &mut Store) -> Result<Features, Error> {
     store.redis.queue(&["GET", &format!("{}{}", store.prefix, visit.user)]);
-    match store.redis.reply().map_err(Error::temporary)? {
+    match store.redis.reply()? {
         Reply::Nil => Ok(Features { spent: None }),
         Reply::Value(text) => Ok(Features { spent: Some(str::from_utf8(&text)?.parse()?) }),
         // This one is about the key, so it fails only the record.

@@ -24,8 +24,7 @@ impl Open for Writer {
     type Config = Settings;
 
     fn open(Settings { address, prefix }: Settings, _: Subtask) -> Result<Self, Error> {
-        let redis =
-            Redis::connect(&address).map_err(|error| Error::temporary(format!("cannot reach Redis: {error}")))?;
+        let redis = Redis::connect(&address).map_err(|error| format!("cannot reach Redis: {error}"))?;
         Ok(Self { redis, prefix, unconfirmed: 0 })
     }
 
@@ -33,7 +32,7 @@ impl Open for Writer {
     fn flush(&mut self) -> Result<(), Error> {
         for _ in 0..std::mem::take(&mut self.unconfirmed) {
             // No record is to blame if a `SET` fails: the server is full, or no longer the primary.
-            if let Reply::Error(message) = self.redis.reply().map_err(Error::temporary)? {
+            if let Reply::Error(message) = self.redis.reply()? {
                 return Err(Error::temporary(message));
             }
         }
