@@ -60,18 +60,21 @@ def compare(name: str, data: Path, weir: Weir, flink: Flink | None, runs: int) -
 
 
 def cost_of_checkpoints(name: str, data: Path, weir: Weir, runs: int) -> str:
-    """Gives the workload's row of the table, from runs that take turns between no checkpoints and one a second."""
+    """Gives the workload's row of the table, from pairs of runs with no checkpoints and with one a second."""
     measured: dict[str, list[Run]] = {setting: [] for setting in CHECKPOINTS}
     for number in range(1, runs + 1):
-        for setting, own in measured.items():
+        for setting in CHECKPOINTS if number % 2 else CHECKPOINTS[::-1]:
+            own = measured[setting]
             own.append(weir.run_with(setting, name, data))
             print(f"{name}, run {number}: {own[-1].seconds:.2f} s with {setting}", file=sys.stderr)
     if len(counts := {run.records for own in measured.values() for run in own}) > 1:
         sys.exit(f"{name}: Weir's runs gave {counts} records")
 
-    without, with_them = map(summed_up, measured.values())
-    cells = [cell for run in (without, with_them) for cell in (f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB")]
-    return row([name, *cells, f"{with_them.seconds / without.seconds - 1:+.1%}"])
+    # The machine's speed drifts by more than the difference, but little within a pair.
+    added = sorted(with_them.seconds / without.seconds - 1 for without, with_them in zip(*measured.values(), strict=True))
+    times = [f"{statistics.median(run.seconds for run in own):.2f} s" for own in measured.values()]
+    middle_half = f"{added[runs // 4]:+.0%} to {added[-1 - runs // 4]:+.0%}"
+    return row([name, *times, f"{statistics.median(added):+.1%}", middle_half])
 
 
 def print_table(heads: list[str], rows: list[str]) -> None:
@@ -112,7 +115,7 @@ def main() -> None:
         weir = Weir(binary, Path(scratch))
         if inputs and args.checkpoints:
             rows = [cost_of_checkpoints(name, data, weir, args.runs) for name, data in inputs.items()]
-            print_table(["workload", "none", "its peak", "each second", "its peak", "time added"], rows)
+            print_table(["workload", "none", "each second", "median added", "middle half"], rows)
         elif inputs:
             flink = None if args.no_flink else Flink(Path(scratch))
             rows = [compare(name, data, weir, flink, args.runs) for name, data in inputs.items()]

@@ -1,7 +1,7 @@
 //! Functions that call services: what they may reach, `concurrency`, and what an outage costs.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier, Mutex, mpsc};
 
 use rustix::process::Signal;
@@ -13,6 +13,7 @@ use crate::probes::numbers;
 use crate::support::{Folder, listen, module};
 
 const QUICK_RESTARTS: &str = "restart: { delay: 1ms, attempts: 3 }";
+const MANY_RESTARTS: &str = "restart: { delay: 5ms, attempts: 20 }";
 
 /// A job of the suite's functions as the module `m`, with a line of `in.txt` for each of `lines`.
 fn job(settings: &str, steps: &str, lines: impl IntoIterator<Item = String>) -> Folder {
@@ -48,6 +49,14 @@ fn written(folder: &Folder) -> Vec<String> {
 
 fn set_aside(folder: &Folder) -> Vec<serde_json::Value> {
     folder.published(".weir/job/dead-letters/call")
+}
+
+/// Runs a job to its end, and ends an outage once the job has restarted for this cause.
+fn ride_out(folder: &Folder, is_down: &AtomicBool, cause: &str) {
+    let mut running = folder.life().spawn();
+    running.wait_for("a restart", |running| running.stderr().contains("restarting in").then_some(()));
+    is_down.store(false, Ordering::Relaxed);
+    running.finish().exits(0, &[cause]);
 }
 
 #[test]
@@ -114,15 +123,16 @@ fn a_hung_service_ends_in_the_time_limit_and_sets_nothing_aside() {
 #[test]
 fn an_outage_restarts_the_job_and_only_a_bad_record_is_set_aside() {
     for outage in [None, Some(503), Some(429)] {
-        let failures = AtomicUsize::new(0);
+        let is_down = Arc::new(AtomicBool::new(true));
+        let seen_down = is_down.clone();
         let port = serve_http(move |path| match path {
-            "50" if failures.fetch_add(1, Ordering::Relaxed) < 3 => outage.map(|status| (status, String::new())),
+            "50" if seen_down.load(Ordering::Relaxed) => outage.map(|status| (status, String::new())),
             "70" => Some((404, String::new())),
             _ => Some((200, path.into())),
         });
         let urls = counting_to(99).map(|number| format!("http://localhost:{port}/{number}"));
-        let folder = job(QUICK_RESTARTS, &calling("function: m.fetch, allow: { http: ['localhost:*'] }"), urls);
-        folder.life().run().exits(0, &["restarting in", &format!("(localhost:{port} ")]);
+        let folder = job(MANY_RESTARTS, &calling("function: m.fetch, allow: { http: ['localhost:*'] }"), urls);
+        ride_out(&folder, &is_down, &format!("(localhost:{port} "));
         assert_eq!(written(&folder), Vec::from_iter(counting_to(99).filter(|number| number != "70")));
         let errors = Vec::from_iter(set_aside(&folder).into_iter().map(|letter| letter["error"].clone()));
         assert_eq!(errors, ["function `m.fetch` failed: status 404"]);
@@ -131,12 +141,11 @@ fn an_outage_restarts_the_job_and_only_a_bad_record_is_set_aside() {
 
 #[test]
 fn a_connection_that_is_closed_or_refused_is_an_outage() {
-    let has_failed = AtomicUsize::new(0);
-    let port = serve_lines(move |line| {
-        (line != "50" || has_failed.fetch_add(1, Ordering::Relaxed) > 0).then(|| format!("{line}\n"))
-    });
-    let folder = job(QUICK_RESTARTS, &asking(port, ""), counting_to(99));
-    folder.life().run().exits(0, &["has closed the connection"]);
+    let is_down = Arc::new(AtomicBool::new(true));
+    let seen_down = is_down.clone();
+    let port = serve_lines(move |line| (line != "50" || !seen_down.load(Ordering::Relaxed)).then(|| format!("{line}\n")));
+    let folder = job(MANY_RESTARTS, &asking(port, ""), counting_to(99));
+    ride_out(&folder, &is_down, "has closed the connection");
     assert_eq!((written(&folder), set_aside(&folder).len()), (Vec::from_iter(counting_to(99)), 0));
 
     // The port stays taken by the end of a connection, and nothing listens on it.

@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
 
 use weir_formats::Encoder;
 use weir_record::{Batch, Report, Result};
@@ -21,6 +22,8 @@ const HURRIED_QUEUE: usize = 64 << 20;
 const PIECE_ROWS: usize = 1024;
 /// Small batches gather in one piece up to this size.
 const PIECE: usize = 16 << 10;
+/// How long an outlet that is dropped goes on delivering.
+const LAST_WORDS: Duration = Duration::from_millis(100);
 
 /// Where an outlet's bytes go. Only the outlet's thread opens and writes it.
 pub(crate) trait Target: Send + Sync + 'static {
@@ -117,6 +120,12 @@ impl Outlet {
 
 impl Drop for Outlet {
     fn drop(&mut self) {
+        // What came just before a failure helps to find it. But what a checkpoint holds would come twice.
+        let is_owed = |state: &State| !state.queue.is_empty() && state.saved <= state.delivered && state.failure.is_none();
+        let deadline = Instant::now() + LAST_WORDS;
+        while is_owed(&lock(&self.0.state)) && Instant::now() < deadline {
+            std::thread::sleep(LAST_WORDS / 100);
+        }
         lock(&self.0.state).closed = true;
         self.0.has_work.notify_one();
         self.0.target.interrupt();

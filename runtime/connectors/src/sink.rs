@@ -120,7 +120,7 @@ pub struct WriteContext<'a> {
     pub waker: Waker,
 }
 
-/// Writes one subtask's records, on a worker's thread. No method waits for a peer, and neither does dropping it.
+/// Writes one subtask's records, on a worker's thread. No method waits for a peer, and dropping it only briefly.
 pub trait SinkWriter {
     /// Whether it can take another batch. While it is pending, backpressure builds up behind it.
     ///
