@@ -35,7 +35,7 @@ pub fn create(folder: &Path, language: &str) -> Result<()> {
 }
 
 /// Whether every language takes it as the name of a package, and Weir as that of a job.
-fn is_name(name: &str) -> bool {
+pub fn is_name(name: &str) -> bool {
     name.len() <= 64
         && name.starts_with(|first: char| first.is_ascii_alphabetic())
         && name.ends_with(|last: char| last.is_ascii_alphanumeric())
