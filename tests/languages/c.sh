@@ -22,7 +22,7 @@ awk '/^```/ { inside = ($0 == "```c"); if (inside && seen++) print ""; next } in
 strict=(-I sdk/c -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Werror -ftrack-macro-expansion=0)
 # The analyzer loses its way in the loops that macros make, so it gets the SDK's own files. GCC does not know the
 # attributes that name a module's imports and exports.
-files 'sdk/c/*.c' ':!*_test.c' | xargs -n 1 -P 2 gcc "${strict[@]}" -Wno-attributes -fanalyzer -S -o /dev/null
+printf '%s\n' sdk/c/*.c sdk/c/wasm/*.c | xargs -n 1 -P 2 gcc "${strict[@]}" -Wno-attributes -fanalyzer -S -o /dev/null
 files '*.c' ':!sdk/c' | xargs gcc "${strict[@]}" -fsyntax-only
 
 checked=(cc "${strict[@]}" -g "-fsanitize=address,undefined" -fno-sanitize-recover=all)

@@ -118,6 +118,8 @@ fn compile(project: &Path, _: &Inputs) -> Result<Compiled> {
     let core = project.join(OWN_FOLDER).join("core.wasm");
     let mut link = cc();
     link.args(&sources).args(sources_at(project, SDK.as_ref())).args(LINK_FLAGS).arg("-o").arg(&core);
+    // Zig's own cache would not notice a header that hides another.
+    link.arg(format!("-DWEIR_RECIPE={}", recipe(project)));
     ZIG.run(&mut link, "compile the project")?;
     let core = fs::read(&core).map_err(cannot("read", &core))?;
     let component = component::wrap(without_debug_info(&core).unwrap_or(core), WORLD)?;

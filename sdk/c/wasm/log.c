@@ -39,7 +39,8 @@ int32_t __imported_wasi_snapshot_preview1_fd_write(int32_t descriptor, const par
         for (size_t at = 0; at < next->length; at += MOST_BYTES_A_WRITE) {
             size_t left = next->length - at;
             written result;
-            weir_write_and_flush(stream, next->bytes + at, left < MOST_BYTES_A_WRITE ? left : MOST_BYTES_A_WRITE, &result);
+            weir_write_and_flush(stream, next->bytes + at, left < MOST_BYTES_A_WRITE ? left : MOST_BYTES_A_WRITE,
+                                 &result);
             if (result.has_failed) {
                 return IO_ERROR;
             }
