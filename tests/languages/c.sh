@@ -6,7 +6,8 @@ set -euo pipefail
 cd "$root"
 
 formatter=clang-format-23.1.8
-provide "$formatter" python3 -m pip install --quiet --disable-pip-version-check --target . "clang-format==${formatter##*-}"
+provide "$formatter" python3 -m pip install --quiet --disable-pip-version-check --target . \
+  "clang-format==${formatter##*-}"
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -14,7 +15,8 @@ trap 'rm -rf "$work"' EXIT
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 # The manual's examples make one program, whose last part tests the others.
-awk '/^```/ { inside = ($0 == "```c"); if (inside && seen++) print ""; next } inside' docs/c-sdk.md >"$work/manual_test.c"
+awk '/^```/ { inside = ($0 == "```c"); if (inside && seen++) print ""; next } inside' \
+  docs/c-sdk.md >"$work/manual_test.c"
 
 { files '*.c' '*.h' && echo "$work/manual_test.c"; } |
   xargs "$cache/$formatter/clang_format/data/bin/clang-format" --style=file:.clang-format --dry-run --Werror
