@@ -64,8 +64,10 @@ def build_weir() -> Path:
 class Weir:
     """Its time is that of the whole `weir run`, with default settings and the compiled module cached."""
 
-    def __init__(self, binary: Path, scratch: Path) -> None:
+    def __init__(self, binary: Path, scratch: Path, functions: Path = FUNCTIONS, parallelism: str = PARALLELISM) -> None:
         self.binary = binary
+        self.functions = functions
+        self.parallelism = parallelism
         self.scratch = scratch
         self.output = scratch / "weir-output"
         self.state = scratch / "state"
@@ -121,8 +123,8 @@ class Weir:
     def _command(self, job: Path, **variables: str | Path) -> list[str | Path]:
         # Otherwise the job would resume where the last run ended.
         emptied(self.state)
-        settings = [f"--var={name}={value}" for name, value in {"FUNCTIONS": FUNCTIONS, **variables}.items()]
-        return [self.binary, "run", job, "--parallelism", PARALLELISM, "--state-dir", self.state, *settings]
+        settings = [f"--var={name}={value}" for name, value in {"FUNCTIONS": self.functions, **variables}.items()]
+        return [self.binary, "run", job, "--parallelism", self.parallelism, "--state-dir", self.state, *settings]
 
     @staticmethod
     def _job(name: str) -> Path:

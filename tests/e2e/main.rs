@@ -13,6 +13,7 @@ mod functions;
 mod graphs;
 mod input;
 mod kept_time;
+mod languages;
 mod lives;
 mod memory;
 mod moving;

@@ -9,7 +9,7 @@ use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -31,14 +31,13 @@ pub fn kept(name: &str) -> PathBuf {
 
 /// The module of a guest project in the repository, such as `tests/guests`. The first call builds it.
 pub fn module(project: &str) -> PathBuf {
-    static BUILT: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());
+    static BUILT: Mutex<BTreeMap<String, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
     let build = || {
-        Folder::new().weir(["build"]).arg(repo(project)).compiling().run().succeeds();
-        let manifest = fs::read_to_string(repo(project).join("Cargo.toml")).unwrap();
-        let name = manifest.lines().find_map(|line| line.strip_prefix("name = ")).unwrap();
-        repo(project).join(format!("{}.wasm", name.trim_matches('"')))
+        let built = Folder::new().weir(["build"]).arg(repo(project)).compiling().run().succeeds();
+        PathBuf::from(built.stdout.trim_end())
     };
-    BUILT.lock().unwrap_or_else(PoisonError::into_inner).entry(project.into()).or_insert_with(build).clone()
+    let built = BUILT.lock().unwrap_or_else(PoisonError::into_inner).entry(project.into()).or_default().clone();
+    built.get_or_init(build).clone()
 }
 
 /// A temporary folder, deleted when dropped.
@@ -145,6 +144,12 @@ impl Weir {
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
+        self
+    }
+
+    /// Gives it another working folder.
+    pub fn within(mut self, folder: &Path) -> Self {
+        self.command.current_dir(folder);
         self
     }
 

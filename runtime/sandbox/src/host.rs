@@ -51,8 +51,6 @@ pub struct Host {
     /// The guest's own words on why it trapped.
     pub explanation: Option<String>,
     has_folders: bool,
-    /// Whether it has looked for files, with no folder to find them in. A guest's runtime looks only once.
-    lacks_files: bool,
     /// The lists and maps of the current call, if it is of a process function.
     pub collections: Option<Arc<dyn Collections>>,
 }
@@ -85,15 +83,8 @@ impl Host {
             log,
             explanation: None,
             has_folders: !grants.folders.is_empty(),
-            lacks_files: false,
             collections: None,
         })
-    }
-
-    /// What it has tried and may not, as a clause.
-    pub fn refusal(&self) -> Option<String> {
-        let files = "it reached for a file, which the sandbox does not allow without `read` in its `allow`";
-        self.network.refusal().or_else(|| self.lacks_files.then(|| files.into()))
     }
 
     /// Why the current call must stop, if it must.
@@ -173,7 +164,9 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     // The same again, but taking note, so that the error that follows can say why the file or socket was not there.
     linker.allow_shadowing(true);
     filesystem::preopens::add_to_linker::<Host, WasiFilesystem>(&mut linker, |host| {
-        host.lacks_files = !host.has_folders;
+        if !host.has_folders {
+            host.network.refuse("it reached for a file, which the sandbox does not allow without `read` in its `allow`");
+        }
         host.filesystem()
     })?;
     sockets::tcp_create_socket::add_to_linker::<Host, WasiSockets>(&mut linker, |host| {

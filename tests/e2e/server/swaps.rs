@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::harness::Server;
 use super::totals::{self, SPLITS, assert_exact, by_split, number, succession};
-use crate::support::{json, listen};
+use crate::support::{json, listen, module, rows};
 
 #[test]
 fn a_hundred_swaps_under_full_load_are_each_one_cut() {
@@ -210,4 +210,33 @@ fn requests_at_once_are_put_in_order_or_refused() {
     assert_exact(&records);
     let last = succession(&records, SPLITS, "generation").pop();
     assert_eq!(last, server.api.job()["config"]["tag"]["generation"].as_i64());
+}
+
+#[test]
+fn a_python_reducer_is_swapped_for_a_rust_one_and_the_totals_carry_on() {
+    let mut server = Server::new(&[]);
+    ["python", "rust"].iter().for_each(|it| drop(server.api.upload("m", &module(&format!("tests/suite/{it}"))).is(201)));
+    let (listener, address) = listen();
+    let job = format!(
+        "name: job
+modules: {{ m: m@1 }}
+steps:
+- source: {{ type: socket, address: '{address}' }}
+- flat_map: m.words
+- {{ id: totals, key_by: [word], reduce: m.add }}
+- sink: {{ type: file, path: out }}"
+    );
+    server.api.submit(&job).is(201);
+    let mut peer = server.running.accept(&listener);
+    let mut send = |server: &mut Server, words: &str, total: u64| {
+        writeln!(peer, "{words}").unwrap();
+        server.wait_for("job", "the words", |job| job["steps"][3]["records_in"] == total);
+    };
+    send(&mut server, "tea cup tea", 3);
+    let answer = server.api.post("swap", json!({ "modules": { "m": "m@2" }, "steps": ["totals"] })).is(200);
+    assert_eq!((&answer["in_place"], &answer["modules"]), (&json!(true), &json!({ "m": "m@1", "m in totals": "m@2" })));
+    send(&mut server, "cup tea pot", 6);
+    server.api.post("stop", json!({})).is(200);
+    let totals = rows(server.folder.records("files/out"), &["word", "n"]);
+    assert_eq!(totals, ["cup 1", "cup 2", "pot 1", "tea 1", "tea 2", "tea 3"]);
 }

@@ -16,11 +16,11 @@ use weir_record::{Batch, Report, Result};
 
 use super::function::IN_FUNCTION;
 
-/// About how long a piece should take. A longer one keeps the other instances from sharing its work.
+/// About how long a piece should take. A longer one keeps other instances from sharing its work, and barriers waiting.
 const PIECE_TIME: Duration = Duration::from_millis(20);
 
-/// However quick calls are now, the next may be slow.
-const MOST_PIECE_ROWS: usize = 256;
+/// The most rows of a piece, among several instances: however quick calls are now, the next may be slow.
+const MOST_SHARED_ROWS: usize = 256;
 
 /// How many pieces may be under way for each instance, so that one slow call does not leave the others idle.
 const PIECES_EACH: usize = 4;
@@ -126,7 +126,7 @@ impl Lanes {
         while self.under_way.len() < PIECES_EACH * instances
             && let Some((side, input, split)) = self.waiting.take()
         {
-            let (piece, rest) = if instances > 1 { input.split_at(self.piece_rows) } else { (input, None) };
+            let (piece, rest) = input.split_at(self.piece_rows);
             let (sender, results) = sync_channel(1);
             queue.pieces.push_back((side, piece, sender));
             self.under_way.push_back((split, results));
@@ -142,7 +142,8 @@ impl Lanes {
         let rows = turned.input.rows() - turned.output.rest.as_ref().map_or(0, Batch::rows);
         if rows > 0 {
             let by_time = rows as f64 * PIECE_TIME.div_duration_f64(turned.took);
-            self.piece_rows = (by_time as usize).clamp(1, 2 * self.piece_rows.max(rows)).min(MOST_PIECE_ROWS);
+            let most = if self.instances() > 1 { MOST_SHARED_ROWS } else { usize::MAX };
+            self.piece_rows = (by_time as usize).clamp(1, self.piece_rows.max(2 * rows)).min(most);
         }
         self.stored = turned.stored;
         Some((split, turned))

@@ -1,0 +1,58 @@
+//! Each language goes from nothing to a running job, and its SDK passes the one suite.
+
+use std::process::Command;
+
+use crate::support::{Folder, module, repo, rows};
+
+/// From an empty folder outside the checkout.
+fn three_commands_count_words(language: &str) {
+    let folder = Folder::new();
+    folder.weir(["new", "word-count", "--lang", language]).run().succeeds();
+    let within = |line: &'static str| folder.weir(line.split(' ')).within(&folder.path("word-count")).compiling();
+    assert_eq!(within("build").run().succeeds().stdout, "./word-count.wasm\n");
+    // With no tools at hand, it could not build again.
+    let counts = rows(within("run job.yaml").env("PATH", "").run().succeeds().records(), &["word", "n"]);
+    let expected = "and 1,over 1,river 1,river 2,runs 1,runs 2,the 1,the 2,the 3,the 4,to 1,weir 1,weir 2";
+    assert_eq!(counts.join(","), expected);
+}
+
+fn suite_passes(language: &str) {
+    let mut runner = Command::new(repo("tests/suite/run.py"));
+    runner.args(["--weir", env!("CARGO_BIN_EXE_weir")]).arg(module(&format!("tests/suite/{language}")));
+    let run = runner.env("WEIR_CACHE_DIR", crate::support::kept("modules")).output().unwrap();
+    assert!(run.status.success(), "{}", String::from_utf8_lossy(&[run.stdout, run.stderr].concat()));
+}
+
+macro_rules! languages {
+    ($($language:ident)*) => {$(
+        mod $language {
+            #[test]
+            fn three_commands_count_words() {
+                super::three_commands_count_words(stringify!($language));
+            }
+
+            #[test]
+            fn suite_passes() {
+                super::suite_passes(stringify!($language));
+            }
+        }
+    )*};
+}
+
+languages!(rust python js go c);
+
+#[test]
+fn a_new_project_needs_a_fit_name_and_an_empty_folder() {
+    let folder = Folder::new().with("taken/notes.txt", "mine");
+    folder.assert_refuses(folder.weir(["new", "taken"]), 2, &["already has files"]);
+    folder.assert_refuses(folder.weir(["new", "two words"]), 2, &["cannot name a project"]);
+    folder.assert_refuses(folder.weir(["new", "fine", "--lang", "cobol"]), 2, &["python"]);
+}
+
+#[test]
+fn one_job_mixes_three_languages() {
+    ["parse", "classify", "total"].iter().for_each(|it| drop(module(&format!("guest-examples/polyglot/{it}"))));
+    let folder = Folder::new();
+    let run = folder.weir(["run", "--state-dir", "state"]).arg(repo("guest-examples/polyglot")).run().succeeds();
+    assert_eq!(rows(run.records(), &["section", "size"]), ["/ 0", "/help 2048", "/shop 5120", "/shop 9120"]);
+}
