@@ -1,6 +1,6 @@
 //! A job's own folder: who has it, and where its checkpoints were last kept.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,6 @@ use crate::outputs::{self, absolute};
 
 /// Holds the path of the checkpoints, if they are not in the state folder.
 const POINTER: &str = "checkpoints.path";
-const LOCK: &str = "lock";
 
 fn unusable(state_dir: &Path, error: &io::Error) -> Report {
     Report::invalid(format!("cannot keep the job's state in `{}`: {error}", state_dir.display()))
@@ -25,17 +24,10 @@ fn unusable(state_dir: &Path, error: &io::Error) -> Report {
 /// Takes the folder for as long as the file is open. The system releases it however the process ends.
 pub fn lock(state_dir: &Path) -> Result<File> {
     let unusable = |error: io::Error| unusable(state_dir, &error);
-    let open = || File::options().create(true).append(true).open(state_dir.join(LOCK));
-    let file = local::make_folder(state_dir).and_then(|()| open()).map_err(unusable)?;
-    match file.try_lock() {
-        Ok(()) => {}
-        Err(TryLockError::Error(error)) => return Err(unusable(error)),
-        Err(TryLockError::WouldBlock) => {
-            let message = format!("another process is running this job, with its state in `{}`", state_dir.display());
-            return Err(Report::failed(message)
-                .help("stop that one first, or give this one a folder of its own with `--state-dir`"));
-        }
-    }
+    let file = local::lock_folder(state_dir).map_err(unusable)?.ok_or_else(|| {
+        Report::failed(format!("another process is running this job, with its state in `{}`", state_dir.display()))
+            .help("stop that one first, or give this one a folder of its own with `--state-dir`")
+    })?;
     for name in local::names(state_dir).map_err(unusable)?.iter().filter(|name| is_spill_folder(name)) {
         // One that stays costs only space.
         let _ = fs::remove_dir_all(state_dir.join(name));
@@ -97,7 +89,7 @@ pub fn forget(state_dir: &Path, fence: &Fence, owner: &str) -> Result<()> {
             keeper::finish(&mut Log::new(storage, 1), &mut manifest)?;
         }
     }
-    let files = [POINTER, LOCK].map(|name| fs::remove_file(state_dir.join(name)));
+    let files = [POINTER, local::LOCK].map(|name| fs::remove_file(state_dir.join(name)));
     let removed = [fs::remove_dir_all(own_folder)].into_iter().chain(files).try_for_each(local::unless_gone);
     // It stays if it has dead letters.
     let _ = fs::remove_dir(state_dir);

@@ -1,6 +1,6 @@
 //! What all of a server's jobs share: its folders, its catalog and its slots.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -77,14 +77,8 @@ impl Host {
 
 /// Takes the folder for as long as the file is open.
 fn take(data_dir: &Path) -> Outcome<File> {
-    let open = || File::options().create(true).append(true).open(data_dir.join("lock"));
-    let file = local::make_folder(data_dir).and_then(|()| open()).map_err(|error| unusable(data_dir, error))?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::Error(error)) => Err(unusable(data_dir, error)),
-        Err(TryLockError::WouldBlock) => {
-            let report = Report::failed(format!("another server is using `{}`", data_dir.display()));
-            Err(report.help("stop that one first, or give this one its own `--data-dir`").into())
-        }
-    }
+    local::lock_folder(data_dir).map_err(|error| unusable(data_dir, error))?.ok_or_else(|| {
+        let report = Report::failed(format!("another server is using `{}`", data_dir.display()));
+        report.help("stop that one first, or give this one its own `--data-dir`").into()
+    })
 }

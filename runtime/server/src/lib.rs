@@ -18,7 +18,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use access::LocalServer;
 pub use http::serve;
-pub use registry::is_module_name;
 pub use settings::{Encryption, Settings, default_job_memory};
 
 /// A request that panics must not take its job down with it.

@@ -12,15 +12,10 @@ use crate::model::{Function, Module};
 use crate::problem::{Outcome, Problem, unusable};
 use crate::{now, show_time};
 
-/// Whether a text can be a module's name. The rule is that for a job's.
-pub fn is_module_name(text: &str) -> bool {
-    weir_plan::is_job_name(text)
-}
-
 impl Host {
     /// The module, and whether its version is new.
     pub fn upload(&self, name: &str, bytes: Vec<u8>) -> Outcome<(Module, bool)> {
-        if !is_module_name(name) {
+        if !weir_plan::is_job_name(name) {
             let report = Report::invalid(format!("`{name}` cannot be a module's name"));
             return Err(report
                 .help("use letters, digits, `-`, `_` and `.` (not first); the server picks the version")

@@ -1,11 +1,14 @@
 //! The steps that durable writing on a local file system is made of.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
+
+/// The file by which [`lock_folder`] holds a folder.
+pub const LOCK: &str = "lock";
 
 /// Renames a file without replacing another.
 ///
@@ -41,4 +44,15 @@ pub fn make_folder(folder: &Path) -> io::Result<()> {
 /// Makes a folder's list of names durable.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     File::open(Path::new(".").join(folder))?.sync_all()
+}
+
+/// Makes a folder this process's own until the result is dropped. `None` if it is another's.
+pub fn lock_folder(folder: &Path) -> io::Result<Option<File>> {
+    make_folder(folder)?;
+    let file = File::options().create(true).append(true).open(folder.join(LOCK))?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
 }

@@ -6,7 +6,6 @@ use clap::Subcommand;
 use ureq::http::Method;
 use weir_record::Result;
 use weir_sandbox::MAX_MODULE_BYTES;
-use weir_server::is_module_name;
 use weir_server::model::Module;
 
 use super::client::{Client, route};
@@ -55,7 +54,7 @@ impl ModuleCommand {
 pub fn upload(client: &Client, path: &Path, name: Option<&str>) -> Result<Module> {
     let file = built(path)?;
     let stem = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let own = if is_module_name(&stem) { stem } else { weir_plan::folder_name(&stem).unwrap_or("module".into()) };
+    let own = if weir_plan::is_job_name(&stem) { stem } else { weir_plan::folder_name(&stem).unwrap_or("module".into()) };
     let path = route("/v1/modules/{}", &[name.unwrap_or(&own)]);
     client.send(Method::PUT, &path, "application/wasm", &read(&file, MAX_MODULE_BYTES)?)
 }

@@ -39,7 +39,7 @@ pub fn outline(text: &str, file: &str, given: &[String]) -> Result<(Outline, BTr
 /// If a target is a file or a project here, uploads it and gives its version on the server.
 pub fn upload_if_local(client: &Client, base: &Path, target: &str) -> Result<Option<String>> {
     let path = base.join(target);
-    let is_local = match weir_server::is_module_name(target) {
+    let is_local = match weir_plan::is_job_name(target) {
         // A bare name is the server's, even if a folder of data happens to have it too.
         true => target.ends_with(".wasm") || weir_toolchain::is_project(&path),
         false => !target.contains(['@', ':']) || path.exists(),

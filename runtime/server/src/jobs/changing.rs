@@ -10,7 +10,7 @@ use weir_record::Report;
 
 use super::Job;
 use super::draft::{Draft, require_sense, require_use};
-use super::view::Outline;
+use super::view::Deployed;
 use crate::catalog::Course;
 use crate::model::{Changed, StartRequest, Submission, SwapRequest};
 use crate::problem::{Outcome, Problem};
@@ -164,7 +164,7 @@ impl Job {
             in_place: false,
             dry_run: false,
             modules: draft.revision.code.shown(),
-            paths: Outline::of(&program.plan).paths.clone(),
+            paths: Deployed::of(&program.plan).paths.clone(),
             repeats: if savepoint.is_some() && event != "submitted" { writers(&program.plan) } else { Vec::new() },
             notes: Vec::new(),
         };
@@ -173,9 +173,9 @@ impl Job {
         Ok(Change { event, draft, program, options, details, may_rerun, answer })
     }
 
-    pub(super) fn running_plan(&self) -> Option<Arc<Outline>> {
-        let status = self.wait_until(|status| status.life.is_none() || status.outline.is_some());
-        status.life.as_ref().and(status.outline.clone())
+    pub(super) fn running_plan(&self) -> Option<Arc<Deployed>> {
+        let status = self.wait_until(|status| status.life.is_none() || status.deployed.is_some());
+        status.life.as_ref().and(status.deployed.clone())
     }
 
     pub(super) fn require_checkpoints(&self, consequence: &str) -> Outcome<()> {

@@ -9,7 +9,7 @@ use weir_record::{Report, Result};
 use weir_storage::fail_point;
 
 use super::logs::Log;
-use super::view::Outline;
+use super::view::Deployed;
 use crate::catalog::{Code, Course, JobRecord};
 use crate::host::Host;
 use crate::model::{HistoryEntry, State, Stopped};
@@ -36,7 +36,7 @@ pub(super) struct Status {
     pub ending: Option<Result<Ending>>,
     pub answer: Option<Answer>,
     /// Of what it runs, or ran last.
-    pub outline: Option<Arc<Outline>>,
+    pub deployed: Option<Arc<Deployed>>,
     pub summary: Summary,
     pub restarts: u64,
     /// How many it holds.
@@ -95,7 +95,7 @@ pub(super) fn history_entry(
 
 impl Job {
     pub(super) fn new(host: &Arc<Host>, record: JobRecord) -> Arc<Self> {
-        let (name, (life, ending, answer, outline, summary, restarts, slots)) =
+        let (name, (life, ending, answer, deployed, summary, restarts, slots)) =
             (record.name.clone(), Default::default());
         let (record, [is_busy, is_closed, is_forgotten]) = (record.into(), [false; 3]);
         let status = Status {
@@ -103,7 +103,7 @@ impl Job {
             life,
             ending,
             answer,
-            outline,
+            deployed,
             summary,
             restarts,
             slots,

@@ -11,7 +11,7 @@ use weir_record::{Report, Result};
 
 use super::draft::Draft;
 use super::job::{Job, Life};
-use super::view::Outline;
+use super::view::Deployed;
 use crate::catalog::Course;
 use crate::model::State;
 use crate::problem::{Outcome, Problem, shown};
@@ -28,7 +28,7 @@ impl Job {
     /// With no `program` it plans its current revision first.
     pub(super) fn spawn(self: &Arc<Self>, program: Option<Program>, options: RunOptions) -> Outcome<()> {
         let (job, is_on_trial) = (self.clone(), options.trial.is_some());
-        let outline = program.as_ref().map(|program| Outline::of(&program.plan));
+        let deployed = program.as_ref().map(|program| Deployed::of(&program.plan));
         let live = move || {
             let ending = catch_unwind(AssertUnwindSafe(|| job.live(program, &options)));
             job.end(ending.unwrap_or_else(|_| Err(Report::internal("a job's thread panicked"))));
@@ -41,7 +41,7 @@ impl Job {
             thread.map_err(|error| Problem::of_server(Report::temporary(format!("cannot start a thread: {error}"))))?;
             let (waiting, fault, stop, request) = Default::default();
             status.life = Some(Life { state: State::Starting, waiting, fault, stop, request, is_on_trial });
-            (status.ending, status.answer, status.outline, status.summary) = (None, None, outline, Summary::default());
+            (status.ending, status.answer, status.deployed, status.summary) = (None, None, deployed, Summary::default());
             Ok(())
         })
     }
@@ -52,8 +52,8 @@ impl Job {
 
     fn plan_again(&self) -> Result<Program> {
         let program = Draft::current(&self.host, &self.record())?.plan(&self.host)?;
-        let outline = Outline::of(&program.plan);
-        self.update(|status| status.outline = Some(outline));
+        let deployed = Deployed::of(&program.plan);
+        self.update(|status| status.deployed = Some(deployed));
         match program.plan.recovery.checkpoints {
             Some(_) => Ok(program),
             None => Err(Report::failed("the server has stopped, and a job with `checkpoint: false` cannot resume")
@@ -161,9 +161,9 @@ impl Observer for Watcher<'_> {
             Answer::Held(_) => {
                 self.0.mind(self.0.promote());
                 self.0.with_life(|life| life.is_on_trial = false);
-                let outline = self.0.status().outline.clone();
+                let deployed = self.0.status().deployed.clone();
                 // It asks for no more than it has.
-                outline.into_iter().for_each(|outline| drop(self.0.hold_slots(outline.plan.workers(), false)));
+                deployed.into_iter().for_each(|deployed| drop(self.0.hold_slots(deployed.plan.workers(), false)));
             }
             Answer::RolledBack(_) => _ = self.0.with_life(|life| life.state = State::Recovering),
             _ => {}

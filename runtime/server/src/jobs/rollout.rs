@@ -14,7 +14,7 @@ use weir_storage::fail_point;
 use super::Job;
 use super::changing::Change;
 use super::job::history_entry;
-use super::view::Outline;
+use super::view::Deployed;
 use crate::catalog::Course;
 use crate::model::{Changed, State};
 use crate::problem::{Outcome, Problem};
@@ -58,7 +58,7 @@ impl Job {
             Answer::RolledBack(fault) => return Err(self.rolled_back(fault, &change.program.plan)),
             Answer::Saved => return Err(Report::internal("a swap was taken for a savepoint").into()),
         };
-        self.update(|status| status.outline = Some(Outline::of(&change.program.plan)));
+        self.update(|status| status.deployed = Some(Deployed::of(&change.program.plan)));
         let answer = &mut change.answer;
         (answer.pause_ms, answer.records, answer.in_place) = (held.pause.as_secs_f64() * 1e3, held.records, true);
         Ok(None)

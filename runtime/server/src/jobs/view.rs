@@ -12,13 +12,13 @@ use crate::model::{self, Checkpoint, Checkpoints, Step};
 use crate::show_time;
 
 /// A plan, with what is shown of it.
-pub(super) struct Outline {
+pub(super) struct Deployed {
     pub plan: Plan,
     /// By step.
     pub paths: BTreeMap<String, String>,
 }
 
-impl Outline {
+impl Deployed {
     pub fn of(plan: &Plan) -> Arc<Self> {
         let path = |step: &weir_plan::Step| {
             let path = match &plan.nodes[step.node].operation {
@@ -67,8 +67,8 @@ impl Job {
     /// Only if it `is_whole` does it have what may be large.
     pub fn view(&self, is_whole: bool) -> model::Job {
         let status = self.status();
-        let (record, life, outline, summary) =
-            (&status.record, status.life.as_ref(), status.outline.as_ref(), &status.summary);
+        let (record, life, deployed, summary) =
+            (&status.record, status.life.as_ref(), status.deployed.as_ref(), &status.summary);
         let whole = Some(record).filter(|_| is_whole);
         let amended = whole.iter().flat_map(|record| &record.current.code.steps);
         model::Job {
@@ -76,13 +76,13 @@ impl Job {
             state: status.state(),
             waiting: life.and_then(|life| life.waiting.clone()),
             modules: record.current.code.shown(),
-            steps: outline.map(|outline| steps(&outline.plan, summary)).unwrap_or_default(),
+            steps: deployed.map(|deployed| steps(&deployed.plan, summary)).unwrap_or_default(),
             checkpoints: Checkpoints { completed: summary.checkpoints, last: summary.last_checkpoint.map(checkpoint) },
             error: life.map_or(record.error.clone(), |life| life.fault.clone()),
             records: summary.records,
             restarts: status.restarts,
-            paths: outline.map(|outline| outline.paths.clone()).unwrap_or_default(),
-            notes: outline.map(|outline| outline.plan.notes.clone()).unwrap_or_default(),
+            paths: deployed.map(|deployed| deployed.paths.clone()).unwrap_or_default(),
+            notes: deployed.map(|deployed| deployed.plan.notes.clone()).unwrap_or_default(),
             job: whole.map(|record| record.current.text.clone()),
             config: amended.filter_map(|(step, own)| Some((step.clone(), own.config.clone()?))).collect(),
             history: whole.map(|record| record.history.clone()).unwrap_or_default(),
