@@ -18,6 +18,7 @@ mod lives;
 mod memory;
 mod moving;
 mod outages;
+mod own_connectors;
 mod peers;
 mod pipelines;
 mod probes;

@@ -1,22 +1,20 @@
 //! Functions that call services: what they may reach, `concurrency`, and what an outage costs.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier, Mutex, mpsc};
 
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::lives::OFTEN;
+use crate::lives::{OFTEN, job_with};
 use crate::peers::{serve_http, serve_lines};
-use crate::probes::numbers;
 use crate::support::{Folder, listen, module};
 
 const QUICK_RESTARTS: &str = "restart: { delay: 1ms, attempts: 3 }";
 const MANY_RESTARTS: &str = "restart: { delay: 5ms, attempts: 20 }";
 
 /// A job of the suite's functions as the module `m`, with a line of `in.txt` for each of `lines`.
-fn job(settings: &str, steps: &str, lines: impl IntoIterator<Item = String>) -> Folder {
+pub fn job(settings: &str, steps: &str, lines: impl IntoIterator<Item = String>) -> Folder {
     let text = format!(
         "name: job\nparallelism: 1\n{settings}\nmodules: {{ m: {:?} }}\nsteps:{steps}",
         module("tests/suite/rust")
@@ -143,7 +141,8 @@ fn an_outage_restarts_the_job_and_only_a_bad_record_is_set_aside() {
 fn a_connection_that_is_closed_or_refused_is_an_outage() {
     let is_down = Arc::new(AtomicBool::new(true));
     let seen_down = is_down.clone();
-    let port = serve_lines(move |line| (line != "50" || !seen_down.load(Ordering::Relaxed)).then(|| format!("{line}\n")));
+    let port =
+        serve_lines(move |line| (line != "50" || !seen_down.load(Ordering::Relaxed)).then(|| format!("{line}\n")));
     let folder = job(MANY_RESTARTS, &asking(port, ""), counting_to(99));
     ride_out(&folder, &is_down, "has closed the connection");
     assert_eq!((written(&folder), set_aside(&folder).len()), (Vec::from_iter(counting_to(99)), 0));
@@ -175,32 +174,48 @@ fn a_name_is_looked_up_only_if_listed_and_opens_only_its_port() {
 }
 
 #[test]
-fn all_that_a_function_sink_was_given_before_a_checkpoint_is_delivered_by_then() {
+fn a_body_that_stalls_is_an_outage_and_a_function_that_only_sleeps_has_none() {
+    let start = "HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf";
+    let port = serve_lines(move |line| Some(if line.is_empty() { start } else { "" }.into()));
+    let function = "function: m.fetch, allow: { http: ['127.0.0.1:*'] }, limits: { time: 100ms }";
+    let folder = job(QUICK_RESTARTS, &calling(function), [format!("http://127.0.0.1:{port}/")]);
+    folder.life().run().exits(1, &["has not answered", "restarted 3 times"]);
+
     let steps = "
-- source: { type: sequence, from: 14, to: 20013, rate: 20000 }
-- sink: { type: function, function: m.collect }";
-    let folder = job(OFTEN, steps, []);
-    let mut delivered = BTreeSet::new();
-    for kill in (0..4).rev() {
-        let mut running = folder.life().spawn();
-        if kill > 0 {
-            running.wait_for_manifests(&folder, 5);
-            running.signal(Signal::KILL);
-        }
-        let log = running.finish().stderr;
-        delivered.extend(log.lines().filter_map(|line| line.split_once("delivered ")?.1.parse::<i64>().ok()));
-    }
-    assert!(delivered.into_iter().eq(14..=20_013));
+- source: { type: sequence, from: 1, to: 3 }
+- id: call
+  map: { function: m.misbehave, config: { how: sleep, every: 2 }, allow: { tcp: ['127.0.0.1:1'] }, limits: { time: 100ms } }
+  on_error: dead_letter
+- sink: { type: print }";
+    let folder = job_with(QUICK_RESTARTS, steps);
+    assert_eq!((folder.life().run().succeeds().values(), set_aside(&folder).len()), (vec![json!(1), json!(3)], 1));
 }
 
 #[test]
-fn a_function_source_goes_on_exactly_after_kills_and_keeps_its_splits() {
+fn few_records_wait_in_front_of_a_slow_service_so_a_stop_is_quick() {
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counter = calls.clone();
+    let port = serve_lines(move |line| {
+        counter.fetch_add(1, Ordering::Relaxed);
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        Some(format!("{line}\n"))
+    });
+    let folder = job("", &asking(port, "concurrency: 2"), counting_to(1000));
+    let mut running = folder.life().spawn();
+    running.wait_for("some calls", |_| (calls.load(Ordering::Relaxed) > 4).then_some(()));
+    running.interrupt();
+    assert!(written(&folder).len() < 40, "{} records were under way", written(&folder).len());
+}
+
+#[test]
+fn timers_that_are_always_due_let_barriers_and_a_stop_pass() {
     let steps = "
-- { id: in, parallelism: '${SPLITS}', source: { type: function, function: m.count_up, config: { to: 200000 } } }
+- source: { type: sequence, from: 1, rate: 1 }
+- { id: polls, key_by: [value], process: { function: m.keep_polling, allow: { tcp: ['127.0.0.1:1'] } } }
 - sink: { type: file, path: out }";
-    let folder = job(OFTEN, steps, []);
-    folder.life().var("SPLITS", 3).stop_after(1000).run().succeeds();
-    folder.life().var("SPLITS", 2).arg("--resume").dies_at("published", 1);
-    folder.life().var("SPLITS", 4).arg("--resume").run().succeeds();
-    assert!(crate::probes::sorted(numbers(folder.records("out"), "value")).into_iter().eq(1..=200_000));
+    let folder = job_with(OFTEN, steps);
+    let mut running = folder.life().parallelism(1).spawn();
+    running.wait_for_records(&folder, "out", 20);
+    running.wait_for_manifests(&folder, 10);
+    running.interrupt();
 }

@@ -24,7 +24,7 @@ fn each_kind_of_function_shows_its_results() {
         (&["add"], counts, r#"{"word":"a","n":1} {"word":"a","n":3} {"word":"a","n":6}"#),
         (&["add", "--key", "word"], counts, r#"{"word":"a","n":1} {"word":"b","n":2} {"word":"a","n":4}"#),
         (&["to_count"], r#"{"word":"a","text":"xx"}"#, r#"{"word":"a","n":2}"#),
-        (&["count_up", "--config", "{ to: 2 }"], "", r#"{"value":1} {"value":2}"#),
+        (&["count_up", "--config", "to: 2"], "", r#"{"value":1} {"value":2}"#),
     ] {
         let printed = test(arguments, &input.replace(' ', "\n")).succeeds().stdout;
         assert_eq!(printed.trim_end(), output.replace(' ', "\n"), "{arguments:?}");
@@ -41,5 +41,6 @@ fn a_fault_names_the_line_or_the_option_and_no_job_file() {
     test(&["wrods"], "").exits(2, &["did you mean `words`?"]);
     test(&["within"], "").exits(2, &["--config '{ least: int64, most: int64 }'"]);
     test(&["summarise"], "").exits(2, &["`--key FIELD`"]);
+    assert!(!test(&["within", "--config", "lest: 1"], "").exits(2, &["did you mean `least`?"]).stderr.contains("-->"));
     test(&["scale"], "").exits(2, &["two inputs"]);
 }

@@ -28,7 +28,7 @@ pub struct ServeArguments {
     /// What a job may let its functions connect to, such as *.example.com:443 or 10.0.0.0/8:* [default: nothing]
     #[arg(long, value_name = "HOST:PORT")]
     allow_net: Vec<Destination>,
-    /// The threads that jobs may take; with 0 it runs none
+    /// How many subtasks of their widest steps all jobs may have together; with 0 it runs none
     #[arg(long, value_name = "N", default_value_t = 64)]
     slots: usize,
     /// The most that a job's `limits` may give one instance of a function

@@ -47,20 +47,23 @@ pub fn run(arguments: &TestArguments) -> Result<()> {
     // No step shows the results of these two, but they are called much as a map is.
     let is_disguised = matches!(function.kind, Kind::Partition | Kind::Migrate);
     let planned = Signature { kind: if is_disguised { Kind::Map } else { function.kind }, ..function.clone() };
-    let job = JobFile::parse(&arguments.job(&planned)?, "the test's job", &|name| std::env::var(name).ok())?;
+    let job =
+        JobFile::parse(&arguments.job(&planned)?, "", &|name| std::env::var(name).ok()).map_err(Report::nowhere)?;
     let state_dir = tempfile::tempdir().map_err(|error| Report::failed(format!("cannot make a folder: {error}")))?;
-    let mut plan = job.plan(&PlanContext {
-        base: Path::new(""),
-        fence: Default::default(),
-        state_dir: state_dir.path(),
-        modules: vec![weir_plan::Module {
-            alias: "m".into(),
-            digest: module.digest().into(),
-            functions: vec![planned],
-        }],
-        parallelism: Some(1),
-        default_parallelism: 1,
-    })?;
+    let mut plan = job
+        .plan(&PlanContext {
+            base: Path::new(""),
+            fence: Default::default(),
+            state_dir: state_dir.path(),
+            modules: vec![weir_plan::Module {
+                alias: "m".into(),
+                digest: module.digest().into(),
+                functions: vec![planned],
+            }],
+            parallelism: Some(1),
+            default_parallelism: 1,
+        })
+        .map_err(Report::nowhere)?;
     plan.steps.iter_mut().for_each(|step| step.place.clear());
     for node in plan.nodes.iter_mut().filter(|_| function.kind == Kind::Partition) {
         if let Operation::Transform { function, partitions, .. } = &mut node.operation {
@@ -108,19 +111,23 @@ impl TestArguments {
     fn job(&self, function: &Signature) -> Result<String> {
         self.check(function)?;
         let settings = [("config", &self.config), ("allow", &self.allow)].into_iter();
-        let settings = settings.filter_map(|(key, text)| Some(format!(", {key}: {}", text.as_ref()?)));
-        let named = format!("function: {}{}", json!(format!("m.{}", function.name)), String::from_iter(settings));
-        let key = if self.key.is_empty() { String::new() } else { format!(", key_by: {}", json!(self.key)) };
-        let (source, print) =
-            (format!("{{ id: input, source: {} }}", self.source(function)), "{ sink: { type: print } }");
-        let own = |verb: &str| format!("{{ id: test, {verb}: {{ {named} }}{key} }}");
-        let connector = |verb: &str| format!("{{ id: test, {verb}: {{ type: function, {named} }} }}");
+        let indented = |(key, text): (&str, &Option<String>)| {
+            Some(format!("\n    {key}:\n      {}", text.as_ref()?.replace('\n', "\n      ")))
+        };
+        let settings = String::from_iter(settings.filter_map(indented));
+        let named = format!("\n    function: {}{settings}", json!(format!("m.{}", function.name)));
+        let key = if self.key.is_empty() { String::new() } else { format!("\n  key_by: {}", json!(self.key)) };
+        let source = json!({ "id": "input", "source": self.source(function) }).to_string();
+        let (own, print) = (|verb: &str| format!("id: test{key}\n  {verb}:{named}"), "sink: { type: print }");
+        let connector = |verb: &str| format!("id: test\n  {verb}:\n    type: function{named}");
         let mut steps = match function.kind {
             Kind::Source => vec![connector("source"), print.into()],
             Kind::Sink => vec![source, connector("sink")],
             Kind::Key => vec![source, own("map"), print.into()],
             // It ends with the input.
-            Kind::Window => vec![source, own("window: { tumbling: 36500d, time: processing }, process"), print.into()],
+            Kind::Window => {
+                vec![source, own("window: { tumbling: 36500d, time: processing }\n  process"), print.into()]
+            }
             verb => vec![source, own(&verb.to_string()), print.into()],
         };
         steps.extend(function.process.side_outputs.iter().map(|(name, _)| {

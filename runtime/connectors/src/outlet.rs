@@ -121,7 +121,8 @@ impl Outlet {
 impl Drop for Outlet {
     fn drop(&mut self) {
         // What came just before a failure helps to find it. But what a checkpoint holds would come twice.
-        let is_owed = |state: &State| !state.queue.is_empty() && state.saved <= state.delivered && state.failure.is_none();
+        let is_owed =
+            |state: &State| !state.queue.is_empty() && state.saved <= state.delivered && state.failure.is_none();
         let deadline = Instant::now() + LAST_WORDS;
         while is_owed(&lock(&self.0.state)) && Instant::now() < deadline {
             std::thread::sleep(LAST_WORDS / 100);

@@ -105,6 +105,12 @@ impl Report {
         self
     }
 
+    /// Leaves out where, for a place that its reader does not know.
+    pub fn nowhere(mut self) -> Self {
+        self.0.place = None;
+        self
+    }
+
     /// Adds a fact under the headline.
     pub fn detail(mut self, detail: impl Into<String>) -> Self {
         self.0.details.push(detail.into());

@@ -129,9 +129,14 @@ impl Sandboxed {
         let host = Some(opened.instance.host());
         let malformed = |fault| Crash { message: format!("returned malformed columns: {fault}"), ..Crash::default() };
         let mut answer = answer.map_err(|error| self.crash(&error, host, opened.used))?.map_err(malformed)?;
-        if call.units(input) > 1 && !answer.failures.is_empty() && opened.instance.host().network.outage().is_some() {
+        let is_shared = call.units(input) > 1 && !answer.failures.is_empty();
+        if let Some(outage) = is_shared.then(|| opened.instance.host().network.outage()).flatten() {
             // Only a call of one record shows whether it was the one that met the outage.
-            return Err(Crash::default());
+            return Err(Crash {
+                message: self.discreet(&format!("failed ({outage})")),
+                temporary: true,
+                ..Crash::default()
+            });
         }
         for failure in &mut answer.failures {
             let (message, is_outage) = trap::with_cause(std::mem::take(&mut failure.message), host);

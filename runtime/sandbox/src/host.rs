@@ -165,7 +165,8 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     linker.allow_shadowing(true);
     filesystem::preopens::add_to_linker::<Host, WasiFilesystem>(&mut linker, |host| {
         if !host.has_folders {
-            host.network.refuse("it reached for a file, which the sandbox does not allow without `read` in its `allow`");
+            host.network
+                .refuse("it reached for a file, which the sandbox does not allow without `read` in its `allow`");
         }
         host.filesystem()
     })?;

@@ -12,7 +12,6 @@ use wasmtime_wasi::runtime::{in_tokio, with_ambient_tokio_runtime};
 use weir_record::Limits;
 
 use crate::host::{Grants, Host};
-use crate::trap::Stop;
 
 /// How often a running or waiting call looks at its deadline.
 pub const TICK: Duration = Duration::from_millis(50);
@@ -97,10 +96,8 @@ fn within<'a, T, F: Future<Output = wasmtime::Result<T>>>(
     }
     in_tokio(async {
         loop {
-            match Host::stop(deadline, &cancelled) {
-                Some(Stop::Time) => return Err(Stop::Waiting.into()),
-                Some(stop) => return Err(stop.into()),
-                None => {}
+            if let Some(stop) = Host::stop(deadline, &cancelled) {
+                return Err(stop.into());
             }
             let slice = TICK.min(deadline.saturating_duration_since(Instant::now()));
             if let Ok(result) = tokio::time::timeout(slice, call.as_mut()).await {

@@ -16,8 +16,6 @@ const FRAMES: usize = 5;
 #[derive(Clone, Copy, Debug)]
 pub enum Stop {
     Time,
-    /// Its time ran out while it waited.
-    Waiting,
     Memory,
     Cancelled,
 }
@@ -41,14 +39,13 @@ pub fn crash(error: &wasmtime::Error, host: Option<&Host>, limits: &Limits, used
     let late = || format!("ran past its time limit of {}", show_duration(limits.time));
     let recursion = "look for a recursion that does not end, or turn it into a loop";
     match (error.downcast_ref::<Stop>(), error.downcast_ref::<Trap>(), explanation) {
-        (Some(Stop::Waiting), ..) if host.is_some_and(|host| host.network.is_open()) => Crash {
+        (Some(Stop::Time), ..) if host.is_some_and(|host| host.network.outage().is_some()) => Crash {
             help: Some(
                 "see to the service that it waited for, or raise the limit, as in `limits: { time: 1m }`".into(),
             ),
-            temporary: true,
             ..fault(late())
         },
-        (Some(Stop::Time | Stop::Waiting), ..) => {
+        (Some(Stop::Time), ..) => {
             limit(late(), "look for an endless loop or a sleep, or raise the limit, as in `limits: { time: 1m }`")
         }
         (Some(Stop::Memory), ..) => limit(

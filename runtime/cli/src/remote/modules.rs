@@ -54,7 +54,8 @@ impl ModuleCommand {
 pub fn upload(client: &Client, path: &Path, name: Option<&str>) -> Result<Module> {
     let file = built(path)?;
     let stem = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let own = if weir_plan::is_job_name(&stem) { stem } else { weir_plan::folder_name(&stem).unwrap_or("module".into()) };
+    let own =
+        if weir_plan::is_job_name(&stem) { stem } else { weir_plan::folder_name(&stem).unwrap_or("module".into()) };
     let path = route("/v1/modules/{}", &[name.unwrap_or(&own)]);
     client.send(Method::PUT, &path, "application/wasm", &read(&file, MAX_MODULE_BYTES)?)
 }

@@ -76,16 +76,16 @@ impl Reader {
             taken.push((records, position));
         }
         queue.rows -= rows;
-        let Some((_, position)) = taken.last() else {
-            return match &queue.end {
-                Some(Err(report)) => Err(report.clone()),
-                Some(Ok(())) if !queue.is_stopping => Ok(Read::Finished),
-                _ => Ok(Read::Pending(None)),
-            };
-        };
-        drop(queue);
         self.shared.has_room.notify_one();
-        (self.place.value, self.place.has_ended) = (position.to_ipc()?, position.rows() == 0);
+        if let Some((_, position)) = taken.last() {
+            (self.place.value, self.place.has_ended) = (position.to_ipc()?, position.rows() == 0);
+        }
+        match &queue.end {
+            _ if rows > 0 => drop(queue),
+            Some(Err(report)) => return Err(report.clone()),
+            Some(Ok(())) if !queue.is_stopping => return Ok(Read::Finished),
+            _ => return Ok(Read::Pending(None)),
+        }
         Ok(Read::Records(Batch::concat(&Vec::from_iter(taken.into_iter().map(|(records, _)| records)))?, Vec::new()))
     }
 }
@@ -96,18 +96,15 @@ impl Shared {
         let mut pause = PAUSE[0];
         while self.wait_for_room() {
             let Answer { records, position, .. } = function.demand(Call::Read, &from, "read")?;
-            let has_ended = position.rows() == 0;
+            let is_empty = records.rows() == 0;
             from = position;
-            if records.rows() > 0 {
-                self.add(records, from.clone());
-                pause = PAUSE[0];
-            } else if !has_ended {
-                std::thread::sleep(pause);
-                pause = PAUSE[1].min(2 * pause);
-            }
-            if has_ended {
+            self.add(records, from.clone());
+            if from.rows() == 0 {
                 break;
+            } else if is_empty {
+                std::thread::sleep(pause);
             }
+            pause = if is_empty { PAUSE[1].min(2 * pause) } else { PAUSE[0] };
         }
         function.close()
     }
@@ -123,8 +120,13 @@ impl Shared {
 
     fn add(&self, records: Batch, position: Batch) {
         let mut queue = lock(&self.queue);
-        (queue.rows, queue.bytes) = (queue.rows + records.rows(), queue.bytes + records.size());
-        queue.portions.push_back((records, position));
+        // A position counts without records too: it may say where a source that starts "now" has started.
+        if let Some((_, last)) = queue.portions.back_mut().filter(|_| records.rows() == 0) {
+            *last = position;
+        } else {
+            (queue.rows, queue.bytes) = (queue.rows + records.rows(), queue.bytes + records.size());
+            queue.portions.push_back((records, position));
+        }
         drop(queue);
         self.waker.wake_by_ref();
     }

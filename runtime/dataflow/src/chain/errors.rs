@@ -112,7 +112,9 @@ fn entries(
         *in_a_row = if bad.index == next { *in_a_row + 1 } else { 1 };
         next = bad.index + 1;
         match step.on_error {
-            _ if bad.temporary => return Err(report(step, failed, bad, "see to the cause, if it lasts").blamed(Blame::Temporary)),
+            _ if bad.temporary => {
+                return Err(report(step, failed, bad, "see to the cause, if it lasts").blamed(Blame::Temporary));
+            }
             OnError::Fail => return Err(report(step, failed, bad, SET_ASIDE)),
             OnError::SetAside { max_errors, .. } if *in_a_row >= max_errors => {
                 let failed = format!("failed on {max_errors} records in a row, most lately on this one");

@@ -1,6 +1,7 @@
 //! One subtask's share of a source's splits, and which of them to read next.
 //!
-//! Without event time that is one after another. With it, it is always the one whose watermark is furthest behind, so
+//! Without event time that is one after another, or each in turn if they need not end.
+//! With it, it is always the one whose watermark is furthest behind, so
 //! that they move through time together.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -259,6 +260,8 @@ impl Feed {
     }
 
     fn read_split(&mut self, split: usize, progress: &mut u64) -> Result<Fed> {
+        let Reading { paced_by, alignment, .. } = self.reading;
+        let take_turns = paced_by.is_none() && alignment.is_none() && self.watch.is_none() && !self.source.is_bounded();
         let (timeout, own) = (self.reading.idle_timeout, self.own(split)?);
         let id = own.id;
         if own.busy_since.take_if(|since| timeout.is_some_and(|timeout| since.elapsed() >= timeout)).is_some() {
@@ -270,6 +273,13 @@ impl Feed {
             Read::Records(records, rejected) => {
                 (own.silent_since, own.is_idle) = (None, false);
                 own.busy_since.get_or_insert_with(Instant::now);
+                if take_turns {
+                    // With no watermarks to go by, a count of turns stands in for them.
+                    let turns = own.watermark;
+                    own.watermark += 1;
+                    self.queue.remove(&(turns, split));
+                    self.queue.insert((turns + 1, split));
+                }
                 self.last = Some((split, records.rows(), records.size())).filter(|_| self.reading.paced_by.is_some());
                 Fed::Records { split: id, records, rejected }
             }

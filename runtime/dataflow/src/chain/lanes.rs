@@ -15,6 +15,7 @@ use weir_plan::Side;
 use weir_record::{Batch, Report, Result};
 
 use super::function::IN_FUNCTION;
+use crate::exchange::DELAY;
 
 /// About how long a piece should take. A longer one keeps other instances from sharing its work, and barriers waiting.
 const PIECE_TIME: Duration = Duration::from_millis(20);
@@ -22,8 +23,9 @@ const PIECE_TIME: Duration = Duration::from_millis(20);
 /// The most rows of a piece, among several instances: however quick calls are now, the next may be slow.
 const MOST_SHARED_ROWS: usize = 256;
 
-/// How many pieces may be under way for each instance, so that one slow call does not leave the others idle.
-const PIECES_EACH: usize = 4;
+/// How many pieces may be under way for each instance, so that one slow call does not leave the others idle. There are
+/// fewer if a barrier would have to wait long for them.
+const MOST_PIECES_EACH: usize = 4;
 
 /// An operator is flushed once no input has come for this long.
 const LINGER: Duration = Duration::from_millis(2);
@@ -39,6 +41,7 @@ pub struct Lanes {
     /// The next result, once it has been seen to be there.
     next: Option<(SplitId, Turned)>,
     piece_rows: usize,
+    pieces_each: usize,
     /// How many keys and records the operator held after its last turn, and their bytes.
     pub stored: (usize, usize),
 }
@@ -77,7 +80,7 @@ impl Lanes {
         let shared = Arc::new(Shared { queue: Mutex::default(), has_work: Condvar::new(), waker: waker.clone() });
         let operators = Vec::from_iter(operators.into_iter().map(|operator| Arc::new(Mutex::new(operator))));
         let (waiting, under_way, next, stored) = Default::default();
-        let lanes = Self { operators, shared, waiting, under_way, next, piece_rows: 1, stored };
+        let lanes = Self { operators, shared, waiting, under_way, next, piece_rows: 1, pieces_each: 1, stored };
         for operator in &lanes.operators {
             let (shared, operator) = (lanes.shared.clone(), operator.clone());
             let thread = std::thread::Builder::new().name("weir-lane".into()).spawn(move || shared.run(&operator));
@@ -122,8 +125,7 @@ impl Lanes {
         // A thread that fails says so before it lets go of its piece, so what comes after that piece is not handed on.
         let mut queue = lock(&self.shared.queue);
         queue.fault.clone().map_or(Ok(()), Err)?;
-        let instances = self.operators.len();
-        while self.under_way.len() < PIECES_EACH * instances
+        while self.under_way.len() < self.pieces_each * self.instances()
             && let Some((side, input, split)) = self.waiting.take()
         {
             let (piece, rest) = input.split_at(self.piece_rows);
@@ -144,6 +146,7 @@ impl Lanes {
             let by_time = rows as f64 * PIECE_TIME.div_duration_f64(turned.took);
             let most = if self.instances() > 1 { MOST_SHARED_ROWS } else { usize::MAX };
             self.piece_rows = (by_time as usize).clamp(1, self.piece_rows.max(2 * rows)).min(most);
+            self.pieces_each = (DELAY.div_duration_f64(turned.took) as usize).clamp(1, MOST_PIECES_EACH);
         }
         self.stored = turned.stored;
         Some((split, turned))

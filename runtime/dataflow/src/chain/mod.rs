@@ -246,7 +246,9 @@ impl Chain {
             }
             None => self.tell_idleness(is_under_way),
         }
-        if std::mem::take(&mut self.may_wake) && self.is_wakeable() {
+        // On other threads, timers that keep coming due would never leave a moment for the barrier or the end.
+        let is_awaited = self.stages[0].is_offloaded() && (epoch_is_complete || self.inbox.has_ended());
+        if std::mem::take(&mut self.may_wake) && self.is_wakeable() && !is_awaited {
             let due = self
                 .stages
                 .iter_mut()

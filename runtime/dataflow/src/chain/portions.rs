@@ -60,10 +60,8 @@ impl Portions {
     /// At most `most` records, good or bad, if the reader lets its batches be cut.
     pub fn read(&mut self, most: usize) -> Result<Read> {
         if let Some(read) = self.reader.read_whole(most).transpose()? {
-            if !matches!(read, Read::Pending(_)) {
-                let ended = matches!(read, Read::Finished);
-                self.bookmark = Bookmark { position: self.reader.position(), skip: 0, ended };
-            }
+            let ended = matches!(read, Read::Finished);
+            self.bookmark = Bookmark { position: self.reader.position(), skip: 0, ended };
             return Ok(read);
         }
         let records = loop {

@@ -141,6 +141,10 @@ impl Stage {
         self.input.is_some() || self.restored_watermark.is_some() || is_held_up
     }
 
+    pub fn is_offloaded(&self) -> bool {
+        matches!(self.work, Work::Operator(Host::Lanes(_)))
+    }
+
     /// Whether it has records under way on other threads, which all but more records must wait behind.
     pub fn is_under_way(&self) -> bool {
         matches!(&self.work, Work::Operator(host) if !host.is_idle())
@@ -266,11 +270,10 @@ impl Stage {
         let consumed = input.rows() - output.rest.as_ref().map_or(0, Batch::rows);
         (counts.records_in, counts.errors, counts.tally) =
             (consumed as u64, output.rejections.len() as u64, output.tally);
-        let operation = &plan.nodes[self.node].operation;
-        if let Operation::Deliver(_) = operation {
+        if let Operation::Deliver(_) = plan.nodes[self.node].operation {
             counts.records_out = counts.records_in - counts.errors;
         }
-        self.input = output.rest.filter(|_| !operation.is_offloaded()).map(|rest| (side, rest));
+        self.input = output.rest.filter(|_| !self.is_offloaded()).map(|rest| (side, rest));
         output
             .others
             .push((Port::Errors, self.policy.rejected(side, &input, consumed + output.timers, output.rejections)?));

@@ -20,6 +20,9 @@ const LEAST_CREDIT: usize = 16 << 10;
 /// What an envelope and each of its columns cost beside their records, so that many tiny ones are bounded too.
 const OVERHEAD: usize = 256;
 
+/// What a record costs on its way to a function that may wait. By their bytes, the least credit could be minutes of calls.
+const CALL_COST: usize = 128;
+
 /// The way to one receiver.
 #[derive(Clone)]
 struct Channel {
@@ -34,6 +37,8 @@ pub struct Outbox {
     channels: Vec<Channel>,
     router: Router,
     keeps_splits: bool,
+    /// What each record costs beside its bytes.
+    row_cost: usize,
     /// What the receivers were last told.
     is_idle: bool,
     /// Holds all records back until a range partitioner's bounds are known.
@@ -70,6 +75,7 @@ impl Outbox {
         let senders = from.parallelism;
         Self {
             keeps_splits: edge.keeps_splits,
+            row_cost: if to.operation.is_offloaded() { CALL_COST } else { 0 },
             is_idle: false,
             sender,
             senders,
@@ -172,8 +178,10 @@ impl Outbox {
     }
 
     fn post(&mut self, channel: usize, letter: Letter) {
-        let records =
-            if let Letter::Records(batch, _) = &letter { batch.size() + OVERHEAD * batch.columns().len() } else { 0 };
+        let records = match &letter {
+            Letter::Records(batch, _) => batch.size() + OVERHEAD * batch.columns().len() + self.row_cost * batch.rows(),
+            _ => 0,
+        };
         let cost = OVERHEAD + records;
         let Channel { credit, sequence } = &mut self.channels[channel];
         let (sender, receiver) = (self.sender, self.receivers.start + channel);

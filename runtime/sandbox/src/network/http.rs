@@ -1,10 +1,13 @@
 //! Sends the requests of `wasi:http`. It follows no redirect: a guest that does asks again, and is checked again.
 
 use std::error::Error as _;
+use std::pin::Pin;
 use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use http_body_util::BodyExt;
+use hyper::body::{Body, Bytes, Frame, Incoming};
 use hyper::http::uri::Scheme;
 use hyper::{Request, Response};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -12,6 +15,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::{ClientConfig, RootCertStore};
+use tokio::time::Sleep;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::{Link, Network};
@@ -61,13 +65,17 @@ impl WasiHttpHooks for Requests {
             options.and_then(|it| it.first_byte_timeout?.checked_add(it.connect_timeout.unwrap_or_default()));
         link.set_awaited(true);
         Box::new(async move {
-            let sent = tokio::time::timeout(patience.unwrap_or(Duration::MAX), send(request, link)).await;
+            let sent = tokio::time::timeout(
+                patience.unwrap_or(Duration::MAX),
+                send(request, link, options.and_then(|it| it.between_bytes_timeout)),
+            )
+            .await;
             Ok((sent.map_err(|_| Error::HttpResponseTimeout)??, Box::new(async { Ok(()) }) as Done))
         })
     }
 }
 
-async fn send(request: Request<WasiBody>, link: Link) -> Result<Response<WasiBody>, Error> {
+async fn send(request: Request<WasiBody>, link: Link, patience: Option<Duration>) -> Result<Response<WasiBody>, Error> {
     let pool = POOL.as_ref().map_err(|error| Error::InternalError(Some(error.to_string())))?;
     let response = pool.request(request).await;
     link.set_awaited(false);
@@ -75,11 +83,36 @@ async fn send(request: Request<WasiBody>, link: Link) -> Result<Response<WasiBod
     if UNAVAILABLE.contains(&response.status().as_u16()) {
         link.fail(format!("answered {}", response.status()));
     }
-    let broken = move |error: hyper::Error| {
-        link.fail("broke off its answer");
-        Error::from(error)
-    };
-    Ok(response.map(|body| body.map_err(broken).boxed_unsync()))
+    Ok(response.map(|body| Answer { body, link, patience, silence: None }.boxed_unsync()))
+}
+
+/// The body of a response.
+struct Answer {
+    body: Incoming,
+    link: Link,
+    /// How long the guest will wait for its next bytes.
+    patience: Option<Duration>,
+    silence: Option<Pin<Box<Sleep>>>,
+}
+
+impl Body for Answer {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        let next = Pin::new(&mut self.body).poll_frame(context);
+        self.link.set_awaited(next.is_pending());
+        if next.is_ready() {
+            self.silence = None;
+        } else if let Some(patience) = self.patience {
+            ready!(self.silence.get_or_insert_with(|| Box::pin(tokio::time::sleep(patience))).as_mut().poll(context));
+            return Poll::Ready(Some(Err(Error::ConnectionReadTimeout)));
+        }
+        next.map_err(|error| {
+            self.link.fail("broke off its answer");
+            error.into()
+        })
+    }
 }
 
 fn failure(error: &legacy::Error, link: &Link) -> Error {

@@ -7,6 +7,7 @@ mod tcp;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use weir_record::Destinations;
@@ -30,6 +31,8 @@ struct Notes {
     links: u64,
     refusal: Option<String>,
     outage: Option<String>,
+    /// The port that could not be connected to, and why. The next address of its host may make up for that.
+    unreached: Option<(u16, String)>,
     /// The peers whose answers are being waited for, by link.
     awaited: BTreeMap<u64, Arc<str>>,
 }
@@ -52,10 +55,6 @@ impl Network {
         !self.allowed.tcp.is_empty()
     }
 
-    pub fn is_open(&self) -> bool {
-        !self.allowed.is_empty()
-    }
-
     /// What the call tried first that is not allowed, as a clause.
     pub fn refusal(&self) -> Option<String> {
         self.notes().refusal.clone()
@@ -64,7 +63,13 @@ impl Network {
     /// How a service has failed the call, as a clause.
     pub fn outage(&self) -> Option<String> {
         let notes = self.notes();
-        notes.outage.clone().or_else(|| notes.awaited.values().next().map(|peer| format!("{peer} has not answered")))
+        let unreached = notes.unreached.as_ref().map(|(_, why)| why);
+        notes
+            .outage
+            .as_ref()
+            .or(unreached)
+            .cloned()
+            .or_else(|| notes.awaited.values().next().map(|peer| format!("{peer} has not answered")))
     }
 
     pub fn refuse(&self, clause: impl Display) {
@@ -97,6 +102,15 @@ impl Link {
     /// `predicate` follows the peer.
     fn fail(&self, predicate: impl Display) {
         self.network.notes().outage.get_or_insert_with(|| shorten(format!("{} {predicate}", self.peer)));
+    }
+
+    /// Notes how connecting has ended.
+    fn set_connected(&self, fault: Option<impl Display>) {
+        let (port, mut notes) = (self.peer.parse().map_or(0, |peer: SocketAddr| peer.port()), self.network.notes());
+        match fault {
+            Some(fault) => notes.unreached = Some((port, format!("{} cannot be reached: {fault}", self.peer))),
+            None => _ = notes.unreached.take_if(|(unreached, _)| *unreached == port),
+        }
     }
 
     fn is_of_this_call(&self) -> bool {

@@ -48,7 +48,7 @@ impl Host {
 
     fn next_address(&mut self, stream: Resource<ResolveAddressStream>) -> SocketResult<Option<IpAddress>> {
         let (handle, next) = (stream.rep(), self.sockets().resolve_next_address(stream));
-        self.note(handle, &next, "cannot be looked up");
+        self.note(handle, &next, |link, fault| link.fail(format!("cannot be looked up: {fault}")));
         let address = match next {
             Ok(Some(IpAddress::Ipv4(parts))) => IpAddr::from(<[u8; 4]>::from(parts)),
             Ok(Some(IpAddress::Ipv6(parts))) => IpAddr::from(<[u16; 8]>::from(parts)),
@@ -76,30 +76,31 @@ impl Host {
         }
         self.tcp.links.insert(handle, self.network.link(peer));
         let started = HostTcpSocket::start_connect(&mut self.sockets(), socket, of, address);
-        self.note(handle, &started, "cannot be reached");
+        self.note(handle, &started, |link, fault| link.set_connected(Some(fault)));
         started
     }
 
     fn finish_connect(&mut self, socket: Resource<TcpSocket>) -> SocketResult<Streams> {
         let (handle, finished) = (socket.rep(), HostTcpSocket::finish_connect(&mut self.sockets(), socket));
-        self.note(handle, &finished, "cannot be reached");
+        self.note(handle, &finished, |link, fault| link.set_connected(Some(fault)));
         let (input, output) = finished?;
         if let Some(link) = self.tcp.links.remove(&handle) {
+            link.set_connected(None::<&str>);
             let place = self.handles.get_mut(&input)?;
             let inner = std::mem::replace(place, Box::new(pipe::ClosedInputStream));
             *place = Box::new(Incoming { inner, link: link.clone(), has_answered: false });
-            let place = self.handles.get_mut(&output)?;
+            let (place, link) = (self.handles.get_mut(&output)?, self.network.link(&link.peer));
             *place = Box::new(Outgoing { inner: std::mem::replace(place, Box::new(pipe::ClosedOutputStream)), link });
         }
         Ok((input, output))
     }
 
-    fn note<T>(&self, handle: u32, outcome: &SocketResult<T>, predicate: &str) {
+    fn note<T>(&self, handle: u32, outcome: &SocketResult<T>, fail: impl FnOnce(&Link, String)) {
         let Some(link) = self.tcp.links.get(&handle) else { return };
         let code = outcome.as_ref().err().and_then(|error| error.downcast_ref());
         link.set_awaited(code == Some(&ErrorCode::WouldBlock));
         if let Some(code) = code.filter(|&&code| code != ErrorCode::WouldBlock) {
-            link.fail(format!("{predicate}: {}", code.name().replace('-', " ")));
+            fail(link, code.name().replace('-', " "));
         }
     }
 }
@@ -198,6 +199,8 @@ impl OutputStream for Outgoing {
 #[wasmtime_wasi::async_trait]
 impl Pollable for Outgoing {
     async fn ready(&mut self) {
+        self.link.set_awaited(true);
         self.inner.ready().await;
+        self.link.set_awaited(false);
     }
 }

@@ -41,7 +41,8 @@ impl Job {
             thread.map_err(|error| Problem::of_server(Report::temporary(format!("cannot start a thread: {error}"))))?;
             let (waiting, fault, stop, request) = Default::default();
             status.life = Some(Life { state: State::Starting, waiting, fault, stop, request, is_on_trial });
-            (status.ending, status.answer, status.deployed, status.summary) = (None, None, deployed, Summary::default());
+            (status.ending, status.answer, status.deployed, status.summary) =
+                (None, None, deployed, Summary::default());
             Ok(())
         })
     }
