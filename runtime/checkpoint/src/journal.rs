@@ -101,14 +101,10 @@ impl Journal {
         self.replace(0..self.segments.len(), Some(rewritten))
     }
 
-    /// Its part of a checkpoint. Only now are its files synced, since under spilling most are merged away before that.
-    ///
-    /// # Errors
-    /// If they cannot be.
-    pub fn share(&mut self, watermark: i64) -> Result<Share> {
-        self.unshared.iter().try_for_each(|name| self.storage.sync_file(name))?;
-        self.unshared.clear();
-        Ok(Share { groups: self.groups.clone(), watermark, segments: self.segments.clone() })
+    /// Its part of a checkpoint, and those of its files that are in no earlier one. They have yet to be synced.
+    pub fn share(&mut self, watermark: i64) -> (Share, Vec<String>) {
+        let share = Share { groups: self.groups.clone(), watermark, segments: self.segments.clone() };
+        (share, self.unshared.drain().collect())
     }
 
     fn replace(&mut self, old: Range<usize>, new: Option<Segment>) -> Result<()> {

@@ -92,6 +92,8 @@ pub struct Context {
     pub clock: Clock,
     pub namer: Namer,
     pub scribe: RefCell<Scribe>,
+    /// Waits for the disk in its place, since keys that leave memory hold the stream up until the scribe has them.
+    pub syncer: RefCell<Scribe>,
 }
 
 /// An edge whose sending chain has been built.
@@ -100,10 +102,10 @@ type Sent<'scope> = (Stream<'scope, u64, Vec<Envelope>>, SideChannel);
 pub fn run(allocator: Allocator, shared: Arc<Shared>) {
     let mut worker = Worker::new(Config::default(), allocator, Some(Instant::now()));
     let (subtask, dataflow) = (worker.index(), worker.next_dataflow_index());
-    let (namer, scribe) =
-        (Namer::new(shared.deployment.mark.attempt, &subtask.to_string()), Scribe::new(&shared).into());
+    let namer = Namer::new(shared.deployment.mark.attempt, &subtask.to_string());
+    let [scribe, syncer] = [(); 2].map(|()| Scribe::new(&shared).into());
     let context =
-        Rc::new(Context { shared, subtask, orders: RefCell::default(), clock: system_clock(), namer, scribe });
+        Rc::new(Context { shared, subtask, orders: RefCell::default(), clock: system_clock(), namer, scribe, syncer });
     let chains = worker.dataflow::<u64, _, _>(|scope| {
         let splits = Deals::new(&context.shared.deployment.plan);
         let (mut sent, chains) = (HashMap::new(), 0..context.shared.deployment.plan.chains());

@@ -116,7 +116,7 @@ fn journals_give_back_the_state_through_merges_and_rescales_in_few_files() {
                 frozen.parts.extend(part(Section::Broadcast, shared.into_iter().map(|shared| (Vec::new(), shared[0]))));
                 append_and_merge(journal, frozen);
             }
-            shares = journals.iter_mut().map(|journal| journal.share(0).unwrap()).collect();
+            shares = journals.iter_mut().map(|journal| journal.share(0).0).collect();
             assert_eq!(restored(&storage, &shares), model);
         }
         assert!(shares.iter().all(|share| share.segments.len() <= 2 * FAN_IN));

@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
+use std::sync::mpsc::channel;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use weir_checkpoint::{Journal, Undelivered, shift_deadlines};
+use weir_checkpoint::{Journal, Namer, Undelivered, shift_deadlines};
 use weir_connectors::Backlog;
 use weir_operators::{Migration, Operator};
 use weir_plan::Plan;
@@ -121,19 +122,19 @@ impl Journals {
     fn append(
         &self,
         frozen: Vec<Frozen>,
-        mut appended: impl FnMut(usize, &mut Journal, i64) -> Result<()>,
+        mut appended: impl FnMut(usize, &mut Journal, i64),
     ) -> Result<()> {
         self.tables().iter_mut().zip(frozen).enumerate().try_for_each(|(table, ((journal, watermark), frozen))| {
             *watermark = frozen.watermark;
             let parts = frozen.parts.into_iter().map(|part| shift_deadlines(part, -self.ttl)).collect();
-            journal.append(Frozen { parts, ..frozen }).and_then(|()| appended(table, journal, *watermark))
+            journal.append(Frozen { parts, ..frozen }).map(|()| appended(table, journal, *watermark))
         })
     }
 
     /// Adds changed keys that have left memory to the coming checkpoint.
     pub fn add_evicted(&self, context: &Context, evicted: Vec<Frozen>) -> Result<()> {
         let journals = self.clone();
-        context.scribe.borrow_mut().add_in_turn(move |_| journals.append(evicted, |_, _, _| Ok(())))
+        context.scribe.borrow_mut().add_in_turn(move |_| journals.append(evicted, |_, _, _| ()))
     }
 }
 
@@ -161,19 +162,42 @@ impl Passing {
         passed.epoch = epoch;
         let (namer, has_files) =
             (context.namer.clone(), backlogs.iter().any(|(_, backlog)| !backlog.pieces.is_empty()));
-        let is_quick = frozen.is_empty() && !has_files;
-        let write = move |shared: &Shared| {
+        if frozen.is_empty() && !has_files {
+            return make_durable(&context.shared, &namer, passed, &[], &backlogs);
+        }
+        let (written, shares) = channel();
+        context.scribe.borrow_mut().add(move |_| {
+            let mut unsynced = Vec::new();
             for (node, journals, frozen) in frozen {
                 journals.append(frozen, |table, journal, watermark| {
-                    journal.share(watermark).map(|share| passed.shares.push((node, table, share)))
+                    let (share, files) = journal.share(watermark);
+                    passed.shares.push((node, table, share));
+                    unsynced.extend(files);
                 })?;
             }
-            for ((node, backlog), storage) in backlogs.iter().zip(shared.deployment.storage.iter().cycle()) {
-                passed.undelivered.push((*node, backlog.queue, Undelivered::write(storage, &namer, backlog)?));
-            }
-            shared.report(Event::Passed(passed.into()));
+            // No one waits for it only if the attempt is over.
+            _ = written.send((passed, unsynced));
             Ok(())
-        };
-        if is_quick { write(&context.shared) } else { context.scribe.borrow_mut().add(write) }
+        })?;
+        context.syncer.borrow_mut().add(move |shared| {
+            shares.recv().map_or(Ok(()), |(passed, unsynced)| make_durable(shared, &namer, passed, &unsynced, &backlogs))
+        })
     }
+}
+
+fn make_durable(
+    shared: &Shared,
+    namer: &Namer,
+    mut passed: Passed,
+    unsynced: &[String],
+    backlogs: &[(usize, Backlog)],
+) -> Result<()> {
+    if let Some(storage) = &shared.deployment.storage {
+        unsynced.iter().try_for_each(|name| storage.sync_file(name))?;
+        for (node, backlog) in backlogs {
+            passed.undelivered.push((*node, backlog.queue, Undelivered::write(storage, namer, backlog)?));
+        }
+    }
+    shared.report(Event::Passed(passed.into()));
+    Ok(())
 }
