@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Checks the repository's JavaScript and TypeScript, and tests the SDK, its template and its manual under Node.
+set -euo pipefail
+# shellcheck source=tests/cache.sh
+. "$(dirname "$0")/../cache.sh"
+cd "$root"
+
+# A package that the build script uses, at the version that it pins.
+pinned() { echo "$1@$(node --print "require('./sdk/js/build/package.json').dependencies['$1']")"; }
+
+packages=(@biomejs/biome@2.6.12 typescript@7.1.2 @types/node@20.19.25)
+packages+=("$(pinned esbuild)" "$(pinned @jridgewell/sourcemap-codec)")
+componentize=$(pinned @bytecodealliance/componentize-js)
+
+install_tools() {
+  npm install --prefix . --ignore-scripts --no-audit --no-fund "${packages[@]}"
+  # Only its types are needed, and its dependencies are large.
+  local folder=node_modules/${componentize%@*}
+  mkdir -p "$folder"
+  tar -xzf "$(npm pack --silent "$componentize")" -C "$folder" --strip-components=1 package/{package.json,types.d.ts}
+  rm ./*.tgz
+}
+
+tools=js-tools-$(cksum <<<"${packages[*]} $componentize" | cut -d ' ' -f 1)
+provide "$tools" install_tools
+modules=$cache/$tools/node_modules
+PATH=$modules/.bin:$PATH
+
+mapfile -t sources < <(git ls-files --cached --others --exclude-standard -- '*.js' '*.mjs' '*.ts' '*.mts')
+
+# A project as `weir new` makes it, with a file for each example of the manual.
+project=$(mktemp -d)
+trap 'rm -rf "$project"' EXIT
+cp runtime/toolchain/templates/js/* "$project"
+mkdir "$project/node_modules" "$project/manual"
+ln -s "$root/sdk/js" "$project/node_modules/weir-sdk"
+awk -v folder="$project/manual" '
+  /^```/ { file = /^```[jt]s$/ ? folder "/line-" NR "." substr($0, 4) : ""; next }
+  file { print > file }' docs/js-sdk.md
+
+biome ci --colors=off --error-on-warnings --indent-style=space --line-width=120 "${sources[@]}"
+
+cat >"$project/tsconfig.json" <<EOF
+{
+  "compilerOptions": {
+    "strict": true, "checkJs": true, "noEmit": true, "allowImportingTsExtensions": true,
+    "target": "es2024", "module": "preserve", "typeRoots": ["$modules/@types"], "types": ["node"],
+    "paths": {
+      "weir-sdk": ["$root/sdk/js/types/index.d.ts"],
+      "weir-sdk/*": ["$root/sdk/js/types/*.d.ts"],
+      "*": ["$modules/*"]
+    }
+  },
+  "include": [$(printf '"%s", ' "${sources[@]/#/$root/}")"manual"]
+}
+EOF
+tsc --project "$project"
+
+cd "$project"
+esbuild --log-level=warning --outdir=manual manual/*.ts
+printf 'import "./%s";\n' manual/*.js >manual.test.js
+node --test --test-reporter=dot "$root"/sdk/js/test/*.test.js ./*.test.js
