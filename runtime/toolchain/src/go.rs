@@ -1,0 +1,142 @@
+//! Go projects: a module whose root is a `main` package, compiled by the user's own Go.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use weir_record::{Report, Result};
+
+use crate::files::{self, cannot};
+use crate::stamp::{Inputs, Started};
+use crate::tools::Prerequisite;
+use crate::{Compiled, Language, OWN_FOLDER, component, embedded, hash};
+
+pub const LANGUAGE: Language = Language { name: "go", manifest: "go.mod", provide_sdk, recipe, compile };
+
+const GO: Prerequisite = Prerequisite {
+    program: "go",
+    remedy: "install Go 1.24 or later, as with `apt install golang-go` or from https://go.dev/dl",
+};
+
+/// The first that can export a function from WebAssembly.
+const LEAST_MINOR_VERSION: u32 = 24;
+
+/// A module imports only those of these that it calls.
+const WORLD: &str = "package weir:go;
+
+world module {
+  include weir:functions/functions@0.1.0;
+  import wasi:clocks/monotonic-clock@0.2.12;
+  import wasi:http/outgoing-handler@0.2.12;
+  import wasi:sockets/instance-network@0.2.12;
+  import wasi:sockets/ip-name-lookup@0.2.12;
+  import wasi:sockets/tcp-create-socket@0.2.12;
+}";
+
+/// For `go list`: the folder of each package that is neither Go's own nor a download, the files that it embeds, and its
+/// module's manifest.
+const LOCAL_PATHS: &str = r#"{{with .Module}}{{if or .Main (and .Replace (not .Replace.Version))}}{{.GoMod}}
+{{$.Dir}}
+{{range $.EmbedFiles}}{{$.Dir}}/{{.}}
+{{end}}{{end}}{{end}}"#;
+
+fn provide_sdk(project: &Path) -> Result<()> {
+    embedded::write("sdk/go", &project.join(OWN_FOLDER).join("sdk/go"))
+}
+
+fn recipe(project: &Path) -> u64 {
+    let settings = ["GOFLAGS", "GOEXPERIMENT", "GOWASM", "GOWORK"].map(env::var_os);
+    hash((sources(project), settings))
+}
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let mut sources = files::sources(folder, &[".go", ".s"]);
+    sources.retain(|path| !path.as_os_str().as_encoded_bytes().ends_with(b"_test.go"));
+    sources
+}
+
+fn compile(project: &Path, _: &Inputs) -> Result<Compiled> {
+    check_version(project)?;
+    let started = Started::now(project)?;
+    let name = name(project)?;
+    let core = project.join(OWN_FOLDER).join("core.wasm");
+    // The SDK links to the runtime's `sbrk`, and to the list of folders in `syscall`.
+    let flags = ["-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-checklinkname=0", "-o"];
+    GO.run(go(project).arg("build").args(flags).arg(&core), "compile the project")?;
+
+    let listed = ask(go(project).args(["list", "-deps", "-f", LOCAL_PATHS]), "list the project's files")?;
+    let listed = listed.lines().filter(|line| !line.is_empty());
+    let mut paths = Vec::from_iter(listed.flat_map(|line| to_watch(line.into(), project)));
+    paths.extend(["go.sum", "vendor"].map(|name| project.join(name)));
+    paths.extend(project.ancestors().map(|folder| folder.join("go.work")));
+    let component = component::wrap(fs::read(&core).map_err(cannot("read", &core))?, WORLD)?;
+    Ok(Compiled { name, component, inputs: started.inputs(paths) })
+}
+
+/// What stands for a listed path. A folder that the build writes to cannot, and the recipe notices new files there.
+fn to_watch(path: PathBuf, project: &Path) -> Vec<PathBuf> {
+    let overlaps = path.starts_with(project) || project.starts_with(&path);
+    if path.is_dir() && overlaps { sources(&path) } else { vec![path] }
+}
+
+fn go(project: &Path) -> Command {
+    let mut go = GO.command();
+    go.current_dir(project).env("GOOS", "wasip1").env("GOARCH", "wasm");
+    go
+}
+
+/// What a command prints. `task` follows "could not".
+fn ask(command: &mut Command, task: &str) -> Result<String> {
+    match command.stdin(Stdio::null()).stderr(Stdio::inherit()).output() {
+        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).trim().into()),
+        Ok(_) => Err(Report::invalid(format!("`go` could not {task}")).help("its messages are above")),
+        Err(error) => Err(Report::invalid(format!("cannot run `go` to {task}: {error}")).help(GO.remedy)),
+    }
+}
+
+fn check_version(project: &Path) -> Result<()> {
+    let version = ask(GO.command().current_dir(project).args(["env", "GOVERSION"]), "start the build")?;
+    if minor_version(&version).is_some_and(|minor| minor < LEAST_MINOR_VERSION) {
+        return Err(Report::invalid(format!("{version} is too old to compile a module")).help(GO.remedy));
+    }
+    Ok(())
+}
+
+fn minor_version(version: &str) -> Option<u32> {
+    version.strip_prefix("go1.")?.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// The name that `go build` would give the program.
+fn name(project: &Path) -> Result<String> {
+    let described = ask(go(project).args(["list", "-f", "{{.Name}} {{.ImportPath}}"]), "find the project's package")?;
+    let not_main = || {
+        Report::invalid(format!("the Go files in `{}` are not a `main` package", project.display()))
+            .help("start them with `package main`, and add an empty `func main() {}`")
+    };
+    Ok(program_name(described.strip_prefix("main ").ok_or_else(not_main)?).into())
+}
+
+fn program_name(import_path: &str) -> &str {
+    let is_version = |part: &str| part.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok());
+    let mut parts = import_path.rsplit('/');
+    match (parts.next(), parts.next()) {
+        (Some(last), Some(before)) if is_version(last) && before != "example" => before,
+        (last, _) => last.unwrap_or(import_path),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_module_is_named_by_its_path_without_a_major_version() {
+        let paths = ["words", "example/word-count", "example.com/team/words/v2", "example/v2"];
+        assert_eq!(paths.map(program_name), ["words", "word-count", "words", "v2"]);
+    }
+
+    #[test]
+    fn releases_and_candidates_have_a_minor_version() {
+        assert_eq!(["go1.23.4", "go1.25rc1", "devel"].map(minor_version), [Some(23), Some(25), None]);
+    }
+}

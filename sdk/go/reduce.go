@@ -1,0 +1,131 @@
+// Reducers: running totals, and the accumulators of windows.
+
+package weir
+
+import (
+	"slices"
+
+	"weir/internal/layout"
+	"weir/internal/wire"
+)
+
+// Reduce registers a function that folds a key's next record into its total. A key's first record is its first total.
+// If the function fails, the total stays as it was.
+func Reduce[T any](name string, function func(total, next T) (T, error), options ...Option) {
+	d := declare(name, wire.Reduce, options)
+	r := &reducer[T]{loop: newLoop[T, T](d), function: function}
+	r.stopsAtMisfit = true
+	d.Run = func(call *wire.Call) wire.Outcome {
+		if r.load(call); call.IsAccumulate {
+			return r.accumulate(call)
+		}
+		return r.runOneForEach(&call.Input, r.reduceGroup)
+	}
+}
+
+type reducer[T any] struct {
+	*loop[T, T]
+	function func(total, next T) (T, error)
+	slots    []uint32
+	// totals starts with the stored ones, which the host has sent.
+	totals []T
+	stored int
+	// isStarted says which of the further totals have had their first record.
+	isStarted []bool
+	// records holds all of the input of `accumulate`, whose steps come in any order.
+	records []T
+	// spare is where a value is copied, since a local variable would be allocated.
+	spare T
+}
+
+// load takes the stored totals, and makes room for the new ones.
+func (r *reducer[T]) load(call *wire.Call) {
+	count := max(call.Stored.Rows, call.Accumulators)
+	for _, slot := range call.Slots {
+		count = max(count, int(slot)+1)
+	}
+	r.slots, r.stored = call.Slots, call.Stored.Rows
+	r.totals = slices.Grow(r.totals[:0], count)[:count]
+	r.isStarted = slices.Grow(r.isStarted[:0], count)[:count]
+	clear(r.totals)
+	clear(r.isStarted)
+	layout.Read(r.input, &call.Stored, 0, r.totals[:r.stored])
+}
+
+// copyOf gives a value that the user's function may change in place.
+func (r *reducer[T]) copyOf(value T) T {
+	r.spare = value
+	layout.Detach(r.input, &r.spare)
+	return r.spare
+}
+
+func (r *reducer[T]) reduceGroup() error {
+	for ; r.at < len(r.group); r.at++ {
+		row, next := r.first+r.at, &r.group[r.at]
+		slot := int(r.slots[row])
+		if slot >= r.stored && !r.isStarted[slot] {
+			r.totals[slot], r.isStarted[slot] = *next, true
+			r.out.emitFor(row, *next)
+			continue
+		}
+		total := r.totals[slot]
+		if !r.out.isFlat {
+			total = r.copyOf(total)
+		}
+		total, err := r.function(total, *next)
+		if err != nil {
+			return err
+		}
+		r.out.emitFor(row, total)
+		r.totals[slot] = r.out.pending[len(r.out.pending)-1]
+	}
+	return nil
+}
+
+func (r *reducer[T]) accumulate(call *wire.Call) wire.Outcome {
+	r.records = slices.Grow(r.records[:0], call.Input.Rows)[:call.Input.Rows]
+	layout.Read(r.input, &call.Input, 0, r.records)
+	step := 0
+	steps := func(isChecked bool) error {
+		for step = 0; step < len(call.Slots); step++ {
+			if err := r.fold(int(call.Slots[step]), int(call.Sources[step]), isChecked); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	err := guarded(func() error { return steps(false) })
+	if err == nil && layout.Write(r.out.columns, r.totals) != nil {
+		// A total does not fit its type. Only a second run, which checks each step, tells which one is to blame.
+		r.load(call)
+		if err = guarded(func() error { return steps(true) }); err == nil {
+			step, err = step-1, layout.Write(r.out.columns, r.totals)
+		}
+	}
+	if err != nil {
+		return failedAt(step, err)
+	}
+	return wire.Outcome{Output: r.out.finish()}
+}
+
+// fold takes one step of `accumulate`. Its source may serve other steps too.
+func (r *reducer[T]) fold(slot, source int, isChecked bool) (err error) {
+	var next T
+	if source < len(r.records) {
+		next = r.records[source]
+	} else {
+		next = r.totals[source-len(r.records)]
+	}
+	if !r.out.isFlat {
+		next = r.copyOf(next)
+	}
+	if slot >= r.stored && !r.isStarted[slot] {
+		r.totals[slot], r.isStarted[slot] = next, true
+		return nil
+	}
+	if r.totals[slot], err = r.function(r.totals[slot], next); err == nil && isChecked {
+		err = layout.Write(r.out.columns, r.totals[slot:slot+1])
+		r.out.columns.Truncate(0)
+	}
+	return err
+}
