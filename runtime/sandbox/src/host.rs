@@ -87,6 +87,13 @@ impl Host {
         })
     }
 
+    /// Gives a failure to instantiate the guest's own words, if it has printed any. A Go module runs its `init` then.
+    pub fn explain_start(&self, error: wasmtime::Error) -> wasmtime::Error {
+        let printed = self.log.take_lines(true);
+        let is_explained = !printed.is_empty() && error.downcast_ref::<Stop>().is_none();
+        if is_explained { wasmtime::format_err!("{}", printed.join("\n")) } else { error }
+    }
+
     /// Why the current call must stop, if it must.
     pub fn stop(deadline: Instant, cancelled: &AtomicBool) -> Option<Stop> {
         let late = || (Instant::now() >= deadline).then_some(Stop::Time);

@@ -36,7 +36,8 @@ impl Instance {
             Some(stop) => Err(stop.into()),
             None => Ok(UpdateDeadline::Continue(1)),
         });
-        let exports = within(limits.time, &mut store, |store| linked.instantiate_async(store))?;
+        let exports = within(limits.time, &mut store, |store| linked.instantiate_async(store));
+        let exports = exports.map_err(|error| store.data().explain_start(error))?;
         Ok(Self { store, exports })
     }
 
