@@ -5,8 +5,10 @@ package weir
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"runtime"
 	"strings"
+	"syscall"
 
 	"weir/internal/wire"
 )
@@ -74,6 +76,9 @@ func reporting(hook func() error) func() *wire.Error {
 func failure(row int, err error) wire.Failure {
 	// Unlike a call of Error, Sprint survives a nil pointer in an error.
 	message := strings.ToValidUTF8(fmt.Sprint(err), "\uFFFD")
+	if file := new(fs.PathError); errors.As(err, &file) && file.Op == "open" && file.Err == syscall.EBADF {
+		message += " (the file is in no folder that `read` in the function's `allow` lists)"
+	}
 	return wire.Failure{Row: row, Error: wire.Error{Message: message, Temporary: IsTemporary(err)}}
 }
 

@@ -89,9 +89,9 @@ func declare(name string, kind wire.FunctionKind, options []Option) *declaration
 	return d
 }
 
-// refuse ends the program for a mistake in the declaration.
+// refuse makes the module unusable, for a mistake in the declaration.
 func (d *declaration) refuse(format string, arguments ...any) {
-	abi.Abort(fmt.Sprintf("%s: cannot register `%s`: %s", d.place, d.Name, fmt.Sprintf(format, arguments...)))
+	abi.Refuse(fmt.Sprintf("%s: cannot register `%s`: %s", d.place, d.Name, fmt.Sprintf(format, arguments...)))
 }
 
 // require refuses an option that is for another kind of function.
@@ -106,6 +106,7 @@ func storedType[T any](d *declaration, role string) *layout.Type {
 	t, err := layout.Of(reflect.TypeFor[T]())
 	if err != nil {
 		d.refuse("in its %s (%v), %v", role, reflect.TypeFor[T](), err)
+		t, _ = layout.Of(reflect.TypeFor[layout.None]())
 	}
 	return t
 }

@@ -47,8 +47,9 @@ func endRows(outcome wire.Outcome) uint32 {
 func describe(add func(words, *wire.Function) words, first, last wire.FunctionKind) uint32 {
 	begin()
 	if len(wire.Functions) == 0 {
-		Abort("it has no functions: register them in `func init`, since `main` never runs")
+		Refuse("there are no functions: register them in `func init`, since `main` never runs")
 	}
+	trapIfRefused()
 	isOther := func(function *wire.Function) bool { return function.Kind < first || function.Kind > last }
 	return end(list(nil, slices.DeleteFunc(slices.Clone(wire.Functions), isOther), add))
 }

@@ -3,6 +3,7 @@
 package abi
 
 import (
+	"cmp"
 	"os"
 	"unsafe"
 
@@ -23,10 +24,17 @@ func readState(state, slot uint32, result *[2]uint32)
 //go:noescape
 func lookUp(state, slot uint32, key unsafe.Pointer, length uint32, result *[2]uint32)
 
-// Abort ends the instance for a mistake in a declaration.
-func Abort(reason string) {
-	explainTrap(reason)
-	os.Exit(2)
+// mistake is the first in a declaration.
+var mistake string
+
+// Refuse notes a mistake in a declaration, which the host hears of when it asks for the functions.
+func Refuse(reason string) { mistake = cmp.Or(mistake, reason) }
+
+func trapIfRefused() {
+	if mistake != "" {
+		explainTrap(mistake)
+		os.Exit(2)
+	}
 }
 
 type collections struct{}

@@ -2,5 +2,5 @@
 
 package abi
 
-// Abort ends a native test for a mistake in a declaration.
-func Abort(reason string) { panic(reason) }
+// Refuse ends a native test for a mistake in a declaration.
+func Refuse(reason string) { panic(reason) }
