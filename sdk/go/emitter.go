@@ -64,10 +64,14 @@ func (e *Emitter[T]) claim(row int) {
 	}
 }
 
-// emitFor emits a row's only record.
-func (e *Emitter[T]) emitFor(row int, record T) {
-	e.Emit(record)
-	e.parents = append(e.parents, uint32(row))
+// emitOneEach emits a record for each row from first on. They must share nothing that the user could change.
+func (e *Emitter[T]) emitOneEach(first int, records []T) {
+	e.pending = append(e.pending, records...)
+	claimed := len(e.parents)
+	e.parents = slices.Grow(e.parents, len(records))[:claimed+len(records)]
+	for unclaimed, i := e.parents[claimed:], 0; i < len(unclaimed); i++ {
+		unclaimed[i] = uint32(first + i)
+	}
 }
 
 // takeBack drops the records that have no parent yet.

@@ -45,17 +45,18 @@ func Partition[K any](name string, function func(key K, partitions int) (int, er
 
 func mapRows[In, Out any](d *declaration, function func(In) (Out, error)) {
 	l := newLoop[In, Out](d)
-	work := func() error {
+	l.results = make([]Out, groupRows)
+	work := func() (err error) {
 		for ; l.at < len(l.group); l.at++ {
-			record, err := function(l.group[l.at])
-			if err != nil {
+			if l.results[l.at], err = function(l.group[l.at]); err != nil {
 				return err
+			} else if !l.out.isFlat {
+				layout.Detach(l.out.columns.Type, &l.results[l.at])
 			}
-			l.out.emitFor(l.first+l.at, record)
 		}
 		return nil
 	}
-	d.Run = func(call *wire.Call) wire.Outcome { return l.runOneForEach(&call.Input, work) }
+	d.Run = func(call *wire.Call) wire.Outcome { return l.run(&call.Input, work) }
 }
 
 // Filter registers a function that says whether to keep a record.
@@ -67,12 +68,13 @@ func Filter[In any](name string, function func(In) (bool, error), options ...Opt
 			if keep, err := function(l.group[l.at]); err != nil {
 				return err
 			} else if keep {
-				l.out.emitFor(l.first+l.at, layout.None{})
+				l.out.pending = append(l.out.pending, layout.None{})
+				l.out.parents = append(l.out.parents, uint32(l.first+l.at))
 			}
 		}
 		return nil
 	}
-	d.Run = func(call *wire.Call) wire.Outcome { return l.runOneForEach(&call.Input, work) }
+	d.Run = func(call *wire.Call) wire.Outcome { return l.run(&call.Input, work) }
 }
 
 // FlatMap registers a function that emits any number of records for each. If it fails, they are taken back.

@@ -38,7 +38,9 @@ type loop[In, Out any] struct {
 	// group holds the rows from first on, and at is the one of them that is being worked on.
 	group     []In
 	first, at int
-	pace      pace
+	// results is where a function that gives one record for each row puts that of each row of the group.
+	results []Out
+	pace    pace
 	// stopsAtMisfit says that later rows build on a row's output, so they must be run again if that does not fit.
 	stopsAtMisfit bool
 }
@@ -62,7 +64,12 @@ func (l *loop[In, Out]) run(input *wire.Batch, work func() error) wire.Outcome {
 		l.group = l.group[:min(l.pace.next(size), input.Rows-l.first)]
 		layout.Read(l.input, input, l.first, l.group)
 		for l.at = 0; l.at < len(l.group); l.at++ {
-			if err := guarded(work); err != nil {
+			start := l.at
+			err := guarded(work)
+			if l.results != nil {
+				l.out.emitOneEach(l.first+start, l.results[start:l.at])
+			}
+			if err != nil {
 				l.out.takeBack()
 				failures = append(failures, failure(l.first+l.at, err))
 			}
@@ -78,13 +85,8 @@ func (l *loop[In, Out]) run(input *wire.Batch, work func() error) wire.Outcome {
 	}
 	l.pace.next(l.out.size())
 	slices.SortFunc(failures, func(a, b wire.Failure) int { return a.Row - b.Row })
-	return wire.Outcome{Consumed: l.first, Output: l.out.finish(), Failures: failures}
-}
-
-// runOneForEach is run for a function that gives at most one record for each row.
-func (l *loop[In, Out]) runOneForEach(input *wire.Batch, work func() error) wire.Outcome {
-	outcome := l.run(input, work)
-	if outcome.Records.Rows == outcome.Consumed {
+	outcome := wire.Outcome{Consumed: l.first, Output: l.out.finish(), Failures: failures}
+	if l.results != nil && len(failures) == 0 {
 		outcome.Parents = nil
 	}
 	return outcome

@@ -14,12 +14,12 @@ import (
 func Reduce[T any](name string, function func(total, next T) (T, error), options ...Option) {
 	d := declare(name, wire.Reduce, options)
 	r := &reducer[T]{loop: newLoop[T, T](d), function: function}
-	r.stopsAtMisfit = true
+	r.results, r.stopsAtMisfit = make([]T, groupRows), true
 	d.Run = func(call *wire.Call) wire.Outcome {
 		if r.load(call); call.IsAccumulate {
 			return r.accumulate(call)
 		}
-		return r.runOneForEach(&call.Input, r.reduceGroup)
+		return r.run(&call.Input, r.reduceGroup)
 	}
 }
 
@@ -60,25 +60,26 @@ func (r *reducer[T]) copyOf(value T) T {
 }
 
 func (r *reducer[T]) reduceGroup() error {
-	for ; r.at < len(r.group); r.at++ {
-		row, next := r.first+r.at, &r.group[r.at]
-		slot := int(r.slots[row])
+	l := r.loop
+	for at := l.at; at < len(l.group); at++ {
+		slot, total := int(r.slots[l.first+at]), l.group[at]
 		if slot >= r.stored && !r.isStarted[slot] {
-			r.totals[slot], r.isStarted[slot] = *next, true
-			r.out.emitFor(row, *next)
-			continue
+			r.isStarted[slot] = true
+		} else {
+			var err error
+			if l.at = at; l.out.isFlat {
+				total, err = r.function(r.totals[slot], total)
+			} else {
+				total, err = r.function(r.copyOf(r.totals[slot]), total)
+				total = r.copyOf(total)
+			}
+			if err != nil {
+				return err
+			}
 		}
-		total := r.totals[slot]
-		if !r.out.isFlat {
-			total = r.copyOf(total)
-		}
-		total, err := r.function(total, *next)
-		if err != nil {
-			return err
-		}
-		r.out.emitFor(row, total)
-		r.totals[slot] = r.out.pending[len(r.out.pending)-1]
+		r.totals[slot], l.results[at] = total, total
 	}
+	l.at = len(l.group)
 	return nil
 }
 

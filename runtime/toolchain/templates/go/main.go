@@ -22,7 +22,7 @@ type Count struct {
 }
 
 func split(line string, out *weir.Emitter[Count]) error {
-	for _, word := range strings.Fields(strings.ToLower(line)) {
+	for word := range strings.FieldsSeq(strings.ToLower(line)) {
 		out.Emit(Count{Word: word, N: 1})
 	}
 	return nil

@@ -8,6 +8,7 @@ package memory
 
 import (
 	"bytes"
+	"runtime"
 	"unsafe"
 )
 
@@ -24,9 +25,13 @@ var (
 	total  uintptr
 	// Before this is set, the WASI adapter asks for its stack and its state, which it keeps for good.
 	isStarted bool
+	isInCall  bool
+	// The collector runs when the heap has doubled, which for a tiny heap is all the time. This is never touched, and
+	// unlike a higher GOGC it adds the same room to a heap that is near the function's limit.
+	ballast []byte
 )
 
-func init() { isStarted = true }
+func init() { isStarted, ballast = true, make([]byte, 8<<20) }
 
 // sbrk extends the memory in step with the runtime. It needs the linker's -checklinkname=0.
 //
@@ -51,19 +56,23 @@ func allocate(_, _, _, size uint32) uint32 {
 		start := uintptr(sbrk(length))
 		chunks[i], count, total = chunk{start, start, start, start + length}, count+1, total+length
 	}
-	chunks[i].free += needed
+	if chunks[i].free += needed; !isInCall {
+		chunks[i].kept = chunks[i].free
+	}
 	return uint32(chunks[i].free - needed)
 }
 
-// BeginCall keeps the arguments that the host has just written, until EndCall.
+// BeginCall says that the host has written the arguments, which stay until EndCall.
 func BeginCall() {
-	for i := range count {
-		chunks[i].kept = chunks[i].free
-	}
+	isInCall = true
+	// No other thread runs the collector, so a cycle would drag on, and slow every write of a pointer meanwhile.
+	runtime.Gosched()
+	runtime.KeepAlive(ballast)
 }
 
 // EndCall frees everything.
 func EndCall() {
+	isInCall = false
 	for i := range count {
 		chunks[i].kept, chunks[i].free = chunks[i].start, chunks[i].start
 	}

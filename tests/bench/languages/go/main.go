@@ -20,7 +20,7 @@ type Count struct {
 }
 
 func split(line string, out *weir.Emitter[Count]) error {
-	for _, word := range strings.Fields(line) {
+	for word := range strings.FieldsSeq(line) {
 		out.Emit(Count{Word: word, N: 1})
 	}
 	return nil
