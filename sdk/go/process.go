@@ -89,12 +89,12 @@ type handler[K, Out any] struct {
 	run   func(input *wire.Batch, row int, context *Context[K, Out]) error
 }
 
-func newHandler[In, K, Out any](d *declaration, role string, function func(In, *Context[K, Out]) error) handler[K, Out] {
+func newHandler[In, K, Out any](d *declaration, role string, handle func(In, *Context[K, Out]) error) handler[K, Out] {
 	t, group := typeOf[In](d, role), make([]In, groupRows)
 	return handler[K, Out]{t.Shape(), func(input *wire.Batch, row int, context *Context[K, Out]) error {
 		if row%groupRows == 0 {
 			layout.Read(t, input, row, group[:min(groupRows, input.Rows-row)])
 		}
-		return function(group[row%groupRows], context)
+		return handle(group[row%groupRows], context)
 	}}
 }

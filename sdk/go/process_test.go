@@ -37,7 +37,8 @@ func TestTheFirstEventThatFailsUndoesTheCall(t *testing.T) {
 		}, State("last", &state), SideOutput("side", &side))
 	})
 	run := func(acts ...string) wire.Outcome {
-		return function.Run(&wire.Call{Events: make([]wire.Event, len(acts)), Stored: batchOf(""), Input: batchOf(acts...)})
+		events := make([]wire.Event, len(acts))
+		return function.Run(&wire.Call{Events: events, Stored: batchOf(""), Input: batchOf(acts...)})
 	}
 	expectFailures(t, run("", "emit", "store"), map[int]string{1: "the value is not valid UTF-8"})
 	expectFailures(t, run("", "store", "emit"), map[int]string{1: "in the state `last`"})

@@ -91,7 +91,7 @@ func declare(name string, kind wire.FunctionKind, options []Option) *declaration
 
 // refuse makes the module unusable, for a mistake in the declaration.
 func (d *declaration) refuse(format string, arguments ...any) {
-	abi.Refuse(fmt.Sprintf("%s: cannot register `%s`: %s", d.place, d.Name, fmt.Sprintf(format, arguments...)))
+	abi.Refuse(fmt.Sprintf("cannot register `%s` at %s: %s", d.Name, d.place, fmt.Sprintf(format, arguments...)))
 }
 
 // require refuses an option that is for another kind of function.

@@ -31,14 +31,14 @@ func (s *ValueState[T]) Set(value T) {
 	cell := s.cell()
 	s.encoded = encode(&s.codec, s.name, s.encoded[:0], value)
 	// A value of the old one's size takes its place, with no allocation.
-	cell.bytes, cell.isDirty = append(cell.bytes[:0], s.encoded...), true
+	*cell = valueCell{append(cell.bytes[:0], s.encoded...), true}
 	s.noteChange()
 }
 
 // Clear removes the value.
 func (s *ValueState[T]) Clear() {
 	if cell := s.cell(); len(cell.bytes) > 0 {
-		cell.bytes, cell.isDirty = cell.bytes[:0], true
+		*cell = valueCell{cell.bytes[:0], true}
 		s.noteChange()
 	}
 }

@@ -113,8 +113,9 @@ func connect(network uint32, to netip.AddrPort, deadline time.Time) (_ *conn, er
 	if createSocket(family, result.Address()); result.Failed() {
 		return nil, socketError(result.Byte(4))
 	}
-	socket, port := result.Words[1], uint32(to.Port())
-	startConnect(socket, network, family, port, p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7], p[8], 0, result.Address())
+	socket := result.Words[1]
+	startConnect(socket, network, family, uint32(to.Port()),
+		p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7], p[8], 0, result.Address())
 	if result.Failed() {
 		err = socketError(result.Byte(1))
 	}

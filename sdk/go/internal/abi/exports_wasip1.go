@@ -1,5 +1,7 @@
 // The functions that the host calls. A batch comes as three words: its rows, and its columns' address and count.
 
+//lint:file-ignore U1000 staticcheck does not know that go:wasmexport is a use.
+
 package abi
 
 import (
@@ -47,7 +49,7 @@ func endRows(outcome wire.Outcome) uint32 {
 func describe(add func(words, *wire.Function) words, first, last wire.FunctionKind) uint32 {
 	begin()
 	if len(wire.Functions) == 0 {
-		Refuse("there are no functions: register them in `func init`, since `main` never runs")
+		Refuse("has none: register them in `func init`, since `main` never runs")
 	}
 	trapIfRefused()
 	isOther := func(function *wire.Function) bool { return function.Kind < first || function.Kind > last }
@@ -105,7 +107,8 @@ func reduce(storedRows, storedColumns, storedCount, rows, columns, count, slots,
 
 //go:wasmexport weir:functions/fold@0.1.0#accumulate
 func accumulate(
-	storedRows, storedColumns, storedCount, rows, columns, count, accumulators, slots, slotBytes, sources, sourceBytes uint32,
+	storedRows, storedColumns, storedCount, rows, columns, count uint32,
+	accumulators, slots, slotBytes, sources, sourceBytes uint32,
 ) uint32 {
 	outcome := run(wire.Call{
 		Stored:       batch(storedRows, storedColumns, storedCount),

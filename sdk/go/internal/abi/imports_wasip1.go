@@ -27,7 +27,7 @@ func lookUp(state, slot uint32, key unsafe.Pointer, length uint32, result *[2]ui
 // mistake is the first in a declaration.
 var mistake string
 
-// Refuse notes a mistake in a declaration, which the host hears of when it asks for the functions.
+// Refuse notes a mistake in a declaration, in words that follow "it". The host hears of it in `describe`.
 func Refuse(reason string) { mistake = cmp.Or(mistake, reason) }
 
 func trapIfRefused() {

@@ -40,6 +40,7 @@ func sbrk(size uintptr) unsafe.Pointer
 
 // Strings and lists come with their length, so nothing is ever resized.
 //
+//lint:ignore U1000 staticcheck does not know that go:wasmexport is a use.
 //go:wasmexport cabi_realloc
 //go:nosplit
 func allocate(_, _, _, size uint32) uint32 {
