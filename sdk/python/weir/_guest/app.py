@@ -1,0 +1,102 @@
+"""The module's exports. Importing this imports the project, and checks its declarations."""
+
+import gc
+import importlib
+import urllib.request
+from collections.abc import Callable
+from typing import Any
+
+from componentize_py_types import Err
+from wit_world.imports import state
+
+from weir import _decorators
+from weir._context import Subtask
+from weir._errors import DeclarationError, explain
+from weir._guest.archive import Archive
+from weir._guest.http import WasiHandler
+from weir._kinds.function import Function
+from weir._wire import Batch, Refusal
+
+# `weir build` shows this file in place of componentize-py's own messages. The project is the second folder it names.
+COMPLAINT = "/1/.error"
+
+# A call makes tens of thousands of tuples, which the collector would otherwise look through again and again.
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+def _load() -> dict[str, Function]:
+    urllib.request.install_opener(urllib.request.build_opener(WasiHandler()))
+    try:
+        importlib.import_module("functions")
+        return _decorators.functions(_decorators.declarations)
+    except BaseException as error:
+        with open(COMPLAINT, "w", encoding="utf-8") as file:
+            file.write(str(error) if isinstance(error, DeclarationError) else explain(error).message)
+        raise
+
+
+_functions = _load()
+Archive().take_over()
+# What exists now is never looked at again, so its pages stay shared between instances.
+gc.collect()
+gc.freeze()
+gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+
+# The one function that this instance serves.
+_opened: Any = None
+
+
+def _result(call: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return call(*arguments)
+    except Refusal as refusal:
+        raise Err(refusal.cause) from None
+
+
+class _Describing:
+    def describe(self) -> list[Any]:
+        return [it.signature() for it in _functions.values() if it.interface == type(self).__name__.lower()]
+
+
+class Module(_Describing):
+    def open(self, function: str, config: Batch, subtask: Any) -> None:
+        global _opened
+        _opened = _functions[function]
+        _result(_opened.open, config, Subtask(subtask.index, subtask.count))
+
+    def close(self) -> None:
+        _result(_opened.close)
+
+
+class Transform:
+    def apply(self, batch: Batch) -> Any:
+        return _opened.apply(batch)
+
+    def partition(self, keys: Batch, partitions: int) -> Any:
+        return _opened.partition(keys, partitions)
+
+
+class Fold:
+    def reduce(self, *arguments: Any) -> Any:
+        return _opened.reduce(*arguments)
+
+    def accumulate(self, *arguments: Any) -> Any:
+        return _result(_opened.accumulate, *arguments)
+
+
+class Process(_Describing):
+    def run(self, *arguments: Any) -> Any:
+        return _result(_opened.run, state, *arguments)
+
+
+class Source(_Describing):
+    def read(self, position: Batch) -> Any:
+        return _result(_opened.read, position)
+
+
+class Sink(_Describing):
+    def write(self, batch: Batch) -> Any:
+        return _opened.write(batch)
+
+    def flush(self) -> None:
+        _result(_opened.flush)

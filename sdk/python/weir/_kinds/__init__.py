@@ -1,0 +1,1 @@
+"""The kinds of function. Each checks a declaration when the module is built, and has the loop that runs it."""
