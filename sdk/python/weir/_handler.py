@@ -7,7 +7,7 @@ from types import NoneType
 from typing import Any
 
 from weir._errors import DeclarationError
-from weir._unboxing import Unboxed, unbox
+from weir._unboxing import unbox
 from weir._values.objects import Code
 from weir._values.types import Type, hints_of, type_of
 
@@ -66,8 +66,7 @@ class Handler:
     def prepare(self, takes: Sequence[Type | None], gives: Type | None, *, gives_many: bool = False) -> None:
         """Writes its step, which takes and gives frozen values. What has `None` for a type passes as it is."""
         gives_nothing = gives_many and gives is None
-        kept = Unboxed(self.function, takes, gives)
-        self._target, takes, gives = kept if self.method else unbox(self.function, takes, gives, gives_many)
+        self._target, takes, gives, self.unread = unbox(self.function, takes, gives, gives_many)
         code, names = Code(), [f"argument{at}" for at in range(len(takes))]
         arguments = [code.thaw(it, name) if it else name for it, name in zip(takes, names, strict=True)]
         arguments += ["config=config"] * (self.config is not None)

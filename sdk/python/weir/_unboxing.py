@@ -27,19 +27,23 @@ class Unboxed(NamedTuple):
     # The types that remain to be converted. None stands for what passes as it is.
     takes: Sequence[Type | None]
     gives: Type | None
+    # For each parameter, the places of the fields that are known to be of no use to it.
+    unread: Sequence[set[int]]
 
 
 def unbox(function: Any, takes: Sequence[Type | None], gives: Type | None, gives_many: bool) -> Unboxed:
+    unchanged = Unboxed(function, takes, gives, [set() for _ in takes])
     definition = _definition(function)
     if definition is None:
-        return Unboxed(function, takes, gives)
+        return unchanged
     nodes = [node for statement in definition.body for node in ast.walk(statement)]
     names = [name for name in inspect.signature(function).parameters if name != "config"]
     records = {name: it for name, it in zip(names, takes, strict=True) if _is_only_data(it)}
 
     results: list[ast.expr | None] = []
     changes: dict[ast.expr, ast.expr] = {}
-    if _is_only_data(gives) and gives_many == inspect.isgeneratorfunction(function):
+    is_generator = inspect.isgeneratorfunction(function)
+    if _is_only_data(gives) and gives_many == is_generator and (is_generator or _always_leaves(definition.body)):
         exits = [node for node in nodes if isinstance(node, ast.Yield | ast.Return)]
         results = [it for node in exits if isinstance(node, ast.Yield) == gives_many for it in _branches(node.value)]
         for result in results:
@@ -51,15 +55,18 @@ def unbox(function: Any, takes: Sequence[Type | None], gives: Type | None, gives
     if len(changes) < len(results):
         results, changes = [], {}
 
-    unboxed = set()
+    unread: dict[str, set[int]] = {}
     for name, declared in records.items():
         if (reads := _reads(name, declared, nodes, results if declared == gives else [])) is not None:
-            unboxed.add(name)
-            changes.update(reads)
+            is_given = any(isinstance(result, ast.Name) and result.id == name for result in results)
+            used = {node.attr for node in reads}
+            unread[name] = {at for at, part in enumerate(declared.parts) if not is_given and part.attribute not in used}
+            changes.update(reads.items())
     if not changes:
-        return Unboxed(function, takes, gives)
-    remaining = [None if name in unboxed else it for name, it in zip(names, takes, strict=True)]
-    return Unboxed(_compiled(function, definition, changes), remaining, None if results else gives)
+        return unchanged
+    remaining = [None if name in unread else it for name, it in zip(names, takes, strict=True)]
+    compiled = _compiled(function, definition, changes)
+    return Unboxed(compiled, remaining, None if results else gives, [unread.get(name, set()) for name in names])
 
 
 def _definition(function: Any) -> ast.FunctionDef | None:
@@ -84,7 +91,11 @@ def _is_only_data(declared: Type | None) -> TypeGuard[Type]:
     if declared is None or not declared.is_record or any(part.type.parts for part in declared.parts):
         return False
     cls: Any = declared.cls
-    if not dataclasses.is_dataclass(declared.cls) or type(declared.cls) is not type or not takes_fields_in_order(declared):
+    if (
+        not dataclasses.is_dataclass(declared.cls)
+        or type(declared.cls) is not type
+        or not takes_fields_in_order(declared)
+    ):
         return False
     defaults = [inspect.getattr_static(cls, part.attribute, None) for part in declared.parts]
     return (
@@ -99,6 +110,13 @@ def _is_only_data(declared: Type | None) -> TypeGuard[Type]:
 def _is_generated(method: Any) -> bool:
     """Whether `dataclass` wrote it."""
     return isinstance(method, FunctionType) and method.__code__.co_filename == "<string>"
+
+
+def _always_leaves(body: list[ast.stmt]) -> bool:
+    """Whether it is plain that no way through a body ends without `return` or `raise`."""
+    if body and isinstance(last := body[-1], ast.If):
+        return _always_leaves(last.body) and _always_leaves(last.orelse)
+    return bool(body) and isinstance(body[-1], ast.Return | ast.Raise)
 
 
 def _branches(result: ast.expr | None) -> Iterator[ast.expr | None]:
@@ -126,11 +144,11 @@ def _as_tuple(result: ast.expr, declared: Type, function: FunctionType) -> ast.e
 
 def _reads(
     name: str, declared: Type, nodes: list[ast.AST], results: Sequence[ast.expr | None]
-) -> dict[ast.expr, ast.expr] | None:
+) -> dict[ast.Attribute, ast.expr] | None:
     """A subscript for each reading of a parameter's field, unless it has any other use than that and `results`."""
     places = {part.attribute: at for at, part in enumerate(declared.parts)}
     uses = {node for node in nodes if isinstance(node, ast.Name) and node.id == name}
-    reads: dict[ast.expr, ast.expr] = {}
+    reads: dict[ast.Attribute, ast.expr] = {}
     others = uses.difference(results)
     for node in nodes:
         # `except`, `import` and `case` bind names too.

@@ -1,11 +1,13 @@
 """A call's output: when it is large enough to stop, and how it becomes an outcome."""
 
+import functools
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from weir._values.columns import encode, misfits
+from weir._values.columns import encode, encode_fields, misfits
+from weir._values.objects import Code
 from weir._values.scalars import indices, pack
 from weir._values.types import Type
 from weir._wire import Batch, Error, Failure, Outcome
@@ -13,27 +15,58 @@ from weir._wire import Batch, Error, Failure, Outcome
 T = TypeVar("T")
 
 # A call ends early once it has about this much output. As objects, that takes several times the memory.
-OUTPUT_BYTES = 256 << 10
-OUTPUT_ROWS = 16 << 10
-_LONGEST_STRIDE = 128
+OUTPUT_BYTES = 512 << 10
+OUTPUT_ROWS = 32 << 10
+
+# A stride ends after so many rows of input, or about so many of output.
+_STRIDE_ROWS, _STRIDE_VALUES = 256, 512
 
 parent = struct.Struct("<I").pack
 
 
-def paced(rows: Iterable[T], count: int, *outputs: list[Any]) -> Iterator[T]:
-    """Gives rows until the outputs have grown large. That is estimated from samples, so a row costs nothing."""
+class Output:
+    """Frozen values. A loop appends to `pending`, which is taken apart into a list for each field after every stride.
 
-    def strides(rest: Iterator[T], left: int) -> Iterator[Iterator[T]]:
-        size, stride, seen = 0, 1, [0] * len(outputs)
-        while left > 0 and size < OUTPUT_BYTES:
-            yield islice(rest, stride)
-            left, stride = left - stride, min(2 * stride, _LONGEST_STRIDE)
-            for at, output in enumerate(outputs):
-                if len(output) > seen[at]:
-                    size += (len(output) - seen[at]) * _weight(output[-1])
-                    seen[at] = len(output)
+    So a record's tuple is short-lived, and the interpreter reuses it. Allocating one is slow in WebAssembly.
+    """
 
-    return chain.from_iterable(strides(iter(rows), count))
+    def __init__(self, declared: Type) -> None:
+        self.type = declared
+        self.pending: list[Any] = []
+        self._fields: list[list[Any]] = [[] for _ in declared.parts] if declared.is_record else [[]]
+        self._spread = _spreader(len(declared.parts)) if declared.is_record else lambda values, to: to.extend(values)
+
+    def __len__(self) -> int:
+        return len(self._fields[0]) + len(self.pending)
+
+    def drain(self) -> int:
+        """Gives about how many bytes were pending, going by the last value."""
+        if not self.pending:
+            return 0
+        size = len(self.pending) * _weight(self.pending[-1])
+        self._spread(self.pending, *self._fields)
+        self.pending.clear()
+        return size
+
+    def batch(self) -> Batch | None:
+        """Nothing, if a value does not fit."""
+        self.drain()
+        return encode_fields(self.type, self._fields)
+
+    def values(self) -> list[Any]:
+        self.drain()
+        return list(zip(*self._fields, strict=True)) if self.type.is_record else self._fields[0]
+
+    def first_misfit(self) -> tuple[int, Error]:
+        return next(misfits(self.type, self.values()))
+
+
+@functools.cache
+def _spreader(width: int) -> Callable[..., None]:
+    fields, values = ("".join(f"{name}{at}, " for at in range(width)) for name in ("field", "value"))
+    appends = "; ".join(f"field{at}.append(value{at})" for at in range(width))
+    spread: Callable[..., None] = Code().define("f", f"def f(records, {fields}):\n for {values} in records: {appends}")
+    return spread
 
 
 def _weight(frozen: Any) -> int:
@@ -44,30 +77,44 @@ def _weight(frozen: Any) -> int:
     return 4 + len(frozen) if type(frozen) in (str, bytes) else 8
 
 
+def paced(rows: Iterable[T], count: int, *outputs: Output) -> Iterator[T]:
+    """Gives `count` rows in strides, or fewer once the outputs have grown large."""
+
+    def strides(rest: Iterator[T], left: int) -> Iterator[Iterator[T]]:
+        size, stride = 0, 1
+        while left > 0 and size < OUTPUT_BYTES:
+            yield islice(rest, stride)
+            left -= stride
+            values, grown = len(outputs[0].pending), sum(map(Output.drain, outputs))
+            size += grown
+            room = min(stride * _STRIDE_VALUES // (values + 1), stride * OUTPUT_BYTES // (grown + 1))
+            stride = max(1, min(4 * stride, room, _STRIDE_ROWS))
+
+    return chain.from_iterable(strides(iter(rows), count))
+
+
 def in_order(failures: dict[int, Error]) -> list[Failure]:
     return [Failure(row, failures[row]) for row in sorted(failures)]
 
 
-def outcome(declared: Type, consumed: int, values: list[Any], parents: bytes, failures: dict[int, Error]) -> Outcome:
+def passed(consumed: int, failures: dict[int, Error]) -> list[int]:
+    return [row for row in range(consumed) if row not in failures]
+
+
+def outcome(output: Output, consumed: int, parents: bytes, failures: dict[int, Error]) -> Outcome:
     """A row fails, and loses all its values, if one of them does not fit."""
-    records = encode(declared, values)
+    records = output.batch()
     if records is None:
-        rows = indices(parents) or range(consumed)
-        for at, error in misfits(declared, values):
+        rows, values = indices(parents) or range(consumed), output.values()
+        for at, error in misfits(output.type, values):
             failures.setdefault(rows[at], error)
         parents = pack("I", [row for row in rows if row not in failures])
-        records = fitting(declared, [it for it, row in zip(values, rows, strict=True) if row not in failures])
+        records = fitting(output.type, [it for it, row in zip(values, rows, strict=True) if row not in failures])
     return Outcome(consumed, records, parents, in_order(failures))
 
 
-def one_for_each(declared: Type, values: list[Any], failures: dict[int, Error]) -> Outcome:
-    consumed = len(values) + len(failures)
-    parents = pack("I", passed(consumed, failures)) if failures else b""
-    return outcome(declared, consumed, values, parents, failures)
-
-
-def passed(consumed: int, failures: dict[int, Error]) -> list[int]:
-    return [row for row in range(consumed) if row not in failures]
+def parents_of_one_each(consumed: int, failures: dict[int, Error]) -> bytes:
+    return pack("I", passed(consumed, failures)) if failures else b""
 
 
 def fitting(declared: Type, values: list[Any]) -> Batch:

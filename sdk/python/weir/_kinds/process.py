@@ -6,13 +6,13 @@ from typing import Any
 from weir._context import Context, Subtask, Timer
 from weir._errors import explain
 from weir._kinds.function import Function, required
-from weir._kinds.output import OUTPUT_ROWS, paced
+from weir._kinds.output import OUTPUT_ROWS, Output, paced
 from weir._members import Members, SideOutput, members_of
 from weir._state import BroadcastState, Scope, State
-from weir._values.columns import encode, misfits, rows_of
+from weir._values.columns import rows_of
 from weir._values.scalars import cut, pack
 from weir._values.stored import Codec
-from weir._values.types import Type, shape, type_of
+from weir._values.types import shape, type_of
 from weir._wire import (
     DELETE_TIMER,
     GREATEST_TIME,
@@ -121,20 +121,21 @@ class Process(Function):
         cause = next((event[1] for event in events if event[1] <= RIGHT), None)
         declared = self._right_input if cause == RIGHT else self._input if cause == LEFT else None
         records = rows_of(declared, batch) if declared else iter(())
-        values: list[Any] = []
-        parents: list[int] = []
+        outputs = self._new_outputs()
+        values, parents = outputs[0][0].pending, outputs[0][1]
         changes: list[bytes] = []
         # By slot, the time and the number of the latest event that changed its state.
         latest: dict[int, tuple[int, int]] = {}
         at, shared_change = 0, None
 
-        for slot, cause, time, watermark in paced(events, len(events), values, *(it._values for it in self._sides)):
+        for slot, cause, time, watermark in paced(events, len(events), *(output for output, _ in outputs)):
             is_overtaken = schedule.fired_by <= watermark and (cause != EVENT_TIMER or schedule.earliest < time)
             if is_overtaken or len(values) >= OUTPUT_ROWS:
                 break
             scope.event, scope.slot, scope.is_right = at, slot, cause == RIGHT
             cx._time, cx.watermark = time, watermark
             subject = next(records) if cause <= RIGHT else Timer(time, cause == PROCESSING_TIMER)
+            before = len(values)
             try:
                 if cause <= RIGHT or (slot, subject) not in schedule.deleted:
                     values.extend(steps[cause](subject, cx))
@@ -142,7 +143,7 @@ class Process(Function):
                     raise RuntimeError("it uses a timer, but has no `on_timer`")
             except BaseException as error:
                 raise Refusal(Failure(at, explain(error))) from None
-            parents += [at] * (len(values) - len(parents))
+            parents += [at] * (len(values) - before)
             if scope.has_changed:
                 scope.has_changed = False
                 change = watermark + 1 if cause == PROCESSING_TIMER else time, at
@@ -161,8 +162,7 @@ class Process(Function):
             self._add_changes(changes, slot, event, shared=False)
         if shared_change is not None:
             self._add_changes(changes, 0, shared_change, shared=True)
-        outputs = [(self._output, values, parents), *((it._side.type, it._values, it._parents) for it in self._sides)]
-        return Effects(at, [_output(*it) for it in outputs], b"".join(changes))
+        return Effects(at, [_finish(*it) for it in outputs], b"".join(changes))
 
     def _begin(self, host: StateHost, keys: Batch, now: int) -> _Surroundings:
         """Forgets the last call, which may have failed halfway."""
@@ -171,9 +171,16 @@ class Process(Function):
         cx = _Surroundings(scope, self._key, columns.pop(0) if self._key else [], now)
         for state, cells in zip(self._states, columns, strict=True):
             state._load(cells)
-        for side in self._sides:
-            side._values, side._parents = [], []
         return cx
+
+    def _new_outputs(self) -> list[tuple[Output, list[int]]]:
+        """The main output and each side output, with the events that their records stem from."""
+        outputs: list[tuple[Output, list[int]]] = [(Output(self._output), [])]
+        for side in self._sides:
+            output = Output(side._side.type)
+            side._values, side._parents = output.pending, []
+            outputs.append((output, side._parents))
+        return outputs
 
     def _add_changes(self, changes: list[bytes], slot: int, event: int, *, shared: bool) -> None:
         for index, state in enumerate(self._states):
@@ -182,9 +189,9 @@ class Process(Function):
                     changes += _CHANGE.pack(edit, index, event, len(data)), data
 
 
-def _output(declared: Type, values: list[Any], parents: list[int]) -> tuple[Batch, bytes]:
-    records = encode(declared, values)
+def _finish(output: Output, parents: list[int]) -> tuple[Batch, bytes]:
+    records = output.batch()
     if records is None:
-        at, error = next(misfits(declared, values))
+        at, error = output.first_misfit()
         raise Refusal(Failure(parents[at], error))
     return records, pack("I", parents)

@@ -7,7 +7,7 @@ from weir import _context
 from weir._errors import DeclarationError, explain
 from weir._handler import Step
 from weir._kinds.function import Function, required
-from weir._kinds.output import OUTPUT_ROWS, in_order, one_for_each, outcome, paced, parent
+from weir._kinds.output import OUTPUT_ROWS, Output, in_order, outcome, paced, parent, parents_of_one_each
 from weir._values.columns import complaint, rows_of
 from weir._values.objects import thawer
 from weir._values.scalars import pack
@@ -36,14 +36,16 @@ class Map(Transform):
         return self._run(self.step, batch)
 
     def _run(self, step: Step, batch: Batch) -> Outcome:
-        values: list[Any] = []
+        output = Output(self.output)
+        values = output.pending
         failures: dict[int, Error] = {}
-        for record in paced(rows_of(self.input, batch), batch.rows, values):
+        for record in paced(rows_of(self.input, batch), batch.rows, output):
             try:
                 values.append(step(record))
             except BaseException as error:
-                failures[len(values) + len(failures)] = explain(error)
-        return one_for_each(self.output, values, failures)
+                failures[len(output) + len(failures)] = explain(error)
+        consumed = len(output) + len(failures)
+        return outcome(output, consumed, parents_of_one_each(consumed, failures), failures)
 
 
 class Key(Map):
@@ -119,20 +121,23 @@ class FlatMap(Transform):
         return self._run(self.step, rows_of(self.input, batch), batch.rows)
 
     def _run(self, step: Step, records: Iterator[Any], count: int) -> Outcome:
-        values: list[Any] = []
-        parents, failures, row, before = [], {}, 0, 0
-        for record in paced(records, count, values):
+        output = Output(self.output)
+        values, parents, failures, row = output.pending, [], {}, 0
+        for record in paced(records, count, output):
+            before = len(values)
             try:
-                values.extend(step(record))
+                # `extend` would resume a generator from C, which is slower.
+                for value in step(record):
+                    values.append(value)
             except BaseException as error:
                 del values[before:]
                 failures[row] = explain(error)
             after = len(values)
             parents.append(parent(row) * (after - before))
-            row, before = row + 1, after
+            row += 1
             if after >= OUTPUT_ROWS:
                 break
-        return outcome(self.output, row, values, b"".join(parents), failures)
+        return outcome(output, row, b"".join(parents), failures)
 
 
 class Window(FlatMap):

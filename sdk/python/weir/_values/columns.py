@@ -1,14 +1,15 @@
 """Frozen values to a batch of columns and back, and which of them do not fit."""
 
 import reprlib
-from collections.abc import Iterator, Sequence
-from itertools import chain
-from operator import itemgetter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 from weir._values.scalars import SCALARS, cut, from_bitmap, indices, offsets_of, to_bitmap
 from weir._values.types import Type
 from weir._wire import Batch, Column, Error, Kind
+
+_TEXT = Type(Kind.STRING)
 
 
 def decode(declared: Type, batch: Batch) -> list[Any]:
@@ -22,6 +23,33 @@ def rows_of(declared: Type, batch: Batch) -> Iterator[Any]:
 
 def _fields(declared: Type, columns: Iterator[Column], rows: int) -> Iterator[Any]:
     return zip(*[_read(part.type, columns, rows) for part in declared.parts], strict=False)
+
+
+class PartialRows:
+    """Rows of scalars that lack the text of some fields, since decoding text that nothing reads is costly."""
+
+    def __init__(self, declared: Type, batch: Batch, unread: Collection[int]) -> None:
+        self._declared, self._batch = declared, batch
+        self._left_out = {
+            at: (memoryview(batch.columns[at].offsets).cast("I"), batch.columns[at].values)
+            for at in unread
+            if declared.parts[at].type == _TEXT
+        }
+
+    def __iter__(self) -> Iterator[Any]:
+        if not self._left_out:
+            return rows_of(self._declared, self._batch)
+        rows, columns = self._batch.rows, self._batch.columns
+        fields = [
+            repeat(None, rows) if at in self._left_out else _read(part.type, iter([columns[at]]), rows)
+            for at, part in enumerate(self._declared.parts)
+        ]
+        return zip(*fields, strict=False)
+
+    def complete(self, record: Any, row: int) -> Any:
+        for at, (offsets, text) in self._left_out.items():
+            record = (*record[:at], text[offsets[row] : offsets[row + 1]].decode(), *record[at + 1 :])
+        return record
 
 
 def _read(declared: Type, columns: Iterator[Column], rows: int) -> list[Any]:
@@ -46,6 +74,15 @@ def encode(declared: Type, values: Sequence[Any]) -> Batch | None:
         return None
 
 
+def encode_fields(declared: Type, fields: list[list[Any]]) -> Batch | None:
+    """The same from a list for each field of a record, or from the one list of a bare value."""
+    types = [part.type for part in declared.parts] if declared.is_record else [declared]
+    try:
+        return Batch(len(fields[0]), [it for pair in zip(types, fields, strict=True) for it in _write(*pair)])
+    except Exception:
+        return None
+
+
 def _write(declared: Type, values: Sequence[Any]) -> Iterator[Column]:
     validity = b""
     if declared.optional and not all(present := [value is not None for value in values]):
@@ -54,10 +91,11 @@ def _write(declared: Type, values: Sequence[Any]) -> Iterator[Column]:
     if declared.kind is Kind.STRUCT:
         yield Column(validity, b"", b"")
         for at, part in enumerate(declared.parts):
-            yield from _write(part.type, list(map(itemgetter(at), values)))
+            yield from _write(part.type, [value[at] for value in values])
     elif declared.kind is Kind.LIST:
-        yield Column(validity, offsets_of(values), b"")
-        yield from _write(declared.item, list(chain.from_iterable(values)))
+        items = list(chain.from_iterable(values))
+        yield Column(validity, offsets_of(values, len(items)), b"")
+        yield from _write(declared.item, items)
     else:
         yield Column(validity, *SCALARS[declared.kind].encode(values))
 

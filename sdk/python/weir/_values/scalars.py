@@ -5,7 +5,7 @@ Encoding is also the check that a value fits its type: it raises on one that doe
 
 import json
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -23,8 +23,18 @@ def indices(buffer: bytes) -> list[int]:
     return memoryview(buffer).cast("I").tolist()
 
 
-def offsets_of(values: Iterable[Any]) -> bytes:
-    return pack("i", list(accumulate(map(len, values), initial=0)))
+def offsets_of(values: Sequence[Any], total: int) -> bytes:
+    """The running sums of their lengths, which come to `total`."""
+    lengths = [len(value) for value in values]
+    digits = bytearray(4 * len(lengths) + 4)
+    try:
+        digits[4::4] = bytes(lengths)
+    except ValueError:
+        return pack("i", list(accumulate(lengths, initial=0)))
+    # One long division makes no object for each sum. Read as numbers in base B = 2^32, with n digits,
+    # sums * (B - 1) = total * B^n - lengths. And B - 1 is 0xFFFF * 0x10001, by which Python divides faster.
+    sums = ((total << 8 * len(digits)) - int.from_bytes(digits, "little")) // 0xFFFF // 0x10001
+    return sums.to_bytes(len(digits), "little")
 
 
 def cut(whole: Any, offsets: bytes) -> list[Any]:
@@ -69,12 +79,14 @@ def _encode_floats(values: Sequence[Any]) -> tuple[bytes, bytes]:
 
 def _encode_bytes(values: Sequence[Any]) -> tuple[bytes, bytes]:
     _require(values, bytes)
-    return offsets_of(values), b"".join(values)
+    data = b"".join(values)
+    return offsets_of(values, len(data)), data
 
 
 def _encode_text(values: Sequence[Any]) -> tuple[bytes, bytes]:
     text = "".join(values)
-    return offsets_of(values if text.isascii() else map(str.encode, values)), text.encode()
+    data = text.encode()
+    return offsets_of(values if text.isascii() else [value.encode() for value in values], len(data)), data
 
 
 def _decode_text(column: Column, _rows: int) -> list[Any]:
