@@ -37,6 +37,9 @@ class SideOutput(Generic[T]):
         return list(map(thawer(self._side.type), self._values))
 
 
+_MEMBERS: tuple[Any, ...] = (ValueState, ListState, MapState, BroadcastState, SideOutput)
+
+
 class Members(NamedTuple):
     states: dict[str, tuple[type[State], list[Codec]]]
     sides: dict[str, Side]
@@ -45,9 +48,15 @@ class Members(NamedTuple):
 @functools.cache
 def members_of(cls: type) -> Members:
     members = Members({}, {})
+    generic: Any
+    for name, value in vars(cls).items():
+        if (generic := typing.get_origin(value)) in _MEMBERS:
+            raise DeclarationError(
+                f"`{name}` is assigned a type", f"write it as a hint: `{name}: weir.{generic.__name__}[...]`"
+            )
     for name, hint in hints_of(cls).items():
         generic = typing.get_origin(hint) or hint
-        if generic not in (ValueState, ListState, MapState, BroadcastState, SideOutput):
+        if generic not in _MEMBERS:
             continue
         try:
             types = [type_of(argument) for argument in typing.get_args(hint)]
