@@ -7,7 +7,7 @@ cd "$root"
 
 pinned=(mypy==2.4.1 pytest==9.2.0 ruff==0.17.5)
 name=$(IFS=- && echo "python-sdk-${pinned[*]//==/-}")
-provide "$name" python3 -m pip install --quiet --disable-pip-version-check --target . "${pinned[@]}"
+provide "$name" python3 -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --target . "${pinned[@]}"
 export PYTHONPATH=$cache/$name:$root/sdk/python MYPYPATH=$root/sdk/python PYTHONPYCACHEPREFIX=$cache/$name/bytecode
 
 scratch=$(mktemp -d)

@@ -33,7 +33,7 @@ def awkward(act: str) -> int:
         sys.exit(3)
     if act == "later":
         raise weir.TemporaryError("down") from KeyError("\ud800")
-    return 2 ** int(act)
+    return 1 << int(act)
 
 
 def test_any_exception_or_misfit_costs_only_its_record() -> None:
@@ -80,7 +80,7 @@ def repeat(times: int) -> Iterator[Count]:
         yield Count("", 0)
 
 
-@pytest.mark.parametrize(("target", "size"), [(inflate, 200_000), (repeat, 15_000)])
+@pytest.mark.parametrize(("target", "size"), [(inflate, 400_000), (repeat, 15_000)])
 def test_a_call_stops_once_its_output_is_large(target: Any, size: int) -> None:
     function = opened(target)
     assert 1 <= function.apply(batch(function.input, [size] * 1000)).consumed <= 4

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from weir._errors import DeclarationError
+from weir._kinds.output import Output
 from weir._state import BroadcastState, ListState, MapState, Scope, State, ValueState
 from weir._values.objects import freezer, thawer
 from weir._values.stored import Codec
@@ -24,17 +25,21 @@ class SideOutput(Generic[T]):
 
     def __init__(self, scope: Scope, side: Side) -> None:
         self._scope, self._side = scope, side
-        self._values: list[Any] = []
+        self._start()
+
+    def _start(self) -> tuple[Output, list[int]]:
+        self._output = Output(self._side.type)
         self._parents: list[int] = []
+        return self._output, self._parents
 
     def emit(self, record: T) -> None:
-        self._values.append(self._side.freeze(record))
+        self._output.add(self._side.freeze(record))
         self._parents.append(self._scope.event)
 
     @property
     def emitted(self) -> list[T]:
         """What has been emitted, for a test to look at."""
-        return list(map(thawer(self._side.type), self._values))
+        return list(map(thawer(self._side.type), self._output.values()))
 
 
 _MEMBERS: tuple[Any, ...] = (ValueState, ListState, MapState, BroadcastState, SideOutput)

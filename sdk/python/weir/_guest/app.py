@@ -17,8 +17,11 @@ from weir._guest.http import WasiHandler
 from weir._kinds.function import Function
 from weir._wire import Batch, Refusal
 
-# `weir build` shows this file in place of componentize-py's own messages. The project is the second folder it names.
-COMPLAINT = "/1/.error"
+# componentize-py numbers the folders that `weir build` names.
+PROJECT, PACKAGES = "/1", "/2"
+
+# `weir build` shows this file in place of componentize-py's own messages.
+COMPLAINT = f"{PROJECT}/.error"
 
 # A call makes tens of thousands of tuples, which the collector would otherwise look through again and again.
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -36,7 +39,7 @@ def _load() -> dict[str, Function]:
 
 
 _functions = _load()
-Archive().take_over()
+Archive(PACKAGES).take_over()
 # What exists now is never looked at again, so its pages stay shared between instances.
 gc.collect()
 gc.freeze()
@@ -46,11 +49,18 @@ gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
 _opened: Any = None
 
 
-def _result(call: Callable[..., Any], *arguments: Any) -> Any:
+# The host reads a result's bytes in place, after the call has returned. See `leak.rs` in Weir's toolchain.
+_lent: Any = None
+
+
+def _call(method: Callable[..., Any], *arguments: Any) -> Any:
+    global _lent
+    _lent = None
     try:
-        return call(*arguments)
+        _lent = method(*arguments)
     except Refusal as refusal:
         raise Err(refusal.cause) from None
+    return _lent
 
 
 class _Describing:
@@ -62,41 +72,41 @@ class Module(_Describing):
     def open(self, function: str, config: Batch, subtask: Any) -> None:
         global _opened
         _opened = _functions[function]
-        _result(_opened.open, config, Subtask(subtask.index, subtask.count))
+        _call(_opened.open, config, Subtask(subtask.index, subtask.count))
 
     def close(self) -> None:
-        _result(_opened.close)
+        _call(_opened.close)
 
 
 class Transform:
     def apply(self, batch: Batch) -> Any:
-        return _opened.apply(batch)
+        return _call(_opened.apply, batch)
 
     def partition(self, keys: Batch, partitions: int) -> Any:
-        return _opened.partition(keys, partitions)
+        return _call(_opened.partition, keys, partitions)
 
 
 class Fold:
     def reduce(self, *arguments: Any) -> Any:
-        return _opened.reduce(*arguments)
+        return _call(_opened.reduce, *arguments)
 
     def accumulate(self, *arguments: Any) -> Any:
-        return _result(_opened.accumulate, *arguments)
+        return _call(_opened.accumulate, *arguments)
 
 
 class Process(_Describing):
     def run(self, *arguments: Any) -> Any:
-        return _result(_opened.run, state, *arguments)
+        return _call(_opened.run, state, *arguments)
 
 
 class Source(_Describing):
     def read(self, position: Batch) -> Any:
-        return _result(_opened.read, position)
+        return _call(_opened.read, position)
 
 
 class Sink(_Describing):
     def write(self, batch: Batch) -> Any:
-        return _opened.write(batch)
+        return _call(_opened.write, batch)
 
     def flush(self) -> None:
-        _result(_opened.flush)
+        _call(_opened.flush)

@@ -1,38 +1,50 @@
-"""Lets a module import what the build did not: there are no files at run time, so the sources go into the snapshot."""
+"""Lets a module import what the build did not: there are no files at run time, so they go into the snapshot."""
 
+import io
 import linecache
 import os
 import sys
-import zlib
-from collections.abc import Sequence
-from importlib.abc import MetaPathFinder, SourceLoader
-from importlib.machinery import ModuleSpec, PathFinder
+import zipfile
+from collections.abc import Iterator, Sequence
+from importlib import metadata
+from importlib.abc import SourceLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.resources.abc import Traversable, TraversableResources
 from importlib.util import spec_from_loader
 from types import ModuleType
+from typing import Any
 
-# The parts of the standard library that are of no use without a terminal, a screen or processes.
-LEFT_OUT = {"test", "idlelib", "tkinter", "turtledemo", "ensurepip", "pydoc_data", "_pyrepl", "venv", "site-packages"}
+STANDARD_LIBRARY = os.path.dirname(linecache.__file__)
+
+# The parts of it that are of no use without a terminal, a screen or processes.
+LEFT_OUT = {"test", "idlelib", "tkinter", "turtledemo", "ensurepip", "pydoc_data", "_pyrepl", "venv", "lib"}
 
 
-class Archive(MetaPathFinder):
-    """The `.py` files on `sys.path`, compressed. It stands last in `sys.meta_path`."""
+class Archive(metadata.DistributionFinder):
+    """The sources on `sys.path`, and all files in the folder of installed `packages`, as a zip file in memory."""
 
-    def __init__(self) -> None:
-        self._files: dict[str, bytes] = {}
+    def __init__(self, packages: str) -> None:
         self._folders: set[str] = set()
-        for root in sys.path:
-            for folder, below, names in os.walk(root):
-                left_out = LEFT_OUT if folder == os.path.dirname(os.__file__) else ()
-                below[:] = [name for name in below if name.isidentifier() and name not in left_out]
-                self._folders.add(folder)
-                for path in (f"{folder}/{name}" for name in names if name.endswith(".py")):
-                    with open(path, "rb") as file:
-                        self._files[path] = zlib.compress(file.read(), 1)
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for root in sys.path:
+                for folder, below, names in os.walk(root):
+                    left_out = {"__pycache__", *(LEFT_OUT if folder == STANDARD_LIBRARY else ())}
+                    below[:] = [name for name in below if name not in left_out]
+                    self._folders.add(folder)
+                    for path in (f"{folder}/{name}" for name in names if name.endswith(".py") or root == packages):
+                        with open(path, "rb") as file:
+                            archive.writestr(path[1:], file.read())
+        self._zip = zipfile.ZipFile(buffer)
+        self._files = {f"/{name}" for name in self._zip.namelist()}
 
     def read(self, path: str) -> bytes:
         if path not in self._files:
-            raise FileNotFoundError(f"`{path}` is not in the module: read a package's data when it is imported")
-        return zlib.decompress(self._files[path])
+            raise FileNotFoundError(f"`{path}` is not in the module")
+        return self._zip.read(path[1:])
+
+    def folder(self, path: str) -> zipfile.Path:
+        return zipfile.Path(self._zip, f"{path[1:]}/")
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         stems = [f"{folder}/{name.rpartition('.')[2]}" for folder in (sys.path if path is None else path)]
@@ -46,11 +58,21 @@ class Archive(MetaPathFinder):
             return namespace
         return None
 
+    def find_distributions(self, context: Any = None) -> Iterator[metadata.Distribution]:
+        """Many packages ask `importlib.metadata` for their own version."""
+        wanted = getattr(context, "name", None)
+        for folder in sorted(it for it in self._folders if it.endswith(".dist-info")):
+            if wanted is None or _normal(wanted) == _normal(os.path.basename(folder).partition("-")[0]):
+                yield metadata.PathDistribution(self.folder(folder))  # type: ignore[arg-type, unused-ignore]
+
     def take_over(self) -> None:
-        """From now on nothing looks for a source file, which the host would count as reaching for one."""
+        """From now on no import or trace looks for a file, which the host would count as reaching for one."""
         sys.meta_path[:] = [it for it in sys.meta_path if it is not PathFinder] + [self]
         sys.path_importer_cache.clear()
-        linecache.clearcache()
+        for module in list(sys.modules.values()):
+            spec = getattr(module, "__spec__", None)
+            if spec and isinstance(spec.loader, SourceFileLoader):
+                module.__loader__ = spec.loader = _Loader(self, spec.origin)
 
         def lines_of(filename: str, module_globals: object = None) -> list[str]:
             if filename not in self._files:
@@ -59,10 +81,15 @@ class Archive(MetaPathFinder):
             linecache.cache[filename] = (0, None, lines, filename)
             return lines
 
+        linecache.clearcache()
         linecache.updatecache = lines_of
 
 
-class _Loader(SourceLoader):
+def _normal(name: str) -> str:
+    return name.lower().replace("-", "_").replace(".", "_")
+
+
+class _Loader(SourceLoader):  # type: ignore[misc, unused-ignore]
     def __init__(self, archive: Archive, path: str) -> None:
         self._archive, self._path = archive, path
 
@@ -71,3 +98,14 @@ class _Loader(SourceLoader):
 
     def get_data(self, path: str) -> bytes:
         return self._archive.read(path)
+
+    def get_resource_reader(self, name: str) -> TraversableResources:
+        return _Resources(self._archive.folder(os.path.dirname(self._path)))
+
+
+class _Resources(TraversableResources):
+    def __init__(self, folder: Traversable) -> None:
+        self._folder = folder
+
+    def files(self) -> Traversable:
+        return self._folder

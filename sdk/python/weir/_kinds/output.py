@@ -15,58 +15,72 @@ from weir._wire import Batch, Error, Failure, Outcome
 T = TypeVar("T")
 
 # A call ends early once it has about this much output. As objects, that takes several times the memory.
-OUTPUT_BYTES = 512 << 10
+OUTPUT_BYTES = 1 << 20
 OUTPUT_ROWS = 32 << 10
 
-# A stride ends after so many rows of input, or about so many of output.
-_STRIDE_ROWS, _STRIDE_VALUES = 256, 512
+# The output is weighed at least once for so many rows of input.
+_LONGEST_STRIDE = 256
 
 parent = struct.Struct("<I").pack
 
 
 class Output:
-    """Frozen values. A loop appends to `pending`, which is taken apart into a list for each field after every stride.
+    """Frozen values, as a list for each field.
 
     So a record's tuple is short-lived, and the interpreter reuses it. Allocating one is slow in WebAssembly.
     """
 
+    add: Callable[[Any], None]
+    add_all: Callable[[Iterable[Any]], None]
+
     def __init__(self, declared: Type) -> None:
-        self.type = declared
-        self.pending: list[Any] = []
+        self.type, self._weighed = declared, 0
         self._fields: list[list[Any]] = [[] for _ in declared.parts] if declared.is_record else [[]]
-        self._spread = _spreader(len(declared.parts)) if declared.is_record else lambda values, to: to.extend(values)
+        # It has an item for each value.
+        self.first = self._fields[0]
+        if declared.is_record:
+            self.add, self.add_all = _adders(len(declared.parts))(*self._fields)
+        else:
+            self.add, self.add_all = self.first.append, self.first.extend
 
     def __len__(self) -> int:
-        return len(self._fields[0]) + len(self.pending)
+        return len(self.first)
 
-    def drain(self) -> int:
-        """Gives about how many bytes were pending, going by the last value."""
-        if not self.pending:
-            return 0
-        size = len(self.pending) * _weight(self.pending[-1])
-        self._spread(self.pending, *self._fields)
-        self.pending.clear()
-        return size
+    def truncate(self, length: int) -> None:
+        for field in self._fields:
+            del field[length:]
+
+    def growth(self) -> int:
+        """About how many bytes have been added since this was last asked, going by the last value."""
+        added, self._weighed = len(self.first) - self._weighed, len(self.first)
+        return added and added * sum([_weight(field[-1]) for field in self._fields])
 
     def batch(self) -> Batch | None:
         """Nothing, if a value does not fit."""
-        self.drain()
         return encode_fields(self.type, self._fields)
 
     def values(self) -> list[Any]:
-        self.drain()
-        return list(zip(*self._fields, strict=True)) if self.type.is_record else self._fields[0]
+        return list(zip(*self._fields, strict=True)) if self.type.is_record else self.first
 
     def first_misfit(self) -> tuple[int, Error]:
         return next(misfits(self.type, self.values()))
 
 
+_ADDERS = """
+def adders({fields}):
+    def add(record):
+        {values} = record; {appends}
+    def add_all(records):
+        for {values} in records: {appends}
+    return add, add_all
+"""
+
+
 @functools.cache
-def _spreader(width: int) -> Callable[..., None]:
+def _adders(width: int) -> Any:
     fields, values = ("".join(f"{name}{at}, " for at in range(width)) for name in ("field", "value"))
     appends = "; ".join(f"field{at}.append(value{at})" for at in range(width))
-    spread: Callable[..., None] = Code().define("f", f"def f(records, {fields}):\n for {values} in records: {appends}")
-    return spread
+    return Code().define("adders", _ADDERS.format(fields=fields, values=values, appends=appends))
 
 
 def _weight(frozen: Any) -> int:
@@ -84,11 +98,9 @@ def paced(rows: Iterable[T], count: int, *outputs: Output) -> Iterator[T]:
         size, stride = 0, 1
         while left > 0 and size < OUTPUT_BYTES:
             yield islice(rest, stride)
-            left -= stride
-            values, grown = len(outputs[0].pending), sum(map(Output.drain, outputs))
-            size += grown
-            room = min(stride * _STRIDE_VALUES // (values + 1), stride * OUTPUT_BYTES // (grown + 1))
-            stride = max(1, min(4 * stride, room, _STRIDE_ROWS))
+            growth = sum(map(Output.growth, outputs))
+            size, left = size + growth, left - stride
+            stride = min(4 * stride, stride * (OUTPUT_BYTES - size) // (growth + 1) + 1, _LONGEST_STRIDE)
 
     return chain.from_iterable(strides(iter(rows), count))
 

@@ -122,7 +122,7 @@ class Process(Function):
         declared = self._right_input if cause == RIGHT else self._input if cause == LEFT else None
         records = rows_of(declared, batch) if declared else iter(())
         outputs = self._new_outputs()
-        values, parents = outputs[0][0].pending, outputs[0][1]
+        main, parents = outputs[0]
         changes: list[bytes] = []
         # By slot, the time and the number of the latest event that changed its state.
         latest: dict[int, tuple[int, int]] = {}
@@ -130,20 +130,19 @@ class Process(Function):
 
         for slot, cause, time, watermark in paced(events, len(events), *(output for output, _ in outputs)):
             is_overtaken = schedule.fired_by <= watermark and (cause != EVENT_TIMER or schedule.earliest < time)
-            if is_overtaken or len(values) >= OUTPUT_ROWS:
+            if is_overtaken or len(parents) >= OUTPUT_ROWS:
                 break
             scope.event, scope.slot, scope.is_right = at, slot, cause == RIGHT
             cx._time, cx.watermark = time, watermark
             subject = next(records) if cause <= RIGHT else Timer(time, cause == PROCESSING_TIMER)
-            before = len(values)
             try:
                 if cause <= RIGHT or (slot, subject) not in schedule.deleted:
-                    values.extend(steps[cause](subject, cx))
+                    main.add_all(steps[cause](subject, cx))
                 if cx._edits and not self._timer:
                     raise RuntimeError("it uses a timer, but has no `on_timer`")
             except BaseException as error:
                 raise Refusal(Failure(at, explain(error))) from None
-            parents += [at] * (len(values) - before)
+            parents += [at] * (len(main.first) - len(parents))
             if scope.has_changed:
                 scope.has_changed = False
                 change = watermark + 1 if cause == PROCESSING_TIMER else time, at
@@ -175,12 +174,7 @@ class Process(Function):
 
     def _new_outputs(self) -> list[tuple[Output, list[int]]]:
         """The main output and each side output, with the events that their records stem from."""
-        outputs: list[tuple[Output, list[int]]] = [(Output(self._output), [])]
-        for side in self._sides:
-            output = Output(side._side.type)
-            side._values, side._parents = output.pending, []
-            outputs.append((output, side._parents))
-        return outputs
+        return [(Output(self._output), []), *(side._start() for side in self._sides)]
 
     def _add_changes(self, changes: list[bytes], slot: int, event: int, *, shared: bool) -> None:
         for index, state in enumerate(self._states):

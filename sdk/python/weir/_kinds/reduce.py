@@ -26,7 +26,7 @@ class Reduce(Transform):
 
     def reduce(self, accumulators: Batch, batch: Batch, slots: bytes) -> Outcome:
         step, empty, output = self.step, _EMPTY, Output(self.output)
-        values, totals = output.pending, decode(self.input, accumulators)
+        add, totals = output.add, decode(self.input, accumulators)
         rows = PartialRows(self.input, batch, self.main.unread[1])
         failures: dict[int, Error] = {}
         for record, slot in paced(zip(rows, memoryview(slots).cast("I"), strict=False), batch.rows, output):
@@ -36,7 +36,7 @@ class Reduce(Transform):
                 totals += [empty] * (slot + batch.rows + 1)
                 total = empty
             if total is empty:
-                record = rows.complete(record, len(output) + len(failures))
+                record = rows.complete(record, len(output.first) + len(failures))
             else:
                 try:
                     record = step(total, record)
@@ -44,7 +44,7 @@ class Reduce(Transform):
                     failures[len(output) + len(failures)] = explain(error)
                     continue
             totals[slot] = record
-            values.append(record)
+            add(record)
 
         consumed, records = len(output) + len(failures), output.batch()
         if records is None:
@@ -58,7 +58,7 @@ class Reduce(Transform):
         steps, done, all_steps = zip(indices(slots), indices(sources), strict=True), 0, len(slots) // 4
         while done < all_steps:
             output = Output(self.output)
-            values = output.pending
+            add = output.add
             for slot, source in paced(steps, all_steps - done, output):
                 total, record = known[rows + slot], known[source]
                 if total is not empty:
@@ -68,7 +68,7 @@ class Reduce(Transform):
                         _check(output, done)
                         raise Refusal(Failure(done + len(output), explain(error))) from None
                 known[rows + slot] = record
-                values.append(record)
+                add(record)
             _check(output, done)
             done += len(output)
         return fitting(self.output, known[rows:])

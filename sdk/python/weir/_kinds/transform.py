@@ -37,11 +37,11 @@ class Map(Transform):
 
     def _run(self, step: Step, batch: Batch) -> Outcome:
         output = Output(self.output)
-        values = output.pending
+        add = output.add
         failures: dict[int, Error] = {}
         for record in paced(rows_of(self.input, batch), batch.rows, output):
             try:
-                values.append(step(record))
+                add(step(record))
             except BaseException as error:
                 failures[len(output) + len(failures)] = explain(error)
         consumed = len(output) + len(failures)
@@ -122,19 +122,17 @@ class FlatMap(Transform):
 
     def _run(self, step: Step, records: Iterator[Any], count: int) -> Outcome:
         output = Output(self.output)
-        values, parents, failures, row = output.pending, [], {}, 0
+        add_all, values = output.add_all, output.first
+        parents, failures, row, before = [], {}, 0, 0
         for record in paced(records, count, output):
-            before = len(values)
             try:
-                # `extend` would resume a generator from C, which is slower.
-                for value in step(record):
-                    values.append(value)
+                add_all(step(record))
             except BaseException as error:
-                del values[before:]
+                output.truncate(before)
                 failures[row] = explain(error)
             after = len(values)
             parents.append(parent(row) * (after - before))
-            row += 1
+            row, before = row + 1, after
             if after >= OUTPUT_ROWS:
                 break
         return outcome(output, row, b"".join(parents), failures)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import weir
-from plain import Count, Note
+
+from .plain import Count, Note
 
 
 @dataclass

@@ -1,6 +1,8 @@
 //! Python projects: a `pyproject.toml` beside `functions.py`. componentize-py imports that inside CPython for
 //! WebAssembly, and the module is a snapshot of the interpreter afterwards.
 
+mod leak;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -83,7 +85,12 @@ fn compile(project: &Path, _: &Inputs) -> Result<Compiled> {
         let copy = stage.path().join("project").join(source.strip_prefix(project).map_err(Report::internal)?);
         files::replace(&copy, &fs::read(source).map_err(cannot("read", source))?)?;
     }
-    let component = componentize(stage.path(), &own.join(SDK), &packages)?;
+    let mut component = componentize(stage.path(), &own.join(SDK), &packages)?;
+    if !leak::mend(&mut component) {
+        eprintln!(
+            "warning: this build of componentize-py may leak memory, so that instances are replaced now and then"
+        );
+    }
     Ok(Compiled { name, component, inputs: started.inputs(sources.into_iter().chain([project.join(MANIFEST)])) })
 }
 
