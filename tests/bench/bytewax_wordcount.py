@@ -9,8 +9,8 @@ from bytewax.dataflow import Dataflow
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 from bytewax.run import cli_main
 
-# Lines in a batch.
-BATCH = 1000
+# Bytewax's default. A second argument sets another: with 100000 lines it is faster, and takes far more memory.
+LINES_IN_A_BATCH = 1000
 
 Count = tuple[str, int]
 
@@ -41,8 +41,9 @@ def add(total: int | None, n: int) -> tuple[int, int]:
 
 
 def main() -> None:
+    batch = int(sys.argv[2]) if len(sys.argv) > 2 else LINES_IN_A_BATCH
     flow = Dataflow("wordcount")
-    lines = op.input("lines", flow, DirSource(Path(sys.argv[1]), batch_size=BATCH))
+    lines = op.input("lines", flow, DirSource(Path(sys.argv[1]), batch_size=batch))
     counts = op.stateful_map("counts", op.flat_map("split", lines, split), add)
     op.output("out", counts, DiscardSink())
     cli_main(flow, workers_per_process=1)

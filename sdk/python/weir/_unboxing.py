@@ -7,7 +7,6 @@ This happens only where no code could tell the difference. The lines stay where 
 """
 
 import ast
-import copy
 import dataclasses
 import inspect
 from collections.abc import Iterator, Sequence
@@ -169,10 +168,11 @@ def _compiled(function: FunctionType, definition: ast.FunctionDef, changes: dict
         def visit(self, node: Any) -> Any:
             return self.generic_visit(ast.copy_location(changes[node], node) if node in changes else node)
 
-    rewritten = copy.copy(definition)
-    rewritten.body = [Rewriter().visit(statement) for statement in definition.body]
-    module = ast.fix_missing_locations(ast.Module([rewritten], []))
-    # Only its code is taken, so decorators, defaults and hints are not evaluated again.
-    constants = compile(module, function.__code__.co_filename, "exec").co_consts
-    code = next(it for it in constants if inspect.iscode(it) and it.co_name == definition.name)
-    return FunctionType(code, function.__globals__)
+    # With only names for parameters, defining it again evaluates no decorator, default or hint.
+    parameters = ", ".join(inspect.signature(function).parameters)
+    module = ast.parse("\n" * (definition.lineno - 1) + f"def {definition.name}({parameters}): pass")
+    vars(module.body[0])["body"] = [Rewriter().visit(statement) for statement in definition.body]
+    defined: dict[str, FunctionType] = {}
+    code = compile(ast.fix_missing_locations(module), function.__code__.co_filename, "exec")
+    exec(code, function.__globals__, defined)  # noqa: S102
+    return defined[definition.name]

@@ -35,11 +35,11 @@ class Output:
 
     def __init__(self, declared: Type) -> None:
         self.type, self._weighed = declared, 0
-        self._fields: list[list[Any]] = [[] for _ in declared.parts] if declared.is_record else [[]]
+        self.fields: list[list[Any]] = [[] for _ in declared.parts] if declared.is_record else [[]]
         # It has an item for each value.
-        self.first = self._fields[0]
+        self.first = self.fields[0]
         if declared.is_record:
-            self.add, self.add_all = _adders(len(declared.parts))(*self._fields)
+            self.add, self.add_all = specialised(_ADDERS, width_of(declared))(*self.fields)
         else:
             self.add, self.add_all = self.first.append, self.first.extend
 
@@ -47,27 +47,27 @@ class Output:
         return len(self.first)
 
     def truncate(self, length: int) -> None:
-        for field in self._fields:
+        for field in self.fields:
             del field[length:]
 
     def growth(self) -> int:
         """About how many bytes have been added since this was last asked, going by the last value."""
         added, self._weighed = len(self.first) - self._weighed, len(self.first)
-        return added and added * sum([_weight(field[-1]) for field in self._fields])
+        return added and added * sum([_weight(field[-1]) for field in self.fields])
 
     def batch(self) -> Batch | None:
         """Nothing, if a value does not fit."""
-        return encode_fields(self.type, self._fields)
+        return encode_fields(self.type, self.fields)
 
     def values(self) -> list[Any]:
-        return list(zip(*self._fields, strict=True)) if self.type.is_record else self.first
+        return list(zip(*self.fields, strict=True)) if self.type.is_record else self.first
 
     def first_misfit(self) -> tuple[int, Error]:
         return next(misfits(self.type, self.values()))
 
 
 _ADDERS = """
-def adders({fields}):
+def made({fields}):
     def add(record):
         {values} = record; {appends}
     def add_all(records):
@@ -77,10 +77,17 @@ def adders({fields}):
 
 
 @functools.cache
-def _adders(width: int) -> Any:
-    fields, values = ("".join(f"{name}{at}, " for at in range(width)) for name in ("field", "value"))
-    appends = "; ".join(f"field{at}.append(value{at})" for at in range(width))
-    return Code().define("adders", _ADDERS.format(fields=fields, values=values, appends=appends))
+def specialised(template: str, width: int | None) -> Any:
+    """The function `made` of a template, written out for records of so many fields, or for bare values."""
+    places = range(width or 1)
+    fields = "".join(f"field{at}, " for at in places)
+    values = "".join(f"value{at}, " for at in places) if width else "value0"
+    appends = "; ".join(f"field{at}.append(value{at})" for at in places)
+    return Code().define("made", template.format(fields=fields, values=values, appends=appends))
+
+
+def width_of(declared: Type) -> int | None:
+    return len(declared.parts) if declared.is_record else None
 
 
 def _weight(frozen: Any) -> int:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from weir._errors import explain
-from weir._kinds.output import Output, fitting, in_order, paced, parents_of_one_each, passed
+from weir._kinds.output import Output, fitting, in_order, paced, parents_of_one_each, passed, specialised, width_of
 from weir._kinds.transform import Transform
 from weir._values.columns import PartialRows, decode
 from weir._values.scalars import indices, pack
@@ -12,6 +12,19 @@ from weir._wire import Batch, Error, Failure, FunctionKind, Outcome, Refusal
 
 # A slot without a total. `None` may be one.
 _EMPTY: Any = object()
+
+# Folds rows until one starts a new total, and gives that one.
+_ROLL = """
+def made(rows, totals, step, empty, {fields}):
+    for record, slot in rows:
+        try:
+            total = totals[slot]
+        except IndexError:
+            return record, slot
+        if total is empty:
+            return record, slot
+        {values} = totals[slot] = step(total, record); {appends}
+"""
 
 
 class Reduce(Transform):
@@ -23,28 +36,25 @@ class Reduce(Transform):
         if any(type_of(hint) != self.input for hint in self.main.takes):
             raise self.main.mistake("its parameters and its result must have the same type")
         self.main.prepare([self.input, self.input], self.output)
+        self._roll = specialised(_ROLL, width_of(self.output))
 
     def reduce(self, accumulators: Batch, batch: Batch, slots: bytes) -> Outcome:
-        step, empty, output = self.step, _EMPTY, Output(self.output)
-        add, totals = output.add, decode(self.input, accumulators)
+        output, totals = Output(self.output), decode(self.input, accumulators)
         rows = PartialRows(self.input, batch, self.main.unread[1])
+        rest = paced(zip(rows, memoryview(slots).cast("I"), strict=False), batch.rows, output)
         failures: dict[int, Error] = {}
-        for record, slot in paced(zip(rows, memoryview(slots).cast("I"), strict=False), batch.rows, output):
+        while True:
             try:
-                total = totals[slot]
-            except IndexError:
-                totals += [empty] * (slot + batch.rows + 1)
-                total = empty
-            if total is empty:
-                record = rows.complete(record, len(output.first) + len(failures))
-            else:
-                try:
-                    record = step(total, record)
-                except BaseException as error:
-                    failures[len(output) + len(failures)] = explain(error)
-                    continue
-            totals[slot] = record
-            add(record)
+                new = self._roll(rest, totals, self.step, _EMPTY, *output.fields)
+            except BaseException as error:
+                failures[len(output) + len(failures)] = explain(error)
+                continue
+            if new is None:
+                break
+            record, slot = new
+            totals += [_EMPTY] * (slot + 1 - len(totals))
+            totals[slot] = rows.complete(record, len(output.first) + len(failures))
+            output.add(totals[slot])
 
         consumed, records = len(output) + len(failures), output.batch()
         if records is None:
