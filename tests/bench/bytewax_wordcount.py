@@ -1,5 +1,8 @@
 """The word count on one worker of Bytewax: a rolling count for each word, emitted after every record and discarded."""
 
+# Bytewax has an environment of its own, where the type checker does not look.
+# mypy: ignore-missing-imports, allow-subclassing-any
+
 import sys
 from pathlib import Path
 

@@ -13,7 +13,7 @@ use weir_record::{Report, Result};
 use crate::files::{self, cannot};
 use crate::stamp::{Inputs, Started};
 use crate::tools::{self, Prerequisite};
-use crate::{Compiled, Language, OWN_FOLDER, embedded, hash};
+use crate::{Compiled, Language, OWN_FOLDER, embedded, hash, template};
 
 const MANIFEST: &str = "pyproject.toml";
 const SDK: &str = "sdk/python";
@@ -105,12 +105,11 @@ fn manifest(path: &Path) -> Result<Manifest> {
     if !read.status.success() {
         return Err(unreadable(&String::from_utf8_lossy(&read.stderr)));
     }
-    let remedy = "its `[project]` needs a `name` of letters, digits, `.`, `-` and `_`, and may list `dependencies`";
+    let remedy = "its `[project]` needs a `name` of letters, digits, `-` and `_`, and may list `dependencies`";
     let table = serde_json::from_slice(&read.stdout).map_err(Report::internal)?;
     let manifest: Manifest =
         serde_json::from_value(table).map_err(|error| unreadable(&error.to_string()).help(remedy))?;
-    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || ".-_".contains(letter);
-    if manifest.name.is_empty() || !manifest.name.chars().all(is_allowed) {
+    if !template::is_name(&manifest.name) {
         return Err(unreadable(&format!("`{}` cannot name a project", manifest.name)).help(remedy));
     }
     Ok(manifest)
@@ -132,8 +131,8 @@ fn install(project: &Path, dependencies: &[String]) -> Result<PathBuf> {
         pip.args(["--no-compile", "--no-warn-conflicts", "--"]).args(dependencies).current_dir(project);
         PYTHON.run(&mut pip, &format!("install the `dependencies` of `{MANIFEST}` with pip")).map_err(|report| {
             report.help(
-                "if pip finds no distribution of a package that exists, it has native code, which cannot run in a \
-                 module: use one with a pure wheel (`py3-none-any`)",
+                "a package with native code, such as NumPy, cannot run in a module, and pip then finds no distribution \
+                 of it: use only packages with a pure wheel (`py3-none-any`)",
             )
         })?;
     }

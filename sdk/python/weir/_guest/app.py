@@ -1,7 +1,6 @@
 """The module's exports. Importing this imports the project, and checks its declarations."""
 
 import gc
-import importlib
 import urllib.request
 from collections.abc import Callable
 from typing import Any
@@ -30,7 +29,7 @@ OBJECTS_BETWEEN_COLLECTIONS = 50_000
 def _load() -> dict[str, Function]:
     urllib.request.install_opener(urllib.request.build_opener(WasiHandler()))
     try:
-        importlib.import_module("functions")
+        __import__("functions")
         return _decorators.functions(_decorators.declarations)
     except BaseException as error:
         with open(COMPLAINT, "w", encoding="utf-8") as file:
