@@ -1,7 +1,7 @@
 """The word count on one worker of Bytewax: a rolling count for each word, emitted after every record and discarded."""
 
 # Bytewax has an environment of its own, where the type checker does not look.
-# mypy: ignore-missing-imports, allow-subclassing-any
+# mypy: allow-subclassing-any, disable-error-code="import-not-found"
 
 import sys
 from pathlib import Path
