@@ -7,14 +7,15 @@ cd "$root"
 
 pinned=(mypy==2.4.1 pytest==9.2.0 ruff==0.17.5)
 name=$(IFS=- && echo "python-sdk-${pinned[*]//==/-}")
-provide "$name" python3 -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --target . "${pinned[@]}"
+provide "$name" python3 -m pip install --quiet --disable-pip-version-check --target . "${pinned[@]}"
 export PYTHONPATH=$cache/$name:$root/sdk/python MYPYPATH=$root/sdk/python PYTHONPYCACHEPREFIX=$cache/$name/bytecode
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 # The manual's examples build on each other, so they make one file, in which each keeps its line number.
-awk '/^```/ { inside = /^```python$/; print ""; next } { print inside ? $0 : "" }' docs/python-sdk.md >"$scratch/manual.py"
+awk '/^```/ { inside = /^```python$/; print ""; next } { print inside ? $0 : "" }' \
+  docs/python-sdk.md >"$scratch/manual.py"
 grep -q '^assert' "$scratch/manual.py"
 
 # Each has a `functions.py`, so each is checked by itself, from its own folder.

@@ -42,7 +42,7 @@ import weir
         ("@weir.sink\nclass S:\n def __init__(self, config): ...", "`__init__` must need no arguments"),
         ("@weir.sink\nclass S:\n def open(self, settings): ...", "its `open` takes `settings`"),
         (
-            "@weir.process\nclass P:\n n: weir.ValueState\n def __call__(s, x: int, cx: weir.Context) -> list[int]: ...",
+            "@weir.process\nclass P:\n n: weir.ValueState\n def __call__(s, x: int, c: weir.Context) -> list[int]: ...",
             "in the field `P.n`, `ValueState` lacks the types",
         ),
         (

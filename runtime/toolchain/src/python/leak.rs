@@ -14,8 +14,7 @@ const ALLOCATION_BYTES: usize = ALLOCATE.len() + 5 + SET_DESTINATION.len();
 /// In between, it finds the object's memory and checks its length.
 const BYTES_BETWEEN: usize = 25;
 
-/// Unless the length is 0, `memory.copy (local.get 4) (i32.load offset=8 (local.get 3)) (local.get 0)`. The check of the
-/// length ends just before.
+/// Unless the length is 0, `memory.copy (local.get 4) (i32.load offset=8 (local.get 3)) (local.get 0)`.
 const COPY: &[u8] =
     &[0x02, 0x40, 0x20, 0, 0x45, 0x0d, 0, 0x20, 4, 0x20, 3, 0x28, 2, 8, 0x20, 0, 0xfc, 0x0a, 0, 0, 0x0b];
 
