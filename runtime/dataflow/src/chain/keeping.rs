@@ -119,11 +119,7 @@ impl Journals {
     }
 
     /// Appends each table's frozen keys, and then calls `appended` with its journal and watermark.
-    fn append(
-        &self,
-        frozen: Vec<Frozen>,
-        mut appended: impl FnMut(usize, &mut Journal, i64),
-    ) -> Result<()> {
+    fn append(&self, frozen: Vec<Frozen>, mut appended: impl FnMut(usize, &mut Journal, i64)) -> Result<()> {
         self.tables().iter_mut().zip(frozen).enumerate().try_for_each(|(table, ((journal, watermark), frozen))| {
             *watermark = frozen.watermark;
             let parts = frozen.parts.into_iter().map(|part| shift_deadlines(part, -self.ttl)).collect();
@@ -180,7 +176,9 @@ impl Passing {
             Ok(())
         })?;
         context.syncer.borrow_mut().add(move |shared| {
-            shares.recv().map_or(Ok(()), |(passed, unsynced)| make_durable(shared, &namer, passed, &unsynced, &backlogs))
+            shares
+                .recv()
+                .map_or(Ok(()), |(passed, unsynced)| make_durable(shared, &namer, passed, &unsynced, &backlogs))
         })
     }
 }
