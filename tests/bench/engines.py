@@ -64,7 +64,9 @@ def build_weir() -> Path:
 class Weir:
     """Its time is that of the whole `weir run`, with default settings and the compiled module cached."""
 
-    def __init__(self, binary: Path, scratch: Path, functions: Path = FUNCTIONS, parallelism: str = PARALLELISM) -> None:
+    def __init__(
+        self, binary: Path, scratch: Path, functions: Path = FUNCTIONS, parallelism: str = PARALLELISM
+    ) -> None:
         self.binary = binary
         self.functions = functions
         self.parallelism = parallelism

@@ -17,6 +17,8 @@ from main import checked_count, print_table, row, summed_up
 from workloads import WORDS
 
 BYTEWAX = "bytewax==0.21.1"
+# Lines at once: its default, and far more, at which it is faster.
+BYTEWAX_BATCHES = [1000, 100_000]
 PROJECTS = {"Rust": FUNCTIONS} | {name: HERE / "languages" / name.lower() for name in ["C", "Go", "Python", "JS"]}
 # These get a tenth of the input, since all of it would take minutes.
 INTERPRETED = ["Python", "JS"]
@@ -43,8 +45,8 @@ def bytewax_python(cache: Path) -> Path:
     return folder / "bin" / "python"
 
 
-def run_bytewax(python: Path, data: Path) -> Run:
-    run, printed = measure([python, HERE / "bytewax_wordcount.py", data])
+def run_bytewax(python: Path, data: Path, batch: int) -> Run:
+    run, printed = measure([python, HERE / "bytewax_wordcount.py", data, str(batch)])
     return Run(run.seconds, run.peak_mb, int(printed.split()[0]))
 
 
@@ -59,7 +61,8 @@ def word_counts(binary: Path, cache: Path, scratch: Path, runs: int) -> None:
         contenders[name] = partial(weir.run, "wordcount", tenth if name in INTERPRETED else whole)
     contenders["Flink"] = partial(Flink(scratch).run, "wordcount", whole)
     contenders["Python, one subtask"] = partial(Weir(binary, scratch, PROJECTS["Python"], "1").run, "wordcount", tenth)
-    contenders["Bytewax, one worker"] = partial(run_bytewax, bytewax_python(cache), tenth)
+    for batch in BYTEWAX_BATCHES:
+        contenders[f"Bytewax, batches of {batch}"] = partial(run_bytewax, bytewax_python(cache), tenth, batch)
 
     measured: dict[str, list[Run]] = {name: [] for name in contenders}
     for number in range(1, runs + 1):
@@ -94,7 +97,9 @@ def slow_service() -> int:
 
 
 def slow_calls(binary: Path, scratch: Path) -> None:
-    built = subprocess.run([binary, "build", HERE.parent / "suite" / "rust"], check=True, stdout=subprocess.PIPE, text=True)
+    built = subprocess.run(
+        [binary, "build", HERE.parent / "suite" / "rust"], check=True, stdout=subprocess.PIPE, text=True
+    )
     port, job, summary, rows = slow_service(), scratch / "calls.yaml", scratch / "calls.json", []
     for concurrency in [1, 8, 64]:
         calls = 1000 * concurrency

@@ -71,7 +71,9 @@ def cost_of_checkpoints(name: str, data: Path, weir: Weir, runs: int) -> str:
         sys.exit(f"{name}: Weir's runs gave {counts} records")
 
     # The machine's speed drifts by more than the difference, but little within a pair.
-    added = sorted(with_them.seconds / without.seconds - 1 for without, with_them in zip(*measured.values(), strict=True))
+    added = sorted(
+        with_them.seconds / without.seconds - 1 for without, with_them in zip(*measured.values(), strict=True)
+    )
     times = [f"{statistics.median(run.seconds for run in own):.2f} s" for own in measured.values()]
     middle_half = f"{added[runs // 4]:+.0%} to {added[-1 - runs // 4]:+.0%}"
     return row([name, *times, f"{statistics.median(added):+.1%}", middle_half])

@@ -76,7 +76,7 @@ pub struct Feed {
     /// The splits' numbers, after their watermarks.
     queue: BTreeSet<(i64, usize)>,
     open: BTreeSet<usize>,
-    appetite: Appetite,
+    pub appetite: Appetite,
     /// The split, rows and bytes of the last batch, until its watermark is known.
     last: Option<(usize, usize, usize)>,
     /// The watermark last reported, and the rows read since.

@@ -285,6 +285,9 @@ impl Chain {
     }
 
     fn read(&mut self) -> Result<Option<Next>> {
+        if let Work::Source(feed) = &mut self.stages[0].work {
+            feed.appetite.most = self.outboxes.iter().filter_map(Outbox::most_records).min();
+        }
         if let [Stage { work: Work::Source(feed), .. }, others @ ..] = &mut self.stages[..]
             && let Some(Stage { work: Work::Assigner(assigner), .. }) =
                 others.iter().find(|it| Some(it.node) == feed.paced_by())

@@ -94,13 +94,15 @@ impl Portions {
 /// How many records make a portion: all that a reader gives, unless they take so long that a barrier would wait.
 pub struct Appetite {
     records: usize,
+    /// A bound from further on. While credit lasts, a portion seems to take no time at all.
+    pub most: Option<usize>,
     /// When the last portion was handed out, and its size.
     last: Option<(Instant, usize)>,
 }
 
 impl Appetite {
     pub fn new() -> Self {
-        Self { records: 8, last: None }
+        Self { records: 8, most: None, last: None }
     }
 
     pub fn served(&mut self, records: usize) {
@@ -116,7 +118,7 @@ impl Appetite {
                 took => self.records.max(records * if took < Duration::from_millis(5) { 8 } else { 2 }),
             };
         }
-        self.records
+        self.most.map_or(self.records, |most| most.clamp(1, self.records))
     }
 }
 

@@ -32,6 +32,10 @@ impl Credit {
         self.spent - self.returned < self.allowance as u64
     }
 
+    pub fn allowance(&self) -> usize {
+        self.allowance
+    }
+
     pub fn spend(&mut self, bytes: usize, now: Instant) {
         self.spent += bytes as u64;
         self.under_way.push_back((self.spent, now));

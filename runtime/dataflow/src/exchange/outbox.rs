@@ -177,6 +177,11 @@ impl Outbox {
         (0..self.channels.len()).for_each(|channel| self.post(channel, letter.clone()));
     }
 
+    /// How many records its receivers get through in a moment, if they may wait for each.
+    pub fn most_records(&self) -> Option<usize> {
+        self.channels.iter().map(|channel| channel.credit.allowance()).sum::<usize>().checked_div(self.row_cost)
+    }
+
     fn post(&mut self, channel: usize, letter: Letter) {
         let records = match &letter {
             Letter::Records(batch, _) => batch.size() + OVERHEAD * batch.columns().len() + self.row_cost * batch.rows(),
