@@ -2,12 +2,17 @@
 
 use std::process::Command;
 
-use crate::support::{Folder, module, repo, rows};
+use crate::support::{Folder, kept, module, repo, rows};
 
 /// From an empty folder outside the checkout.
 fn three_commands_count_words(language: &str) {
     let folder = Folder::new();
     folder.weir(["new", "word-count", "--lang", language]).run().succeeds();
+    if language == "rust" {
+        // That spares it half a minute of compiling the SDK's dependencies.
+        std::fs::create_dir_all(kept("template")).unwrap();
+        std::os::unix::fs::symlink(kept("template"), folder.path("word-count/target")).unwrap();
+    }
     let within = |line: &'static str| folder.weir(line.split(' ')).within(&folder.path("word-count")).compiling();
     assert_eq!(within("build").run().succeeds().stdout, "./word-count.wasm\n");
     // With no tools at hand, it could not build again.
@@ -19,7 +24,7 @@ fn three_commands_count_words(language: &str) {
 fn suite_passes(language: &str) {
     let mut runner = Command::new(repo("tests/suite/run.py"));
     runner.args(["--weir", env!("CARGO_BIN_EXE_weir")]).arg(module(&format!("tests/suite/{language}")));
-    let run = runner.env("WEIR_CACHE_DIR", crate::support::kept("modules")).output().unwrap();
+    let run = runner.env("WEIR_CACHE_DIR", kept("modules")).output().unwrap();
     assert!(run.status.success(), "{}", String::from_utf8_lossy(&[run.stdout, run.stderr].concat()));
 }
 

@@ -176,7 +176,9 @@ fn functions(linked: &InstancePre<Host>) -> Result<Vec<Signature>> {
     let unusable = |why: String| Report::invalid("it is not a Weir module").detail(why).help(REBUILD);
     let missing = |error: wasmtime::Error| unusable(format!("{error:#}"));
     let crashed = |error, host: Option<&Host>| {
-        unusable(format!("asked for its functions, it {}", trap::crash(&error, host, &limits, false).message))
+        Report::invalid("it cannot list its functions")
+            .detail(format!("it {}", trap::crash(&error, host, &limits, false).message))
+            .help("mend how it declares them, or the code that runs as it starts")
     };
     let mut instance =
         Instance::new(linked, &limits, &Grants::default(), Arc::default()).map_err(|error| crashed(error, None))?;

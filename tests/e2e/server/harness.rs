@@ -1,6 +1,7 @@
 //! A real server in a folder of its own, and calls to it.
 
 use std::fs;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use rustix::process::Signal;
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::http::Request;
 
-use crate::support::{Folder, Running, Weir, module};
+use crate::support::{Folder, Running, Weir, kept, module};
 
 pub struct Server {
     pub running: Running,
@@ -158,6 +159,18 @@ impl Server {
         let server = Self::new(&[]);
         files.iter().for_each(|file| drop(server.api.upload("m", file).is(201)));
         server
+    }
+
+    /// Gives it the code that `weir build` has compiled for a module, which would take it many seconds.
+    pub fn share_compiled(&self, module: &Path) {
+        let (digest, cache) =
+            (weir_sandbox::digest_of(&fs::read(module).unwrap()), self.folder.path("data/cache/compiled"));
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&cache).unwrap();
+        for file in fs::read_dir(kept("modules/compiled")).unwrap().flatten() {
+            if file.file_name().to_string_lossy().starts_with(&digest) {
+                fs::copy(file.path(), cache.join(file.file_name())).unwrap();
+            }
+        }
     }
 
     /// Runs these steps as the job `job`, with `m@1` as its module `m`, and waits for a record.

@@ -215,6 +215,7 @@ fn requests_at_once_are_put_in_order_or_refused() {
 #[test]
 fn a_python_reducer_is_swapped_for_a_rust_one_and_the_totals_carry_on() {
     let mut server = Server::new(&[]);
+    server.share_compiled(&module("tests/suite/python"));
     ["python", "rust"]
         .iter()
         .for_each(|it| drop(server.api.upload("m", &module(&format!("tests/suite/{it}"))).is(201)));
