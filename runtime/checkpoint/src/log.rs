@@ -110,7 +110,12 @@ impl Log {
         }
         // It counts as its own even if the outcome is not known.
         self.added = manifest.number;
-        let is_added = self.storage.put_new(&name, &manifest.encode()?, || fail_point("manifest-hidden"))?;
+        let bytes = manifest.encode()?;
+        let is_added = match self.storage.put_new(&name, &bytes, || fail_point("manifest-hidden")) {
+            // A successor that has taken the number also removes what was being written under it.
+            Err(_) if self.storage.read(&name).is_ok_and(|found| found.is_some_and(|found| found != bytes)) => false,
+            added => added?,
+        };
         fail_point("manifest-written");
         // The number may have been free only because a successor has cleaned up.
         if !is_added || self.newest_number()? > manifest.number {

@@ -8,8 +8,9 @@ use std::time::Instant;
 
 use wasmtime::component::{Linker, ResourceTable};
 use wasmtime::{Engine, ResourceLimiter};
+use wasmtime_wasi::cli::{WasiCli, WasiCliView};
 use wasmtime_wasi::filesystem::{WasiFilesystem, WasiFilesystemView};
-use wasmtime_wasi::p2::bindings::{filesystem, sockets};
+use wasmtime_wasi::p2::bindings::{cli, filesystem, sockets};
 use wasmtime_wasi::sockets::{SocketAddrUse, WasiSockets, WasiSocketsView};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
@@ -50,7 +51,10 @@ pub struct Host {
     pub log: Log,
     /// The guest's own words on why it trapped.
     pub explanation: Option<String>,
-    has_folders: bool,
+    /// Whether asking for its folders would show that it wants a file which it cannot have.
+    would_lack_files: bool,
+    /// Whether it has. A guest's runtime asks only once, so this holds for all later calls.
+    lacks_files: bool,
     /// The lists and maps of the current call, if it is of a process function.
     pub collections: Option<Arc<dyn Collections>>,
 }
@@ -82,9 +86,16 @@ impl Host {
             deadline: Instant::now(),
             log,
             explanation: None,
-            has_folders: !grants.folders.is_empty(),
+            would_lack_files: grants.folders.is_empty(),
+            lacks_files: false,
             collections: None,
         })
+    }
+
+    /// What it has tried and may not, as a clause.
+    pub fn refusal(&self) -> Option<String> {
+        let files = "it reached for a file, which the sandbox does not allow without `read` in its `allow`";
+        self.network.refusal().or_else(|| self.lacks_files.then(|| files.into()))
     }
 
     /// Gives a failure to instantiate the guest's own words, if it has printed any. A Go module runs its `init` then.
@@ -171,11 +182,13 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     // The same again, but taking note, so that the error that follows can say why the file or socket was not there.
     linker.allow_shadowing(true);
     filesystem::preopens::add_to_linker::<Host, WasiFilesystem>(&mut linker, |host| {
-        if !host.has_folders {
-            host.network
-                .refuse("it reached for a file, which the sandbox does not allow without `read` in its `allow`");
-        }
+        host.lacks_files = host.would_lack_files;
         host.filesystem()
+    })?;
+    // Only the adapter of WASI preview 1 asks for this, and then for the folders too, whatever the guest wants.
+    cli::stdin::add_to_linker::<Host, WasiCli>(&mut linker, |host| {
+        host.would_lack_files = false;
+        host.cli()
     })?;
     sockets::tcp_create_socket::add_to_linker::<Host, WasiSockets>(&mut linker, |host| {
         if !host.network.allows_tcp() {

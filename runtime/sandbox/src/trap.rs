@@ -67,7 +67,7 @@ pub fn crash(error: &wasmtime::Error, host: Option<&Host>, limits: &Limits, used
 pub fn with_cause(message: String, host: Option<&Host>) -> (String, bool) {
     let outage = host.and_then(|host| host.network.outage());
     let is_outage = outage.is_some();
-    match outage.or_else(|| host?.network.refusal()) {
+    match outage.or_else(|| host?.refusal()) {
         Some(cause) if message.contains('\n') => (format!("{}\n({cause})", message.trim_end()), is_outage),
         Some(cause) => (format!("{message} ({cause})"), is_outage),
         None => (message, false),

@@ -40,7 +40,6 @@ const LINK_FLAGS: &[&str] = &["-mexec-model=reactor", "-Wl,-z,stack-size=1048576
 const WORLD: &str = "package weir:c;
 world c {
   import weir:functions/host@0.1.0;
-  import wasi:cli/stdout@0.2.12;
   export weir:functions/module@0.1.0;
   export weir:functions/transform@0.1.0;
   export weir:functions/fold@0.1.0;
