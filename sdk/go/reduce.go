@@ -14,6 +14,9 @@ import (
 func Reduce[T any](name string, function func(total, next T) (T, error), options ...Option) {
 	d := declare(name, wire.Reduce, options)
 	r := &reducer[T]{loop: newLoop[T, T](d), function: function}
+	if r.input.LeavesOut {
+		d.refuse("has a total with a field that is left out, which would be lost now and then: remove it, or its tag")
+	}
 	r.results, r.stopsAtMisfit = make([]T, groupRows), true
 	d.Run = func(call *wire.Call) wire.Outcome {
 		if r.load(call); call.IsAccumulate {
@@ -87,22 +90,17 @@ func (r *reducer[T]) accumulate(call *wire.Call) wire.Outcome {
 	r.records = slices.Grow(r.records[:0], call.Input.Rows)[:call.Input.Rows]
 	layout.Read(r.input, &call.Input, 0, r.records)
 	step := 0
-	steps := func(isChecked bool) error {
-		for step = 0; step < len(call.Slots); step++ {
+	// Every total must fit, and not only the last: otherwise the result would depend on where calls end.
+	isChecked := r.input.CanMisfit()
+	err := guarded(func() error {
+		for ; step < len(call.Slots); step++ {
 			if err := r.fold(int(call.Slots[step]), int(call.Sources[step]), isChecked); err != nil {
 				return err
 			}
 		}
-		return nil
-	}
-	err := guarded(func() error { return steps(false) })
-	if err == nil && layout.Write(r.out.columns, r.totals) != nil {
-		// A total does not fit its type. Only a second run, which checks each step, tells which one is to blame.
-		r.load(call)
-		if err = guarded(func() error { return steps(true) }); err == nil {
-			step, err = step-1, layout.Write(r.out.columns, r.totals)
-		}
-	}
+		step--
+		return layout.Write(r.out.columns, r.totals)
+	})
 	if err != nil {
 		return failedAt(step, err)
 	}
@@ -124,7 +122,10 @@ func (r *reducer[T]) fold(slot, source int, isChecked bool) (err error) {
 		r.totals[slot], r.isStarted[slot] = next, true
 		return nil
 	}
-	if r.totals[slot], err = r.function(r.totals[slot], next); err == nil && isChecked {
+	if r.totals[slot], err = r.function(r.totals[slot], next); !r.out.isFlat {
+		layout.Detach(r.input, &r.totals[slot])
+	}
+	if err == nil && isChecked {
 		err = layout.Write(r.out.columns, r.totals[slot:slot+1])
 		r.out.columns.Truncate(0)
 	}

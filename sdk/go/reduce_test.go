@@ -3,6 +3,7 @@ package weir
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"weir/internal/wire"
 )
@@ -55,4 +56,27 @@ func TestTheStepWhoseTotalDoesNotFitIsTheOneThatFails(t *testing.T) {
 	call := wire.Call{Input: batchOf("a", "é", "c"), IsAccumulate: true, Accumulators: 1}
 	call.Slots, call.Sources = []uint32{0, 0, 0}, []uint32{0, 1, 2}
 	expectFailures(t, function.Run(&call), map[int]string{1: "UTF-8"})
+}
+
+func TestATotalThatDoesNotFitFailsThoughTheNextStepWouldDropIt(t *testing.T) {
+	function := registered(func() { Reduce("f", func(_, next string) (string, error) { return next[:1], nil }) })
+	call := wire.Call{Input: batchOf("a", "é", "c"), IsAccumulate: true, Accumulators: 1}
+	call.Slots, call.Sources = []uint32{0, 0, 0}, []uint32{0, 1, 2}
+	expectFailures(t, function.Run(&call), map[int]string{1: "UTF-8"})
+}
+
+func TestTotalsThatAreMadeInOneBufferStayApart(t *testing.T) {
+	buffer := make([]int, 0, 8)
+	join := func(total, next []int) ([]int, error) { return append(append(buffer[:0], total...), next...), nil }
+	function := registered(func() { Reduce("f", join) })
+	call := wire.Call{Input: batchOf([]int{1}, []int{2}), IsAccumulate: true, Accumulators: 2}
+	call.Slots, call.Sources = []uint32{0, 0, 1, 1}, []uint32{0, 0, 1, 1}
+	expect(t, valuesOf[[]int](function.Run(&call).Records), [][]int{{1, 1}, {2, 2}})
+}
+
+func TestATotalsTimeIsInMillisecondsAfterEachStep(t *testing.T) {
+	tick := func(total, _ time.Time) (time.Time, error) { return total.Add(600 * time.Microsecond), nil }
+	function, start := registered(func() { Reduce("f", tick) }), time.UnixMilli(5).UTC()
+	outcome := function.Run(&wire.Call{Input: batchOf(start, start, start), Slots: make([]uint32, 3)})
+	expect(t, valuesOf[time.Time](outcome.Records), []time.Time{start, start, start})
 }

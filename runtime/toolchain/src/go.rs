@@ -11,7 +11,7 @@ use crate::stamp::{Inputs, Started};
 use crate::tools::Prerequisite;
 use crate::{Compiled, Language, OWN_FOLDER, component, embedded, hash};
 
-pub const LANGUAGE: Language = Language { name: "go", manifest: "go.mod", provide_sdk, recipe, compile };
+pub const LANGUAGE: Language = Language { name: "go", manifest: MANIFEST, provide_sdk, recipe, compile };
 
 const GO: Prerequisite = Prerequisite {
     program: "go",
@@ -22,6 +22,8 @@ const GO: Prerequisite = Prerequisite {
 const LEAST_MINOR_VERSION: u32 = 24;
 
 /// A module imports only those of these that it calls.
+const MANIFEST: &str = "go.mod";
+
 const WORLD: &str = "package weir:go;
 
 world module {
@@ -46,7 +48,9 @@ fn provide_sdk(project: &Path) -> Result<()> {
 
 fn recipe(project: &Path) -> u64 {
     let settings = ["GOFLAGS", "GOEXPERIMENT", "GOWASM", "GOWORK"].map(env::var_os);
-    hash((sources(project), settings))
+    // A module above the project may be one that it replaces a dependency with.
+    let outermost = project.ancestors().filter(|folder| folder.join(MANIFEST).exists()).last();
+    hash((sources(outermost.unwrap_or(project)), settings))
 }
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
@@ -73,10 +77,16 @@ fn compile(project: &Path, _: &Inputs) -> Result<Compiled> {
     Ok(Compiled { name, component, inputs: started.inputs(paths) })
 }
 
-/// What stands for a listed path. A folder that the build writes to cannot, and the recipe notices new files there.
+/// What stands for a listed path. A folder that the build writes to cannot, and the recipe notices new sources there.
 fn to_watch(path: PathBuf, project: &Path) -> Vec<PathBuf> {
     let overlaps = path.starts_with(project) || project.starts_with(&path);
-    if path.is_dir() && overlaps { sources(&path) } else { vec![path] }
+    // An embedded file's folder may get another that the same pattern matches.
+    let folder = path.parent().filter(|folder| !project.starts_with(folder) && !path.ends_with(MANIFEST));
+    match path.is_dir() {
+        true if overlaps => sources(&path),
+        true => vec![path],
+        false => vec![folder.unwrap_or(&path).into()],
+    }
 }
 
 fn go(project: &Path) -> Command {

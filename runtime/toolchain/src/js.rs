@@ -134,7 +134,10 @@ fn npm(verb: &str, folder: &Path) -> Command {
 fn with_manifests(project: &Path, bundled: Vec<PathBuf>) -> BTreeSet<PathBuf> {
     let folders = bundled.iter().flat_map(|file| file.ancestors().skip(1)).chain([project]).collect::<BTreeSet<_>>();
     let beside = |folder: &Path| [MANIFEST, "tsconfig.json", "jsconfig.json"].map(|name| folder.join(name));
-    folders.into_iter().flat_map(beside).chain(bundled.iter().cloned()).collect()
+    // A `tsconfig.json` may extend others.
+    let mut extended = files::sources(project, &[".json"]);
+    extended.retain(|file| file.file_name().is_some_and(|name| name.to_string_lossy().contains("config")));
+    folders.into_iter().flat_map(beside).chain(bundled.iter().cloned()).chain(extended).collect()
 }
 
 #[cfg(test)]

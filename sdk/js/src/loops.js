@@ -108,7 +108,14 @@ const KINDS = {
   }),
   flatMap: (next, output) => ({
     before: `function emit(record) { ${appendCode(output)} } let earlier = 0;`,
-    each: `let record = run(${next}, emit, own); ${SETTLE} marks[row] = earlier = count;`,
+    each: `
+      let record = run(${next}, emit, own);
+      if (record !== undefined) {
+        ${SETTLE}
+        const isList = typeof record === "object" && record?.[Symbol.iterator] && record.length !== 0;
+        if (isList && count === earlier) throw new TypeError("pass each record to emit(), and do not return them");
+      }
+      marks[row] = earlier = count;`,
     undo: "marks[row] = count = earlier;",
   }),
   // The output starts with the stored totals, and a slot's total is made anew from its last output. So a reducer can do

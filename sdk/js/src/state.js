@@ -221,8 +221,11 @@ class MapState extends Piece {
  */
 function compare(a, b) {
   if (a === null || b === null) return Number(b === null) - Number(a === null);
-  if (typeof a !== "object") return a < b ? -1 : Number(a > b);
-  const [left, right] = [Object.values(a), Object.values(b)];
+  if (typeof a !== "object" && typeof a !== "string") return a < b ? -1 : Number(a > b);
+  // Text goes by its code points, as in the other languages, and not by UTF-16.
+  const [left, right] = [a, b].map((it) =>
+    typeof it === "string" ? Array.from(it, (letter) => letter.codePointAt(0)) : Object.values(it),
+  );
   for (let at = 0; at < Math.min(left.length, right.length); at++) {
     const order = compare(left[at], right[at]);
     if (order !== 0) return order;

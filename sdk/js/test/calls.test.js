@@ -38,6 +38,12 @@ test("a flat map that fails takes back what it has emitted", async () => {
   );
 });
 
+test("a flat map that returns its records is told to emit them", async () => {
+  const returning = flatMap(string, string, (line) => line.split(" "));
+  const { errors } = plain(string, await (await opened(returning)).transform.apply(batch(string, ["a b"])));
+  assert.match(errors[0][1], /pass each record to emit/);
+});
+
 test("a change after `emit` does not reach what was emitted", async () => {
   const growing = flatMap(string, Basket, (word, emit) => {
     const basket = { items: [word] };

@@ -88,6 +88,28 @@ def uses_a_property_and_a_default(count: Loose) -> Loose:
     return Loose(str(count.double))
 
 
+class AtMostOne:
+    def __set__(self, record: object, value: int) -> None:
+        vars(record)["n"] = min(value, 1)
+
+
+@dataclass
+class Clamped:
+    word: str
+    n: int = AtMostOne()  # type: ignore[assignment]
+
+
+def sets_through_a_descriptor(count: Count) -> Clamped:
+    return Clamped(count.word, count.n)
+
+
+def looks_up_by_pattern(count: Count) -> int:
+    match {1: 5}:
+        case {count.n: found}:
+            return found
+    return 0
+
+
 def mutates(count: Loose) -> Loose:
     count.n += 1
     return Loose(count.word, count.n)
@@ -107,6 +129,8 @@ def mutates(count: Loose) -> Loose:
         (has_a_hook, Shouted, False),
         (uses_a_property_and_a_default, Loose, False),
         (mutates, Loose, True),
+        (sets_through_a_descriptor, Count, True),
+        (looks_up_by_pattern, Count, False),
     ],
 )
 def test_results_are_those_of_a_plain_call(function: Any, record: type, is_recompiled: bool) -> None:
@@ -144,3 +168,14 @@ def test_a_trace_has_the_line_of_the_source() -> None:
         f'  File "test_unboxing.py", line {shares.__code__.co_firstlineno + 3}, in shares',
         "    yield Count(letter, 6 // count.n)",
     ]
+
+
+@weir.flat_map
+def gives_one_text(count: Count) -> list[str]:
+    return count.word  # type: ignore[return-value]
+
+
+def test_a_text_in_place_of_a_list_is_not_taken_apart() -> None:
+    values, failures = apply(gives_one_text, [("ab", 0)])
+    assert values == []
+    assert "a list, and not a `str`" in failures[0]

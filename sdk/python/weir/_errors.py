@@ -1,9 +1,11 @@
 """The SDK's exceptions, and how any exception is worded for the host."""
 
+import inspect
 import linecache
 import os
 import sys
 import traceback
+from collections.abc import Callable
 
 from weir._wire import Error
 
@@ -77,6 +79,15 @@ def _frames(error: BaseException) -> list[str]:
     if left_out:
         lines.insert(_FRAMES_AT_AN_END, f"  [{left_out} more calls]")
     return lines
+
+
+def placed(error: Error, function: Callable[..., object]) -> Error:
+    """An error with no trace, such as a result that does not fit, gets the place of its function."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    if code is None or '\n  File "' in error.message:
+        return error
+    place = _frame(code.co_filename, code.co_firstlineno, f", in {code.co_name}", "")
+    return error._replace(message=f"{error.message}\n{place}")
 
 
 def _frame(path: str, line: int, function: str, source: str) -> str:

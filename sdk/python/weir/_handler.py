@@ -71,6 +71,8 @@ class Handler:
         arguments = [code.thaw(it, name) if it else name for it, name in zip(takes, names, strict=True)]
         arguments += ["config=config"] * (self.config is not None)
         call = f"function({', '.join(arguments)})"
+        if gives_many and gives and not inspect.isgeneratorfunction(self.function):
+            call = f"many({call})"
         frozen = code.freeze(gives, "result", gives.root) if gives else "result"
         if gives_nothing:
             body = f"{call}; return ()"
@@ -82,8 +84,14 @@ class Handler:
             body = f"result = {call}; return {frozen}"
         is_needless = body == f"return function({', '.join(names)})"
         step = "step = function" if is_needless else f"def step({', '.join(names)}): {body}"
-        self._bind = code.define("bind", f"def bind(function, config):\n {step}\n return step")
+        self._bind = code.define("bind", f"def bind(function, config, many):\n {step}\n return step")
 
     def step(self, instance: Any, config: Any) -> Step:
-        step: Step = self._bind(getattr(instance, self.method) if self.method else self._target, config)
+        step: Step = self._bind(getattr(instance, self.method) if self.method else self._target, config, _many)
         return step
+
+
+def _many(results: object) -> object:
+    if isinstance(results, str | bytes):
+        raise TypeError(f"the result must be a list, and not a `{type(results).__name__}`")
+    return results

@@ -102,7 +102,13 @@ def _is_only_data(declared: Type | None) -> TypeGuard[Type]:
         and (cls.__setattr__ is object.__setattr__ or _is_generated(cls.__setattr__))
         and all(getattr(cls, name) is getattr(object, name) for name in ("__new__", "__getattribute__"))
         and not any(hasattr(cls, name) for name in ("__post_init__", "__del__"))
-        and all(isinstance(it, MemberDescriptorType) or not hasattr(it, "__get__") for it in defaults)
+        and not any(_has_behaviour(it) for it in defaults)
+    )
+
+
+def _has_behaviour(default: object) -> bool:
+    return not isinstance(default, MemberDescriptorType) and (
+        hasattr(default, "__get__") or hasattr(default, "__set__")
     )
 
 
@@ -158,7 +164,7 @@ def _reads(
                 return None
             reads[node] = ast.Subscript(node.value, ast.Constant(places[node.attr]), ast.Load())
             others.remove(node.value)
-        if isinstance(node, ast.MatchValue) and not uses.isdisjoint(ast.walk(node)):
+        if isinstance(node, ast.MatchValue | ast.MatchMapping) and not uses.isdisjoint(ast.walk(node)):
             return None
     return None if others else reads
 

@@ -25,6 +25,8 @@ type Type struct {
 	wire.Field
 	// IsFlat says that a plain copy of a value shares nothing that could be changed.
 	IsFlat bool
+	// LeavesOut says that it has a field, at any depth, which a tag keeps from Weir.
+	LeavesOut bool
 	// path names it in an error, as in `stops.city`.
 	path string
 	// offset is from the start of the struct that holds it.
@@ -61,7 +63,12 @@ func Of(goType reflect.Type) (*Type, error) {
 	if goType == reflect.TypeFor[None]() {
 		return &Type{Field: wire.Field{Kind: wire.Struct}, IsFlat: true, present: goType}, nil
 	}
-	return new(walk).typeOf(goType, "value", "")
+	w := new(walk)
+	t, err := w.typeOf(goType, "value", "")
+	if err == nil {
+		t.LeavesOut = w.hasLeftOut
+	}
+	return t, err
 }
 
 // IsRecord says whether it is a struct, whose fields are then the stream's own.
@@ -99,8 +106,9 @@ func (t *Type) fault(what string) error {
 
 // walk numbers the columns, and remembers the types that it is inside.
 type walk struct {
-	columns int
-	within  []reflect.Type
+	columns    int
+	within     []reflect.Type
+	hasLeftOut bool
 }
 
 func (w *walk) typeOf(goType reflect.Type, name, path string) (*Type, error) {
@@ -121,7 +129,8 @@ func (w *walk) typeOf(goType reflect.Type, name, path string) (*Type, error) {
 	case isScalar:
 		t.Kind = scalar
 	case isTime(goType):
-		t.Kind = wire.Timestamp
+		// A copy loses what is finer than a millisecond, as it would on its way through Weir.
+		t.Kind, t.IsFlat = wire.Timestamp, false
 	case goType == reflect.TypeFor[json.RawMessage]():
 		t.Kind = wire.JSON
 	case goType.Kind() == reflect.Slice && goType.Elem().Kind() == reflect.Uint8:
@@ -153,6 +162,7 @@ func (w *walk) addFields(t *Type, goType reflect.Type, offset uintptr) error {
 		name := field.Tag.Get("weir")
 		switch {
 		case name == "-" || field.Name == "_" || field.Type == reflect.TypeFor[None]():
+			w.hasLeftOut = w.hasLeftOut || name == "-"
 			continue
 		case name == "" && field.Anonymous && field.Type.Kind() == reflect.Struct && !isTime(field.Type):
 			if err := w.addFields(t, field.Type, offset+field.Offset); err != nil {

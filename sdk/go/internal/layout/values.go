@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"math"
 	"reflect"
+	"slices"
 	"time"
 	"unicode/utf8"
 	"unsafe"
@@ -31,6 +32,12 @@ func (t *Type) check(value unsafe.Pointer) error {
 		return t.fault("is not valid JSON")
 	}
 	return nil
+}
+
+// CanMisfit says whether Go's type has values that Weir's lacks.
+func (t *Type) CanMisfit() bool {
+	isChecked := t.Kind == wire.Timestamp || t.Kind == wire.String || t.Kind == wire.JSON
+	return isChecked || slices.ContainsFunc(t.parts, (*Type).CanMisfit)
 }
 
 func (t *Type) checkEach(count int, first unsafe.Pointer, stride uintptr) (err error) {
@@ -72,6 +79,8 @@ func (t *Type) detach(value unsafe.Pointer) {
 		*(*unsafe.Pointer)(value), value = own, own
 	}
 	switch t.Kind {
+	case wire.Timestamp:
+		*(*time.Time)(value) = (*time.Time)(value).Truncate(time.Millisecond).UTC()
 	case wire.Bytes, wire.JSON:
 		*(*[]byte)(value) = bytes.Clone(*(*[]byte)(value))
 	case wire.List:

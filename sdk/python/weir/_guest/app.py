@@ -10,11 +10,11 @@ from wit_world.imports import state
 
 from weir import _decorators
 from weir._context import Subtask
-from weir._errors import DeclarationError, explain
+from weir._errors import DeclarationError, explain, placed
 from weir._guest.archive import Archive
 from weir._guest.http import WasiHandler
 from weir._kinds.function import Function
-from weir._wire import Batch, Refusal
+from weir._wire import Batch, Failure, Outcome, Refusal
 
 # componentize-py numbers the folders that `weir build` names.
 PROJECT, PACKAGES = "/1", "/2"
@@ -58,8 +58,15 @@ def _call(method: Callable[..., Any], *arguments: Any) -> Any:
     try:
         _lent = method(*arguments)
     except Refusal as refusal:
-        raise Err(refusal.cause) from None
+        cause = refusal.cause
+        raise Err(_placed(cause) if isinstance(cause, Failure) else cause) from None
+    if isinstance(_lent, Outcome):
+        _lent.failures[:] = map(_placed, _lent.failures)
     return _lent
+
+
+def _placed(failure: Failure) -> Failure:
+    return Failure(failure.row, placed(failure.error, _opened.main.function))
 
 
 class _Describing:
