@@ -38,7 +38,7 @@ impl Undelivered {
             backlog.pieces.iter().try_for_each(|piece| writer.write(KIND, 0..0, piece))?;
             let pieces = backlog.first..backlog.first + backlog.pieces.len() as u64;
             let file = writer.finish()?;
-            storage.sync_file(&file.name)?;
+            storage.sync_file(&file.name, true)?;
             own.files.push(BacklogFile { file, pieces });
         }
         Ok(own)

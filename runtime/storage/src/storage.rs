@@ -154,10 +154,16 @@ impl Storage {
         unless_gone(fs::remove_file(&path)).map_err(|error| unwritable(&path, &error))
     }
 
-    /// Makes the contents of a file that was [closed](NewFile::close) durable.
-    pub fn sync_file(&self, name: &str) -> Result<()> {
+    /// Makes the contents of a file that was [closed](NewFile::close) durable. Unless it `stays_cached`, the memory that
+    /// held them is free for other files.
+    pub fn sync_file(&self, name: &str, stays_cached: bool) -> Result<()> {
         let path = self.folder.join(name);
-        File::open(&path).and_then(|file| file.sync_data()).map_err(|error| unwritable(&path, &error))
+        let synced = File::open(&path).and_then(|file| file.sync_data().map(|()| file));
+        let file = synced.map_err(|error| unwritable(&path, &error))?;
+        if !stays_cached {
+            rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap_or_default();
+        }
+        Ok(())
     }
 
     /// Makes its list of names durable.

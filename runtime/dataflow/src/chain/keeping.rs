@@ -168,7 +168,7 @@ impl Passing {
                 journals.append(frozen, |table, journal, watermark| {
                     let (share, files) = journal.share(watermark);
                     passed.shares.push((node, table, share));
-                    unsynced.extend(files);
+                    unsynced.push(files);
                 })?;
             }
             // No one waits for it only if the attempt is over.
@@ -187,11 +187,14 @@ fn make_durable(
     shared: &Shared,
     namer: &Namer,
     mut passed: Passed,
-    unsynced: &[String],
+    unsynced: &[Vec<String>],
     backlogs: &[(usize, Backlog)],
 ) -> Result<()> {
     if let Some(storage) = &shared.deployment.storage {
-        unsynced.iter().try_for_each(|name| storage.sync_file(name))?;
+        for files in unsynced {
+            // A table has more than its changes and a merge only if it spills, and then its cold keys need the cache.
+            files.iter().try_for_each(|name| storage.sync_file(name, files.len() <= 2))?;
+        }
         for (node, backlog) in backlogs {
             passed.undelivered.push((*node, backlog.queue, Undelivered::write(storage, namer, backlog)?));
         }
