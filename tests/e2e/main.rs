@@ -12,6 +12,7 @@ mod fail_points;
 mod functions;
 mod graphs;
 mod input;
+mod kafka;
 mod kept_time;
 mod languages;
 mod lives;

@@ -1,0 +1,206 @@
+//! A real Kafka broker on loopback. Java's own clients write to it and manage it, and kcat reads it.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, Write};
+use std::net::TcpListener;
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use crate::real_data::data;
+use crate::support::{Folder, json, repo};
+
+/// Of the user `weir`, who may do anything, and of those that [`Broker::add_user`] makes.
+pub const PASSWORD: &str = "open-sesame";
+
+/// On consecutive ports.
+const LISTENERS: [&str; 5] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL", "CONTROLLER"];
+
+/// It ends when its input closes, so with this process at the latest.
+struct Node {
+    script: Child,
+    java: Pid,
+    answers: BufReader<ChildStdout>,
+    log: File,
+}
+
+impl Node {
+    fn start(folder: &Folder, port: u16, settings: &[&str]) -> Self {
+        let (mut command, mut log) = (Command::new(repo("tests/services/kafka/broker")), tempfile::tempfile().unwrap());
+        command.arg(folder.path("")).arg(port.to_string()).args(settings).stderr(log.try_clone().unwrap());
+        let mut script = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut answers = BufReader::new(script.stdout.take().unwrap());
+        let pid = next_line(&mut answers, &mut log).strip_prefix("ready ").unwrap().parse().unwrap();
+        Self { script, java: Pid::from_raw(pid).unwrap(), answers, log }
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        // This closes its input first.
+        let _ = self.script.wait();
+    }
+}
+
+#[track_caller]
+fn next_line(answers: &mut BufReader<ChildStdout>, log: &mut File) -> String {
+    answers.lines().next().map(Result::unwrap).unwrap_or_else(|| {
+        log.rewind().unwrap();
+        panic!("the broker has ended:\n{}", std::io::read_to_string(log).unwrap())
+    })
+}
+
+/// The first of some free ports. They are below those that the system hands out, so they stay free during a restart.
+fn free_ports() -> u16 {
+    let is_free = |port: u16| TcpListener::bind(("127.0.0.1", port)).is_ok();
+    let mut firsts = std::iter::repeat_with(|| fastrand::u16(10_000..30_000));
+    firsts.find(|&first| (first..).take(LISTENERS.len()).all(is_free)).unwrap()
+}
+
+pub struct Broker {
+    node: Mutex<Option<Node>>,
+    port: u16,
+    folder: Folder,
+}
+
+impl Broker {
+    /// The one that tests share. None may kill it.
+    pub fn shared() -> &'static Self {
+        static SHARED: LazyLock<Broker> = LazyLock::new(Broker::new);
+        &SHARED
+    }
+
+    pub fn new() -> Self {
+        let (folder, port) = (Folder::new(), free_ports());
+        Self { node: Mutex::new(Some(Node::start(&folder, port, &[]))), port, folder }
+    }
+
+    fn node(&self) -> MutexGuard<'_, Option<Node>> {
+        self.node.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn kill(&self) {
+        let node = self.node().take().unwrap();
+        kill_process(node.java, Signal::KILL).unwrap();
+    }
+
+    /// Starts it again after [`Broker::kill`].
+    pub fn revive(&self) {
+        // The controller lets it back in only once the session of its last life has run out.
+        *self.node() = Some(Node::start(&self.folder, self.port, &["broker.session.timeout.ms=1500"]));
+    }
+
+    /// `HOST:PORT` for plain text, with no login.
+    pub fn address(&self) -> String {
+        self.address_for("PLAINTEXT")
+    }
+
+    /// The address for a `security.protocol`. `kafka-certificates/broker.pem` among the tests' data vouches for it.
+    pub fn address_for(&self, protocol: &str) -> String {
+        format!("127.0.0.1:{}", usize::from(self.port) + LISTENERS.iter().position(|name| *name == protocol).unwrap())
+    }
+
+    /// Makes a request of tests/services/kafka/Requests.java.
+    #[track_caller]
+    pub fn ask(&self, request: Value) -> Value {
+        let mut node = self.node();
+        let node = node.as_mut().expect("the broker is down");
+        // If it has ended, the missing answer shows its log.
+        let _ = node.script.stdin.as_ref().unwrap().write_all(format!("{request}\n").as_bytes());
+        let mut answer = json(&next_line(&mut node.answers, &mut node.log));
+        assert_eq!(answer["error"], Value::Null, "in {} of {}", request["do"], request["topic"]);
+        answer["done"].take()
+    }
+
+    /// A new topic, whose name starts with `stem`.
+    #[track_caller]
+    pub fn topic(&self, stem: &str, partitions: usize) -> Topic<'_> {
+        self.topic_with(stem, partitions, json!({}))
+    }
+
+    /// The same, with settings such as `max.message.bytes`.
+    #[track_caller]
+    pub fn topic_with(&self, stem: &str, partitions: usize, config: Value) -> Topic<'_> {
+        let topic = Topic { broker: self, name: unique(stem) };
+        topic.ask("create", json!({ "partitions": partitions, "config": config }));
+        topic
+    }
+
+    /// Makes a user for SCRAM-SHA-256, and gives the name. A right is as `["topic", "orders-*", "read"]`.
+    #[track_caller]
+    pub fn add_user(&self, rights: &[[&str; 3]]) -> String {
+        let user = unique("user");
+        self.ask(json!({ "do": "user", "user": user, "password": PASSWORD, "rights": rights }));
+        user
+    }
+}
+
+/// A name that no other test has.
+pub fn unique(stem: &str) -> String {
+    static MADE: AtomicUsize = AtomicUsize::new(0);
+    format!("{stem}-{:03}", MADE.fetch_add(1, Ordering::Relaxed))
+}
+
+/// It shows as its name.
+pub struct Topic<'a> {
+    pub broker: &'a Broker,
+    pub name: String,
+}
+
+impl std::fmt::Display for Topic<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.name)
+    }
+}
+
+impl Topic<'_> {
+    /// [`Broker::ask`] about this topic.
+    #[track_caller]
+    pub fn ask(&self, verb: &str, mut request: Value) -> Value {
+        (request["do"], request["topic"]) = (verb.into(), self.name.as_str().into());
+        self.broker.ask(request)
+    }
+
+    /// A message may have `key` and `value` (text, or a list of bytes), `partition`, `timestamp`, and `headers` as pairs.
+    #[track_caller]
+    pub fn send(&self, messages: impl IntoIterator<Item = Value>) {
+        self.ask("send", json!({ "messages": Vec::from_iter(messages) }));
+    }
+
+    /// The same in a transaction, whose `outcome` is `commit` or `abort`, or `open` until [`Topic::end_transaction`].
+    #[track_caller]
+    pub fn transact(&self, outcome: &str, messages: impl IntoIterator<Item = Value>) {
+        self.ask("send", json!({ "messages": Vec::from_iter(messages), "transaction": outcome }));
+    }
+
+    #[track_caller]
+    pub fn end_transaction(&self, outcome: &str) {
+        self.ask("end", json!({ "transaction": outcome }));
+    }
+
+    /// What kcat prints with these options, once it has read all that is committed.
+    #[track_caller]
+    pub fn kcat(&self, options: &[&str]) -> Vec<u8> {
+        let mut kcat = Command::new("timeout");
+        kcat.arg("60").arg(data("kcat/bin/kcat")).args(["-C", "-e", "-q", "-b", &self.broker.address()]);
+        kcat.args(["-t", &self.name, "-X", "isolation.level=read_committed", "-X", "fetch.wait.max.ms=5"]);
+        let read = kcat.args(["-X", "queued.min.messages=10000000"]).args(options).output().unwrap();
+        assert!(read.status.success(), "kcat, {}: {}", read.status, String::from_utf8_lossy(&read.stderr));
+        read.stdout
+    }
+
+    /// The committed messages, each partition's in order: `partition`, `offset`, `ts`, `key`, `payload` and `headers`.
+    #[track_caller]
+    pub fn messages(&self) -> Vec<Value> {
+        String::from_utf8(self.kcat(&["-J"])).unwrap().lines().map(json).collect()
+    }
+
+    /// Their values, which are JSON.
+    #[track_caller]
+    pub fn records(&self) -> Vec<Value> {
+        String::from_utf8(self.kcat(&[])).unwrap().lines().map(json).collect()
+    }
+}

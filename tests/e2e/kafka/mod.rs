@@ -1,0 +1,3 @@
+//! The Kafka connector, against a real broker.
+
+pub mod broker;
