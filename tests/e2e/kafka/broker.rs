@@ -60,6 +60,11 @@ fn free_ports() -> u16 {
     firsts.find(|&first| (first..).take(LISTENERS.len()).all(is_free)).unwrap()
 }
 
+/// A loopback address at which nothing listens.
+pub fn closed_address() -> String {
+    format!("127.0.0.1:{}", free_ports())
+}
+
 pub struct Broker {
     node: Mutex<Option<Node>>,
     port: u16,
@@ -73,7 +78,18 @@ impl Broker {
         &SHARED
     }
 
-    pub fn new() -> Self {
+    /// Another, for one test at a time, which may kill it.
+    pub fn spare() -> MutexGuard<'static, Self> {
+        static SPARE: LazyLock<Mutex<Broker>> = LazyLock::new(|| Mutex::new(Broker::new()));
+        let spare = SPARE.lock().unwrap_or_else(PoisonError::into_inner);
+        // A test that failed may have left it down.
+        if spare.node().is_none() {
+            spare.revive();
+        }
+        spare
+    }
+
+    fn new() -> Self {
         let (folder, port) = (Folder::new(), free_ports());
         Self { node: Mutex::new(Some(Node::start(&folder, port, &[]))), port, folder }
     }
@@ -124,7 +140,7 @@ impl Broker {
     /// The same, with settings such as `max.message.bytes`.
     #[track_caller]
     pub fn topic_with(&self, stem: &str, partitions: usize, config: Value) -> Topic<'_> {
-        let topic = Topic { broker: self, name: unique(stem) };
+        let topic = Topic { broker: self, name: unique(stem), partitions };
         topic.ask("create", json!({ "partitions": partitions, "config": config }));
         topic
     }
@@ -148,6 +164,8 @@ pub fn unique(stem: &str) -> String {
 pub struct Topic<'a> {
     pub broker: &'a Broker,
     pub name: String,
+    /// How many it was made with.
+    pub partitions: usize,
 }
 
 impl std::fmt::Display for Topic<'_> {
@@ -179,6 +197,22 @@ impl Topic<'_> {
     #[track_caller]
     pub fn end_transaction(&self, outcome: &str) {
         self.ask("end", json!({ "transaction": outcome }));
+    }
+
+    /// The sum of its partitions' end offsets, up to any open transaction.
+    #[track_caller]
+    pub fn stable_end(&self) -> i64 {
+        self.end("READ_COMMITTED")
+    }
+
+    #[track_caller]
+    pub fn has_open_transaction(&self) -> bool {
+        self.stable_end() < self.end("READ_UNCOMMITTED")
+    }
+
+    #[track_caller]
+    fn end(&self, isolation: &str) -> i64 {
+        self.ask("ends", json!({ "partitions": self.partitions, "isolation": isolation })).as_i64().unwrap()
     }
 
     /// What kcat prints with these options, once it has read all that is committed.

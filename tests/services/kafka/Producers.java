@@ -20,8 +20,12 @@ final class Producers {
     /** By topic, those whose transaction has been left open. */
     private final Map<String, Producer<byte[], byte[]>> open = new HashMap<>();
 
+    /** For requests with neither properties nor a transaction, which are the most. */
+    private final Producer<byte[], byte[]> plain;
+
     Producers(String address) {
         this.address = address;
+        plain = connect(Map.of());
     }
 
     /**
@@ -30,14 +34,11 @@ final class Producers {
      */
     void send(String topic, JsonNode request) throws Exception {
         String transaction = request.path("transaction").asText();
-        Map<String, Object> settings = new HashMap<>(Requests.texts(request.path("properties")));
-        settings.put("bootstrap.servers", address);
-        settings.put("retry.backoff.ms", "10");
+        Map<String, String> properties = Requests.texts(request.path("properties"));
         if (!transaction.isEmpty()) {
-            settings.put("transactional.id", "test-" + topic);
+            properties.put("transactional.id", "test-" + topic);
         }
-        Producer<byte[], byte[]> producer =
-                new KafkaProducer<>(settings, new ByteArraySerializer(), new ByteArraySerializer());
+        Producer<byte[], byte[]> producer = properties.isEmpty() ? plain : connect(properties);
         if (!transaction.isEmpty()) {
             producer.initTransactions();
             producer.beginTransaction();
@@ -52,9 +53,16 @@ final class Producers {
         }
         if (transaction.equals("open")) {
             open.put(topic, producer);
-        } else {
+        } else if (producer != plain) {
             close(producer, transaction);
         }
+    }
+
+    private Producer<byte[], byte[]> connect(Map<String, String> properties) {
+        Map<String, Object> settings = new HashMap<>(properties);
+        settings.put("bootstrap.servers", address);
+        settings.put("retry.backoff.ms", "10");
+        return new KafkaProducer<>(settings, new ByteArraySerializer(), new ByteArraySerializer());
     }
 
     /** Ends the topic's open transaction with `commit` or `abort`. */

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.AlterConfigOp;
 import org.apache.kafka.clients.admin.ConfigEntry;
+import org.apache.kafka.clients.admin.ListOffsetsOptions;
 import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
@@ -12,6 +13,7 @@ import org.apache.kafka.clients.admin.ScramCredentialInfo;
 import org.apache.kafka.clients.admin.ScramMechanism;
 import org.apache.kafka.clients.admin.UserScramCredentialUpsertion;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.common.IsolationLevel;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.acl.AccessControlEntry;
 import org.apache.kafka.common.acl.AclBinding;
@@ -72,6 +74,9 @@ final class Requests {
             case "config" -> {
                 return config(topic, request.path("name").asText());
             }
+            case "ends" -> {
+                return ends(topic, partitions, request.path("isolation").asText());
+            }
             case "topics" -> {
                 return admin.listTopics().names().get();
             }
@@ -98,12 +103,22 @@ final class Requests {
     }
 
     private void awaitPartitions(String topic, int partitions) throws Exception {
-        Map<TopicPartition, OffsetSpec> ends = new HashMap<>();
-        for (int partition = 0; partition < partitions; partition++) {
-            ends.put(new TopicPartition(topic, partition), OffsetSpec.latest());
-        }
         await(() -> admin.listTopics().names().get().contains(topic));
-        await(() -> admin.listOffsets(ends).all().get().size() == partitions);
+        await(() -> ends(topic, partitions, "READ_UNCOMMITTED") >= 0);
+    }
+
+    /**
+     * The sum of the offsets at which a reader of this isolation level finds the partitions' ends.
+     */
+    private long ends(String topic, int partitions, String isolation) throws Exception {
+        Map<TopicPartition, OffsetSpec> wanted = new HashMap<>();
+        for (int partition = 0; partition < partitions; partition++) {
+            wanted.put(new TopicPartition(topic, partition), OffsetSpec.latest());
+        }
+        ListOffsetsOptions options = new ListOffsetsOptions(IsolationLevel.valueOf(isolation));
+        return admin.listOffsets(wanted, options).all().get().values().stream()
+                .mapToLong(end -> end.offset())
+                .sum();
     }
 
     private void configure(String topic, Map<String, String> config) throws Exception {
