@@ -1,19 +1,10 @@
 //! What a service with transactions must do, so that a sink can write to it exactly once.
 //!
-//! Output is published in a *lane*: a numbered row of parcels. Each transaction holds some records and the lane's new
-//! [`Progress`], so the service alone knows where to go on, however long ago and however the last one ended.
+//! Output is published in a *lane*, whose records are numbered from 0. Each transaction holds some records and the
+//! lane's new *progress*: how many have been dealt with. So the service alone knows where to go on, however long ago
+//! and however the last transaction ended.
 
-use serde::{Deserialize, Serialize};
-use weir_record::{Batch, Report, Result, Schema};
-
-/// How far a lane has been published: all parcels before this one, and so many of its records.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Progress {
-    /// The parcel's number.
-    pub parcel: u64,
-    /// Its records, counting those that were refused.
-    pub records: u64,
-}
+use weir_record::{Batch, Result, Schema};
 
 /// A record that the service will never take.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,11 +36,11 @@ pub trait Connect: Send + Sync {
 
 /// Its methods block, so it has a thread of its own. It is dropped after any error, which must undo an open transaction.
 ///
-/// An error that is `Temporary` or `Unreachable` is waited out on a new connection, and any other fails the job. No
-/// [`Report`] shows a password.
+/// An error that is `Temporary` or `Unreachable` is waited out on a new connection, and any other fails the job. None
+/// shows a password.
 pub trait Connection {
-    /// The lane's progress, if it has any. It is final only after [`Connection::take_over`].
-    fn progress(&mut self) -> Result<Option<Progress>>;
+    /// The lane's progress, or 0. It is final only after [`Connection::take_over`].
+    fn progress(&mut self) -> Result<u64>;
 
     /// Ends what another process has under way in the lane, even a frozen one, and keeps it from committing any more.
     /// It comes before the first write in a lane.
@@ -60,5 +51,5 @@ pub trait Connection {
     fn write(&mut self, schema: &Schema, records: &Batch) -> Result<Written>;
 
     /// Commits the transaction together with the lane's progress, if there is a lane.
-    fn commit(&mut self, progress: Progress) -> Result<()>;
+    fn commit(&mut self, progress: u64) -> Result<()>;
 }

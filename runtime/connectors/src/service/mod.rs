@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use weir_options::{Node, Table};
 use weir_record::Result;
 
-pub use connection::{Connect, Connection, Progress, Refusal, Written};
+pub use connection::{Connect, Connection, Refusal, Written};
 
 const MAX_STAGED: u64 = 256 << 20;
 
