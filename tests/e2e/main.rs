@@ -37,6 +37,7 @@ mod server;
 mod services;
 mod slow_sinks;
 mod spilling;
+mod sql;
 mod stateful;
 mod stored_format;
 mod support;

@@ -1,0 +1,3 @@
+//! The `sql` sink, against a real PostgreSQL and a real MariaDB.
+
+pub mod database;
