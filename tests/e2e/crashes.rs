@@ -209,7 +209,7 @@ fn run_with_kills(folder: &Folder, length: u64, most: usize, random: &mut Rng, s
     }
 }
 
-fn setting(name: &str, default: usize) -> usize {
+pub fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 

@@ -3,7 +3,7 @@
 mod api;
 mod commands;
 mod crashes;
-mod harness;
+pub mod harness;
 mod isolation;
 mod lifecycle;
 mod migration;
