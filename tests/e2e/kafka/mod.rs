@@ -1,3 +1,13 @@
 //! The Kafka connector, against a real broker.
 
+mod access;
 pub mod broker;
+mod exactness;
+mod jobs;
+mod offsets;
+mod outages;
+mod pipeline;
+mod reading;
+mod refused;
+mod splits;
+mod writing;
