@@ -11,6 +11,7 @@ mod journal;
 mod log;
 mod manifest;
 mod merge;
+mod parcel;
 mod savepoint;
 mod segment;
 
@@ -19,7 +20,8 @@ pub use blocks::{FileRef, Namer};
 pub use deadlines::shift_deadlines;
 pub use export::export;
 pub use journal::Journal;
-pub use log::Log;
+pub use log::{Claim, Log};
 pub use manifest::{Contents, FORMAT, Manifest, Phase, Share, SinkState, StepState, salted};
+pub use parcel::{Parcel, ParcelWriter, Unpublished};
 pub use savepoint::Snapshot;
 pub use segment::Segment;

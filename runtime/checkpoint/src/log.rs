@@ -4,6 +4,8 @@
 //! and it publishes and deletes only after it has found no later manifest than its own.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use weir_record::{Report, Result};
 use weir_storage::{Storage, fail_point};
@@ -34,8 +36,28 @@ pub struct Log {
     keep: usize,
     /// The manifests that have been read or written, by number.
     known: BTreeMap<u64, Entry>,
-    /// The number of the last that it added.
-    added: u64,
+    claim: Claim,
+}
+
+/// Lets any thread find out whether a log is still this process's.
+#[derive(Clone)]
+pub struct Claim {
+    storage: Storage,
+    /// The number of the last manifest that the log added.
+    added: Arc<AtomicU64>,
+}
+
+impl Claim {
+    /// The report that another process has added a manifest since the log last did, if one has.
+    pub fn lost(&self) -> Option<Report> {
+        (highest(&self.storage.list().ok()?) > self.added.load(Ordering::SeqCst)).then(|| self.taken_over())
+    }
+
+    fn taken_over(&self) -> Report {
+        Report::failed("another process has taken over this job")
+            .detail(format!("it has added to the checkpoints in `{}`", self.storage.folder().display()))
+            .help("let that one run; to run two copies, give each its own `checkpoint.url`")
+    }
 }
 
 struct Entry {
@@ -58,7 +80,7 @@ impl Entry {
 impl Log {
     /// The log in a storage, which keeps `keep` checkpoints.
     pub fn new(storage: Storage, keep: usize) -> Self {
-        Self { storage, keep, known: BTreeMap::new(), added: 0 }
+        Self { claim: Claim { storage: storage.clone(), added: Arc::default() }, storage, keep, known: BTreeMap::new() }
     }
 
     /// Its storage.
@@ -109,7 +131,7 @@ impl Log {
             self.storage.sync()?;
         }
         // It counts as its own even if the outcome is not known.
-        self.added = manifest.number;
+        self.claim.added.store(manifest.number, Ordering::SeqCst);
         let bytes = manifest.encode()?;
         let is_added = match self.storage.put_new(&name, &bytes, || fail_point("manifest-hidden")) {
             // A successor that has taken the number also removes what was being written under it.
@@ -119,21 +141,15 @@ impl Log {
         fail_point("manifest-written");
         // The number may have been free only because a successor has cleaned up.
         if !is_added || self.newest_number()? > manifest.number {
-            return Err(self.taken_over());
+            return Err(self.claim.taken_over());
         }
         self.known.insert(manifest.number, entry);
         self.storage.mark(&format!("{MARKER}{}", manifest.number))
     }
 
-    /// The report that another process has added a manifest since this log last did, if one has.
-    pub fn replaced(&self) -> Option<Report> {
-        (self.newest_number().ok()? > self.added).then(|| self.taken_over())
-    }
-
-    fn taken_over(&self) -> Report {
-        Report::failed("another process has taken over this job")
-            .detail(format!("it has added to the checkpoints in `{}`", self.storage.folder().display()))
-            .help("let that one run; to run two copies, give each its own `checkpoint.url`")
+    /// Its hold on the storage.
+    pub fn claim(&self) -> &Claim {
+        &self.claim
     }
 
     /// Deletes the manifests that are no longer kept beside `newest`, and then the files that none needs.

@@ -18,7 +18,7 @@ use weir_storage::Storage;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::blocks::{FileRef, damaged, is_hex};
-use crate::{Segment, Undelivered};
+use crate::{Segment, Undelivered, Unpublished};
 
 /// The version of the stored format.
 pub const FORMAT: u32 = 1;
@@ -117,6 +117,9 @@ pub struct SinkState {
     pub staged: Option<Vec<Staged>>,
     /// By queue.
     pub undelivered: BTreeMap<usize, Undelivered>,
+    /// What a service is to get, in order.
+    #[serde(default)]
+    pub unpublished: Vec<Unpublished>,
 }
 
 /// A short digest that shows a change. It still lets a guess at a secret be checked, so only its owner may read a manifest.
@@ -146,9 +149,11 @@ impl Contents {
     /// The data files that it needs. One that several subtasks have inherited comes several times.
     pub(crate) fn files_mut(&mut self) -> impl Iterator<Item = &mut FileRef> {
         let shares = self.steps.values_mut().flat_map(|step| step.tables.iter_mut().flatten());
-        let queues = self.sinks.values_mut().flat_map(|sink| sink.undelivered.values_mut());
         let state = shares.flat_map(|share| &mut share.segments).map(|segment| &mut segment.file);
-        state.chain(queues.flat_map(|queue| &mut queue.files).map(|backlog| &mut backlog.file))
+        state.chain(self.sinks.values_mut().flat_map(|SinkState { undelivered, unpublished, .. }| {
+            let backlogs = undelivered.values_mut().flat_map(|queue| &mut queue.files).map(|backlog| &mut backlog.file);
+            backlogs.chain(unpublished.iter_mut().map(|it| &mut it.parcel.file))
+        }))
     }
 
     /// The data files that it needs, by name.
@@ -156,7 +161,8 @@ impl Contents {
         let state = self.steps.values().flat_map(StepState::segments).map(|segment| &segment.file);
         let queues = self.sinks.values().flat_map(|sink| sink.undelivered.values());
         let files = state.chain(queues.flat_map(|queue| &queue.files).map(|backlog| &backlog.file));
-        files.map(|file| (&file.name[..], file)).collect()
+        let parcels = self.sinks.values().flat_map(|sink| &sink.unpublished).map(|it| &it.parcel.file);
+        files.chain(parcels).map(|file| (&file.name[..], file)).collect()
     }
 
     /// Reads all its files.
@@ -232,6 +238,7 @@ impl Manifest {
         };
         // A savepoint may come from anywhere, and must not lead outside its folder.
         let names = manifest.contents.files().into_keys().chain(manifest.modules.values().map(String::as_str));
+        let names = names.chain(manifest.contents.sinks.values().flat_map(|sink| &sink.unpublished).map(|it| &*it.lane));
         let is_plain =
             names.into_iter().all(|name| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'));
         if is_plain { Ok(Ok(manifest)) } else { damaged("it names a file outside its folder") }

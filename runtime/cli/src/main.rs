@@ -36,7 +36,13 @@ enum Command {
     /// Run a job in this process
     Run(run::RunArguments),
     /// Check a job without running it, and show its schemas, chains and exchanges
-    Check(JobArguments),
+    Check {
+        #[command(flatten)]
+        job: JobArguments,
+        /// Also try the connection of each broker, registry and database
+        #[arg(long)]
+        connect: bool,
+    },
     /// Make a project with functions, a test and a job
     New {
         /// The project's name, which is also its folder
@@ -67,6 +73,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    // Libraries bring several providers, and rustls would panic rather than choose.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let done = match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments),
         Command::Savepoint(command) => savepoint::run(&command),
@@ -74,7 +82,7 @@ fn main() -> ExitCode {
         Command::Module(remote) => remote.run(remote::ModuleCommand::run),
         Command::Job(remote) => remote.run(remote::JobCommand::run),
         Command::Child { .. } => weir_cluster::serve_parent(),
-        Command::Check(job) => check(&job),
+        Command::Check { job, connect } => check(&job, connect),
         Command::New { name, lang } => new(&name, &lang),
         Command::Build { project } => build(&project),
         Command::Test(arguments) => trial::run(&arguments),
@@ -90,15 +98,32 @@ fn main() -> ExitCode {
     }
 }
 
-fn check(job: &JobArguments) -> Result<()> {
-    let plan = job.plan()?.program.plan;
+fn check(job: &JobArguments, connects: bool) -> Result<()> {
+    let mut plan = job.plan()?.program.plan;
     print(plan.to_string().trim_end())?;
+    if connects {
+        connect(&mut plan)?;
+    }
     // What a folder holds today is no fault of the job.
     let start = weir_control::preview(&plan, &Default::default());
     if let Some(note) = start.unwrap_or_else(|report| Some(format!("a run would not start now: {}", report.message())))
     {
         tell(format!("note: {}", weir_record::printable(&note)));
     }
+    Ok(())
+}
+
+fn connect(plan: &mut weir_plan::Plan) -> Result<()> {
+    let mut faults = weir_control::connect(plan);
+    if let Some(last) = faults.pop() {
+        faults.iter().for_each(tell);
+        return Err(last);
+    }
+    let tried = Vec::from_iter(plan.steps.iter().filter(|step| plan.nodes[step.node].operation.connects()));
+    if tried.is_empty() {
+        tell("note: the job has no broker or database to try");
+    }
+    tried.iter().for_each(|step| tell(weir_record::printable(&format!("step `{}` can connect", step.name))));
     Ok(())
 }
 

@@ -118,7 +118,7 @@ fn facts(manifest: &Manifest) -> Value {
         })
     });
     let sinks = contents.sinks.iter().map(|(id, sink)| {
-        let has_undelivered = sink.undelivered.values().any(|queue| !queue.is_empty());
+        let has_undelivered = sink.undelivered.values().any(|queue| !queue.is_empty()) || !sink.unpublished.is_empty();
         json!({ "id": id, "staged_parts": sink.staged.as_ref().map_or(0, Vec::len), "has_undelivered": has_undelivered })
     });
     json!({

@@ -30,6 +30,7 @@ fn remarks(step: &StepSummary) -> impl Iterator<Item = String> {
     let counted = [
         (tally.late, format!("came late, and went to {late_ones}")),
         (tally.partly_late, "missed some sliding windows, which had closed".into()),
+        (tally.tombstones, "had no value, as tombstones, and were skipped".into()),
         (tally.between_windows, "fell between windows".into()),
         (tally.unfinished, "stayed in count windows that never filled".into()),
     ];

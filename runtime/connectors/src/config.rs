@@ -10,10 +10,12 @@ use weir_record::{Report, Result, Schema};
 use crate::collection::CollectionSource;
 use crate::discard::DiscardSink;
 use crate::file::{FileSink, FileSource};
+use crate::kafka::{KafkaSink, KafkaSource};
 use crate::print::PrintSink;
 use crate::sequence::SequenceSource;
+use crate::service::AnyService;
 use crate::socket::{SocketSink, SocketSource};
-use crate::{Bookmarks, Fence, FunctionSource, Sink, Source};
+use crate::{Bookmarks, Fence, FunctionSource, ServiceSink, Sink, Source};
 
 /// What a source's options are read against.
 #[derive(Clone, Copy, Debug)]
@@ -37,25 +39,51 @@ pub enum SourceConfig {
     File(FileSource),
     /// What a TCP server sends.
     Socket(SocketSource),
+    /// Kafka topics.
+    Kafka(Box<KafkaSource>),
     /// What a user's function gives. The planner makes it, since it knows the modules.
     Function(FunctionSource),
 }
 
 impl SourceConfig {
-    /// Reads a step's `source`. It may list and sample files, but changes nothing and connects to nothing.
+    /// Reads a step's `source`. It may list and sample files, or ask a registry for a schema, but changes nothing.
     ///
     /// # Errors
     /// At a bad option, or an input that is missing or does not fit the schema.
     pub fn parse(node: &Node, context: &SourceContext<'_>) -> Result<Self> {
         type Parse = fn(&Node, &SourceContext<'_>) -> Result<SourceConfig>;
-        let sources: [(&str, Parse); 4] = [
+        let sources: [(&str, Parse); 5] = [
             ("collection", |node, _| CollectionSource::parse(node).map(Self::Collection)),
             ("sequence", |node, context| SequenceSource::parse(node, context.parallelism).map(Self::Sequence)),
             ("file", |node, context| FileSource::parse(node, context).map(Self::File)),
             ("socket", |node, _| SocketSource::parse(node).map(Self::Socket)),
+            ("kafka", |node, context| Ok(Self::Kafka(KafkaSource::parse(node, context)?.into()))),
         ];
-        let parse = connector(node, "source", &sources, &["kafka", "pulsar"])?;
+        let parse = connector(node, "source", &sources, &["pulsar"])?;
         parse(node, context)
+    }
+
+    /// Asks its service, if it has one, which splits there are and where they would start and end. It changes nothing there.
+    ///
+    /// # Errors
+    /// Within seconds, with what is wrong.
+    pub fn connect(&mut self) -> Result<()> {
+        if let Self::Kafka(source) = self { source.connect() } else { Ok(()) }
+    }
+
+    /// Adds what it found when it connected to the bookmarks that a run starts with.
+    ///
+    /// # Errors
+    /// If one is of another kind of source.
+    pub fn settle(&self, bookmarks: &mut Bookmarks, is_new_run: bool) -> Result<()> {
+        if let Self::Kafka(source) = self { source.settle(bookmarks, is_new_run) } else { Ok(()) }
+    }
+
+    /// If it is [partitioned](Source::is_partitioned), its splits at an attempt's start are those with bookmarks.
+    pub fn take_splits(&mut self, bookmarks: &Bookmarks) {
+        if let Self::Kafka(source) = self {
+            source.splits = bookmarks.keys().cloned().collect();
+        }
     }
 
     /// Prepares to go on from `bookmarks`, and removes those that it has no more use for. If `is_trusted`, the user has
@@ -69,6 +97,7 @@ impl SourceConfig {
             Self::Sequence(source) => source.resume(bookmarks),
             Self::File(source) => source.resume(bookmarks, is_trusted),
             Self::Socket(_) => Ok(()),
+            Self::Kafka(source) => source.resume(bookmarks, is_trusted),
             Self::Function(source) => source.resume(bookmarks),
         }
     }
@@ -83,6 +112,7 @@ impl Deref for SourceConfig {
             Self::Sequence(source) => source,
             Self::File(source) => source,
             Self::Socket(source) => source,
+            Self::Kafka(source) => &**source,
             Self::Function(source) => source,
         }
     }
@@ -99,22 +129,37 @@ pub enum SinkConfig {
     File(FileSink),
     /// A TCP server.
     Socket(SocketSink),
+    /// A broker or a database.
+    Service(Box<ServiceSink>),
 }
 
 impl SinkConfig {
-    /// Reads a step's `sink`, which takes records of `schema`. Relative paths start at `base`.
+    /// Reads a step's `sink`, which takes records of `schema`. Relative paths start at `base`, and must stay within `fence`.
     ///
     /// # Errors
     /// At a bad option, or a format that cannot hold the records.
-    pub fn parse(node: &Node, base: &Path, schema: &Schema) -> Result<Self> {
-        type Parse = fn(&Node, &Path, &Schema) -> Result<SinkConfig>;
-        let sinks: [(&str, Parse); 4] = [
-            ("print", |node, _, schema| PrintSink::parse(node, schema).map(Self::Print)),
-            ("discard", |node, _, _| DiscardSink::parse(node).map(Self::Discard)),
-            ("file", |node, base, schema| FileSink::parse(node, base, schema).map(Self::File)),
-            ("socket", |node, _, schema| SocketSink::parse(node, schema).map(Self::Socket)),
+    pub fn parse(node: &Node, base: &Path, fence: &Fence, schema: &Schema) -> Result<Self> {
+        type Parse = fn(&Node, &Path, &Fence, &Schema) -> Result<SinkConfig>;
+        let sinks: &[(&str, Parse)] = &[
+            ("print", |node, _, _, schema| PrintSink::parse(node, schema).map(Self::Print)),
+            ("discard", |node, _, _, _| DiscardSink::parse(node).map(Self::Discard)),
+            ("file", |node, base, _, schema| FileSink::parse(node, base, schema).map(Self::File)),
+            ("socket", |node, _, _, schema| SocketSink::parse(node, schema).map(Self::Socket)),
+            ("kafka", |node, base, fence, schema| {
+                KafkaSink::parse(node, base, fence, schema).map(AnyService::Kafka).map(Self::of_service)
+            }),
         ];
-        connector(node, "sink", &sinks, &["kafka", "pulsar", "sql"])?(node, base, schema)
+        let mut sink = connector(node, "sink", sinks, &["pulsar", "sql"])?(node, base, fence, schema)?;
+        sink.confine(fence).map(|()| sink)
+    }
+
+    fn of_service(service: AnyService) -> Self {
+        Self::Service(ServiceSink { service, has_checkpoints: true, letters: None }.into())
+    }
+
+    /// Itself, if it writes to a service exactly once.
+    pub fn staged(&self) -> Option<&ServiceSink> {
+        if let Self::Service(sink) = self { Some(&**sink).filter(|sink| sink.is_staged()) } else { None }
     }
 
     /// A sink that adds JSON parts to `folder`, and does not create it until there is a record. `written` stands for
@@ -146,6 +191,7 @@ impl Deref for SinkConfig {
             Self::Discard(sink) => sink,
             Self::File(sink) => sink,
             Self::Socket(sink) => sink,
+            Self::Service(sink) => &**sink,
         }
     }
 }

@@ -9,10 +9,10 @@ use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use weir_formats::Encoder;
-use weir_record::{Batch, Report, Result};
+use weir_record::{Batch, Report, Result, Schema};
 
 use crate::threads::{self, lock, wait};
-use crate::{Backlog, SinkWriter, Staged, WriteContext};
+use crate::{Backlog, Sink, SinkWriter, Staged, WriteContext};
 
 /// Bytes that may wait for the target before the writers do.
 const QUEUE: usize = 1 << 20;
@@ -217,8 +217,8 @@ impl SinkWriter for OutletWriter {
         Ok(())
     }
 
-    fn set_encoder(&mut self, encoder: &Encoder) {
-        self.encoder = encoder.clone();
+    fn change_fields(&mut self, sink: &dyn Sink, _schema: &Schema) {
+        sink.encoder().into_iter().for_each(|encoder| self.encoder = encoder.clone());
     }
 
     fn stage(&mut self) -> Result<Poll<Vec<Staged>>> {

@@ -6,7 +6,9 @@ use std::task::{Poll, Waker};
 
 use serde::{Deserialize, Serialize};
 use weir_formats::Encoder;
-use weir_record::{Batch, Result};
+use weir_record::{Batch, Result, Schema};
+
+use crate::Condition;
 
 /// What a sink knows of its target, in a form that only it reads.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +73,14 @@ pub trait Sink {
         self.encoder().is_none_or(|encoder| encoder.header().is_empty())
     }
 
+    /// Tries its connection, if it has one that can be tried without a trace.
+    ///
+    /// # Errors
+    /// Within seconds, with what is wrong.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Checks the target without changing it, once a run and before any input is read.
     ///
     /// # Errors
@@ -112,6 +122,8 @@ pub struct WriteContext<'a> {
     pub prepared: &'a Prepared,
     /// The pieces of the last checkpoint's [`Backlog`], which go out before anything new.
     pub undelivered: &'a [Arc<Vec<u8>>],
+    /// The fields of its records.
+    pub schema: &'a Schema,
     /// This subtask, from 0.
     pub subtask: usize,
     /// How many subtasks the sink has.
@@ -131,8 +143,8 @@ pub trait SinkWriter {
     /// Takes a batch, after [`SinkWriter::ready`].
     fn write(&mut self, batch: &Batch) -> Result<()>;
 
-    /// Between two epochs, takes the [`Sink::encoder`] for the fields that records have from now on.
-    fn set_encoder(&mut self, _encoder: &Encoder) {}
+    /// Between two epochs, learns the fields that records have from now on, and the sink as it is planned for them.
+    fn change_fields(&mut self, _sink: &dyn Sink, _schema: &Schema) {}
 
     /// Ends an epoch. It is pending until all that was written is staged or, for a sink that cannot stage, delivered.
     fn stage(&mut self) -> Result<Poll<Vec<Staged>>>;
@@ -149,5 +161,10 @@ pub trait SinkWriter {
     /// It is pending while some of what was written is waiting for the peer.
     fn delivered(&mut self) -> Result<Poll<()>> {
         Ok(Poll::Ready(()))
+    }
+
+    /// How it is doing, if it has anything to say.
+    fn condition(&self) -> Option<Condition> {
+        None
     }
 }

@@ -8,6 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use weir_record::{Batch, Result, Schema};
 
+use crate::Condition;
+
 /// How far a split has been read. Opening the split there gives exactly the records not yet returned.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position(#[serde(with = "crate::stored::as_base64")] pub Vec<u8>);
@@ -84,6 +86,22 @@ pub trait Source {
         None
     }
 
+    /// Whether it knows its splits only once it has [connected](crate::SourceConfig::connect). They are all open at once,
+    /// and a subtask that has none does not hold the watermark back.
+    fn is_partitioned(&self) -> bool {
+        false
+    }
+
+    /// What tells its service how far checkpoints have got, if that wants to know.
+    fn receipts(&self) -> Option<Box<dyn Receipts>> {
+        None
+    }
+
+    /// How the readers of this copy of it are doing, if it has anything to say. They then wake their worker every second.
+    fn condition(&self) -> Option<Condition> {
+        None
+    }
+
     /// Its splits, in order.
     fn splits(&self) -> Vec<Split>;
 
@@ -99,6 +117,15 @@ pub trait Source {
     fn open(&self, split: usize, context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>>;
 }
 
+/// Tells a source's service what has been read for good. It may block.
+pub trait Receipts: Send {
+    /// These bookmarks are in a durable checkpoint.
+    ///
+    /// # Errors
+    /// Within seconds. The job goes on, since no guarantee rests on it.
+    fn send(&mut self, bookmarks: &Bookmarks) -> Result<()>;
+}
+
 /// Finds the splits of a source as they come into being.
 pub trait Watcher {
     /// How long to wait before the next look.
@@ -107,11 +134,11 @@ pub trait Watcher {
     /// Whether the last look found splits that cannot be read yet.
     fn expects_more(&self) -> bool;
 
-    /// The names of all the splits that there are, in order. One that is missing from an answer is gone for good.
+    /// The names of all its splits but the [`Source::splits`], in order. One that is missing from an answer is gone for good.
     ///
     /// # Errors
     /// If they cannot be listed, or one that was given before has changed.
-    fn look(&mut self) -> Result<Vec<String>>;
+    fn look(&mut self, context: &ReadContext) -> Result<Vec<String>>;
 
     /// Before the first look, learns of a split that has been read to its end.
     ///
@@ -155,6 +182,16 @@ pub trait SplitReader {
     /// For a split that cannot be read again: takes in nothing new. True once `read` has given all that was taken in.
     fn wind_down(&mut self) -> bool {
         true
+    }
+
+    /// After [`Read::Pending`], whether there is nothing more for now, rather than some on its way.
+    fn is_caught_up(&self) -> bool {
+        true
+    }
+
+    /// How many tombstones it has skipped since the last call.
+    fn take_tombstones(&mut self) -> u64 {
+        0
     }
 
     /// The position after all that `read` has returned.

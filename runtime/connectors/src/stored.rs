@@ -10,10 +10,12 @@ pub(crate) fn store(value: &impl Serialize) -> Vec<u8> {
 }
 
 pub(crate) fn load<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(|_| {
-        Report::failed("what is stored for it is of another kind of source or sink")
-            .help("change it back, or pass `--drop-state STEP` to start it over")
-    })
+    postcard::from_bytes(bytes).map_err(|_| of_another_kind())
+}
+
+pub(crate) fn of_another_kind() -> Report {
+    Report::failed("what is stored for it is of another kind of source or sink")
+        .help("change it back, or pass `--drop-state STEP` to start it over")
 }
 
 /// Lets a manifest hold the bytes as text.

@@ -3,13 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use weir_checkpoint::{Contents, Manifest, StepState, salted};
+use weir_checkpoint::{Contents, Manifest, StepState, Unpublished, salted};
 use weir_operators::Migration;
 use weir_plan::{Meaning, Operation, Plan, as_argument};
 use weir_record::{Report, Result, nearest};
 
 use crate::Consent;
-use crate::outputs::{Past, Successors};
+use crate::outputs::{self, Past, Sinks, Successors};
 
 /// Each of a plan's steps that holds keyed state, with none in it yet. Digests are salted for `run`.
 pub fn empty_steps(plan: &Plan, run: &str) -> Result<BTreeMap<String, StepState>> {
@@ -49,6 +49,8 @@ pub fn fit(plan: &mut Plan, stored: &Manifest, past: Past, consent: &Consent) ->
         }
     }
 
+    fit_unpublished(plan, &mut contents.sinks, past == Past::OwnRun, consent)?;
+
     for (identity, state) in &mut contents.steps {
         let is_empty = state.segments().next().is_none();
         check_step(plan, &planned, identity, state, is_empty, consent)?;
@@ -63,6 +65,23 @@ pub fn fit(plan: &mut Plan, stored: &Manifest, past: Past, consent: &Consent) ->
         resumed.map_err(|report| step.own(report.within(format!("step `{identity}` cannot go on reading"))))?;
     }
     Ok(contents)
+}
+
+/// Refuses output for a service that no sink of the plan would publish, unless that is to be dropped. Only a run that
+/// `goes_on` may send it to another target, as when a wrong one has been mended.
+pub fn fit_unpublished(plan: &Plan, sinks: &mut Sinks, goes_on: bool, consent: &Consent) -> Result<()> {
+    for (identity, state) in sinks {
+        state.unpublished.retain(|_| !consent.drop_state.contains(identity));
+        let own = outputs::sinks(plan).find(|&(node, _)| plan.sink_identity(node) == *identity);
+        let target = own.and_then(|(_, sink)| sink.staged()).map(|sink| sink.service.describe());
+        let fits = |it: &&Unpublished| target.as_ref().is_some_and(|target| goes_on || *target == it.target);
+        if let Some(Unpublished { target, .. }) = state.unpublished.iter().find(|it| !fits(it)) {
+            return Err(Report::invalid(format!("step `{identity}` has stored output that {target} may not have yet"))
+                .detail("the job no longer has that step, with that target and exactly once")
+                .help(format!("put it back as it was, or pass {} to go on without", flag("drop-state", identity))));
+        }
+    }
+    Ok(())
 }
 
 /// Refuses a plan that could not take over whatever state a running one may have by then.

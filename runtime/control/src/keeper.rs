@@ -3,17 +3,22 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::path::Path;
-use std::time::UNIX_EPOCH;
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
-use weir_checkpoint::{Contents, Log, Manifest, Phase, Snapshot, Undelivered, salted};
+use weir_checkpoint::{Contents, Log, Manifest, Phase, SinkState, Snapshot, Undelivered, salted};
 use weir_dataflow::{Deployment, Passed, origin};
-use weir_plan::{Makeup, Plan};
+use weir_plan::{Makeup, Operation, Plan};
 use weir_record::{Report, Result};
 use weir_storage::fail_point;
 
 use crate::fitting::empty_steps;
 use crate::outputs::{self, Successors};
+use crate::services::Services;
 use crate::{Program, RunOptions};
+
+/// How long a savepoint waits for services to get its output. It has to hold what they have not.
+const SAVEPOINT_PATIENCE: Duration = Duration::from_secs(2);
 
 /// One run's hold on its job's state.
 pub struct Keeper<'a> {
@@ -28,6 +33,7 @@ pub struct Keeper<'a> {
     pub is_in_doubt: bool,
     /// This attempt's, by node and queue.
     undelivered: BTreeMap<usize, BTreeMap<usize, Undelivered>>,
+    pub services: Arc<Services>,
     _lock: Option<File>,
 }
 
@@ -45,22 +51,35 @@ pub fn claim(log: &mut Log, manifest: &mut Manifest) -> Result<()> {
 }
 
 impl<'a> Keeper<'a> {
+    /// A new run's manifest has the attempt 0, and is claimed here.
     pub fn new(
         program: Program,
         options: &'a RunOptions,
         log: Option<Log>,
         manifest: Manifest,
         lock: Option<File>,
-    ) -> Self {
-        Self { program, options, log, manifest, is_in_doubt: false, undelivered: BTreeMap::new(), _lock: lock }
+    ) -> Result<Self> {
+        let (undelivered, services) = Default::default();
+        let mut keeper = Self { program, options, log, manifest, is_in_doubt: false, undelivered, services, _lock: lock };
+        if keeper.manifest.mark.attempt == 0 {
+            keeper.claim()?;
+        }
+        keeper.services = Services::start(&keeper.program.plan, &keeper.manifest, keeper.log.as_ref())?.into();
+        Ok(keeper)
     }
 
     pub fn deployment(&self) -> Deployment {
+        let (mut plan, contents) = (self.program.plan.clone(), self.manifest.contents.clone());
+        for step in &plan.steps {
+            if let Operation::Source(source, _) = &mut plan.nodes[step.node].operation {
+                contents.sources.get(&step.identity).into_iter().for_each(|bookmarks| source.take_splits(bookmarks));
+            }
+        }
         Deployment {
-            plan: self.program.plan.clone(),
+            plan,
             mark: self.manifest.mark.clone(),
             storage: self.log.as_ref().map(|log| log.storage().clone()),
-            contents: self.manifest.contents.clone(),
+            contents,
             most_records: self.options.stop_after,
             credit: None,
         }
@@ -97,15 +116,18 @@ impl<'a> Keeper<'a> {
     }
 
     /// Takes a checkpoint of what has passed a barrier, and publishes its output.
-    pub fn commit(&mut self, passed: Vec<Passed>, phase: Phase) -> Result<()> {
+    pub fn commit(&mut self, mut passed: Vec<Passed>, phase: Phase) -> Result<()> {
         self.is_in_doubt = true;
         (self.manifest.number, self.manifest.phase) = (self.manifest.number + 1, phase);
         self.manifest.revision.clone_from(&self.program.revision);
         self.manifest.contents.steps.clear();
         self.describe_job()?;
+        let parcels = passed.iter_mut().flat_map(|passed| std::mem::take(&mut passed.parcels)).collect();
         self.gather(passed);
+        let staged = self.services.stage(&mut self.manifest.contents.sinks, parcels);
+        let has_staged = |sink: &SinkState| sink.staged.iter().flatten().next().is_some() || !sink.unpublished.is_empty();
         let has_output =
-            self.manifest.contents.sinks.values().any(|sink| sink.staged.iter().flatten().next().is_some())
+            self.manifest.contents.sinks.values().any(has_staged)
                 || outputs::sinks(&self.program.plan).any(|(_, sink)| sink.overwrites());
         // With nothing to publish, one manifest can say that the run has finished.
         let log = self.log.as_mut().filter(|_| phase == Phase::Running || has_output);
@@ -115,6 +137,7 @@ impl<'a> Keeper<'a> {
         fail_point("barrier-passed");
         log.map_or(Ok(()), |log| log.append(&self.manifest))
             .map_err(|report| report.within("the checkpoint failed"))?;
+        self.services.checkpointed(&self.manifest.contents, &staged);
         Successors::same(&self.program.plan).publish(&mut self.manifest.contents.sinks)?;
         fail_point("published");
         self.is_in_doubt = false;
@@ -170,7 +193,7 @@ impl<'a> Keeper<'a> {
 
     /// The report that another process has taken over, if one has. Whatever has failed here then comes from that.
     pub fn replaced(&self) -> Option<Report> {
-        self.log.as_ref()?.replaced()
+        self.log.as_ref()?.claim().lost()
     }
 
     /// Removes the staged output that no checkpoint holds, if it is certain which that is.
@@ -184,8 +207,20 @@ impl<'a> Keeper<'a> {
     pub fn save(&self, path: &Path) -> Result<()> {
         let log =
             self.log.as_ref().ok_or_else(|| Report::invalid("a job with `checkpoint: false` has no savepoints"))?;
-        let saved = Snapshot { storage: log.storage().clone(), manifest: self.manifest.clone() }.save_to(path);
+        let mut manifest = self.manifest.clone();
+        self.services.linger(SAVEPOINT_PATIENCE);
+        self.services.forget_published(&mut manifest.contents.sinks);
+        let saved = Snapshot { storage: log.storage().clone(), manifest }.save_to(path);
         saved.map_err(|report| report.within("the job has its last checkpoint, but no savepoint could be made of it"))
+    }
+
+    /// Records what services have got since the newest checkpoint, so that the next run need not ask them.
+    pub fn note_published(&mut self) -> Result<()> {
+        let is_news = self.services.forget_published(&mut self.manifest.contents.sinks);
+        let Some(log) = self.log.as_mut().filter(|_| is_news) else { return Ok(()) };
+        self.manifest.number += 1;
+        log.append(&self.manifest)?;
+        log.clean_up(&self.manifest)
     }
 
     /// Records that all has been published, so that the next run starts anew.

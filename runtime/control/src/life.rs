@@ -11,9 +11,13 @@ use weir_record::{Report, Result};
 use crate::errands::Errands;
 use crate::keeper::Keeper;
 use crate::restarts::{Backoff, Fate};
+use crate::services::POLL;
 use crate::summary::{Summary, Totals};
-use crate::supervisor::{self, TICK};
+use crate::supervisor::{self, FAILED_STOP, STOP_TIMEOUT, TICK};
 use crate::{Answer, Launcher, Program, Request, RunOptions, opening, outputs};
+
+/// How long a job that has failed, or was cancelled, goes on publishing what its checkpoints hold.
+const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// Whoever started a job and watches it.
 pub trait Observer {
@@ -94,20 +98,91 @@ pub fn run(
     launcher: &mut dyn Launcher,
     observer: &mut dyn Observer,
 ) -> Result<Finished> {
-    let (plan, mut totals) = (&program.plan, Totals::new(&program.plan));
-    let Some(mut keeper) = opening::open(program, options, observer)? else {
-        if options.savepoint.is_some() {
+    let (mut keeper, mut totals) = (opening::open(program, options, observer)?, Totals::new(&program.plan));
+    let ending = match keeper.manifest.phase {
+        Phase::Ended => Ok(Ending::InputEnded),
+        _ => attempts(&mut keeper, options, launcher, observer, &mut totals),
+    };
+    let published = match &ending {
+        Ok(Ending::Abandoned) | Err(_) => {
+            keeper.services.linger(LAST_WORDS);
+            Ok(())
+        }
+        Ok(ending) => publish_rest(&keeper, *ending == Ending::Stopped, observer, &mut totals),
+    };
+    let (ending, save) = (ending?, |keeper: &Keeper<'_>| save(keeper, options));
+    if let Err(fault) = published {
+        keeper.replaced().map_or(Ok(()), Err)?;
+        if supervisor::is_failed_stop(&fault) && checkpoint(&keeper).is_some() {
+            save(&keeper)?;
+        }
+        return Err(with_consequences(fault, &keeper));
+    }
+    match ending {
+        Ending::InputEnded if keeper.manifest.phase == Phase::Ended && options.savepoint.is_some() => {
+            keeper.finish()?;
             return Err(Report::failed("the job has finished, but without a savepoint")
                 .detail("its input had ended before this run, and it kept no state then")
                 .help("run it again from the beginning with `--savepoint`"));
         }
-        return Ok(Finished { ending: Ending::InputEnded, checkpoint: None, summary: totals.summary(plan) });
-    };
-    let save = |keeper: &Keeper<'_>| options.savepoint.as_ref().map_or(Ok(()), |path| keeper.save(path));
+        Ending::InputEnded => save(&keeper).and_then(|()| keeper.finish())?,
+        Ending::Stopped => keeper.note_published().and_then(|()| save(&keeper))?,
+        Ending::Abandoned if options.savepoint.is_some() => {
+            return Err(Report::failed("the job has stopped, but without a savepoint")
+                .detail("a `range` partitioner was still holding records back to find its bounds")
+                .help("give it `bounds`"));
+        }
+        Ending::Abandoned => {}
+    }
+    Ok(Finished { ending, checkpoint: checkpoint(&keeper), summary: totals.summary(&program.plan) })
+}
+
+fn save(keeper: &Keeper<'_>, options: &RunOptions) -> Result<()> {
+    options.savepoint.as_ref().map_or(Ok(()), |path| keeper.save(path))
+}
+
+/// Waits until services have all that the last checkpoint holds. A stop gives up once that no longer gets on.
+fn publish_rest(keeper: &Keeper<'_>, is_stopping: bool, observer: &mut dyn Observer, totals: &mut Totals) -> Result<()> {
+    let (services, plan, started) = (&keeper.services, &keeper.program.plan, Instant::now());
+    let (mut last_progress, mut next_tick) = ((services.transactions(), started), started + TICK);
+    while !services.has_published()? || (!services.has_sent_receipts() && started.elapsed() < STOP_TIMEOUT) {
+        std::thread::sleep(POLL);
+        if Instant::now() < next_tick {
+            continue;
+        }
+        next_tick = Instant::now() + TICK;
+        services.report(plan, totals, observer);
+        if observer.request().is_some() {
+            observer.answer(Answer::Refused(Report::failed("the job has ended, and is publishing its last output")));
+        }
+        let stop = observer.wants_stop();
+        if services.transactions() > last_progress.0 || !(is_stopping || stop.is_some()) {
+            last_progress = (services.transactions(), Instant::now());
+        }
+        if stop == Some(Stop::Cancel) || (last_progress.1.elapsed() >= STOP_TIMEOUT && !services.has_published()?) {
+            let report = Report::failed(format!("{FAILED_STOP} {STOP_TIMEOUT:?}: its last output is not published"));
+            let steps = totals.summary(plan).steps.into_iter();
+            let waiting = steps.filter_map(|step| Some(format!("step `{}` is waiting: {}", step.name, step.waiting?)));
+            return Err(waiting.fold(report, Report::detail).help("run the job again, which publishes the rest"));
+        }
+    }
+    services.report(plan, totals, observer);
+    Ok(())
+}
+
+/// Runs attempt after attempt, until one ends well or no other can help.
+fn attempts(
+    keeper: &mut Keeper<'_>,
+    options: &RunOptions,
+    launcher: &mut dyn Launcher,
+    observer: &mut dyn Observer,
+    totals: &mut Totals,
+) -> Result<Ending> {
+    let plan = &keeper.program.plan.clone();
     let (mut backoff, mut errands) = (Backoff::new(plan), Errands::new(plan, options.trial.as_ref()));
-    let ending = loop {
-        let (started, number, shared) = (Instant::now(), keeper.manifest.number, Mutex::new(&mut keeper));
-        let ended = supervisor::attempt(options, &shared, launcher, observer, &mut totals, &mut errands);
+    loop {
+        let (started, number, shared) = (Instant::now(), keeper.manifest.number, Mutex::new(&mut *keeper));
+        let ended = supervisor::attempt(options, &shared, launcher, observer, totals, &mut errands);
         let ended_stopping = ended.as_ref().is_err_and(supervisor::is_failed_stop);
         keeper.discard();
         let (was_swapping, has_no_fallback) = (errands.is_past_cut(), errands.is_on_first_trial());
@@ -116,12 +191,12 @@ pub fn run(
             .into_iter()
             .for_each(|answer| observer.answer(answer));
         let fault = match ended {
-            Ok(ending) => break ending,
+            Ok(ending) => return Ok(ending),
             Err(fault) => fault,
         };
         keeper.replaced().map_or(Ok(()), Err)?;
-        if ended_stopping && checkpoint(&keeper).is_some() && !keeper.is_in_doubt {
-            save(&keeper)?;
+        if ended_stopping && checkpoint(keeper).is_some() && !keeper.is_in_doubt {
+            save(keeper, options)?;
         }
         let fate = Fate { lived: started.elapsed(), has_checkpointed: keeper.manifest.number > number };
         let wait = match () {
@@ -129,27 +204,15 @@ pub fn run(
             () if was_swapping => Ok(Duration::ZERO),
             () => backoff.after(&fault, fate),
         };
-        let wait = wait.map_err(|fault| with_consequences(fault, &keeper))?;
+        let wait = wait.map_err(|fault| with_consequences(fault, keeper))?;
         observer.restarting(&fault, wait);
-        note_losses(plan, &totals, observer);
+        note_losses(plan, totals, observer);
         if !wait_unless_stopped(wait, observer) {
-            return Err(with_consequences(fault, &keeper));
+            return Err(with_consequences(fault, keeper));
         }
         totals.rewind();
         keeper.claim()?;
-    };
-    let summary = totals.summary(plan);
-    match ending {
-        Ending::InputEnded => save(&keeper).and_then(|()| keeper.finish())?,
-        Ending::Stopped => save(&keeper)?,
-        Ending::Abandoned if options.savepoint.is_some() => {
-            return Err(Report::failed("the job has stopped, but without a savepoint")
-                .detail("a `range` partitioner was still holding records back to find its bounds")
-                .help("give it `bounds`"));
-        }
-        Ending::Abandoned => {}
     }
-    Ok(Finished { ending, checkpoint: checkpoint(&keeper), summary })
 }
 
 fn checkpoint(keeper: &Keeper<'_>) -> Option<u64> {
@@ -194,6 +257,9 @@ fn with_consequences(fault: Report, keeper: &Keeper<'_>) -> Report {
             .help("let the reader of its output read to the end, or take the `print` sink out"),
         _ if keeper.is_in_doubt && plan.recovery.checkpoints.is_some() => fault,
         Some(number) => fault.detail(format!("the job keeps checkpoint {number}, and the next run resumes from it")),
+        None if keeper.manifest.phase == Phase::Ended && plan.recovery.checkpoints.is_some() => {
+            fault.detail("its input has ended, and the next run only publishes the rest of its output")
+        }
         None if has_files && keeper.manifest.phase == Phase::Running => {
             fault.detail("what its file sinks had not yet published is gone")
         }

@@ -9,16 +9,16 @@ use weir_plan::{Plan, Recovery};
 use weir_record::{Blame, Report, Result};
 use weir_storage::{Storage, fail_point};
 
-use crate::fitting::fit;
+use crate::fitting::{fit, fit_unpublished};
 use crate::keeper::{self, Keeper};
 use crate::outputs::{self, Past, Sinks, Successors};
-use crate::{Consent, Intent, Observer, Program, RunOptions, state_folder};
+use crate::{Consent, Intent, Observer, Program, RunOptions, services, state_folder};
 
 /// How many changes a refusal names.
 const SHOWN_CHANGES: usize = 8;
 
-/// The keeper of the run. `None` if an earlier one had only its last output left to publish, which is now done.
-pub fn open<'a>(program: &Program, options: &'a RunOptions, observer: &mut dyn Observer) -> Result<Option<Keeper<'a>>> {
+/// The keeper of the run. Its phase is `Ended` if an earlier one had only its last output left to publish.
+pub fn open<'a>(program: &Program, options: &'a RunOptions, observer: &mut dyn Observer) -> Result<Keeper<'a>> {
     let plan = &program.plan;
     let recovery = &plan.recovery;
     check_options(plan, options)?;
@@ -31,16 +31,22 @@ pub fn open<'a>(program: &Program, options: &'a RunOptions, observer: &mut dyn O
         require_same_folder(recovery)?;
     }
     let mut opening = Opening { plan: plan.clone(), options, observer, number, log: &mut log };
-    let Some(manifest) = opening.start(earlier)? else { return Ok(None) };
+    let is_known = |earlier: &Manifest| earlier.phase != Phase::Begun && changes(plan, earlier).is_empty();
+    let has_run = options.intent != Intent::Fresh && earlier.as_ref().is_some_and(is_known);
+    services::require_connections(&mut opening.plan, has_run)?;
+    let mut manifest = opening.start(earlier)?;
     let Opening { plan, .. } = opening;
-    recovery.checkpoints.map_or(Ok(()), |_| state_folder::remember_checkpoint_folder(recovery))?;
-    let is_new = manifest.mark.attempt == 0;
-    let program = Program { plan, modules: program.modules.clone(), revision: program.revision.clone() };
-    let mut keeper = Keeper::new(program, options, recovery.checkpoints.map(|_| log), manifest, lock);
-    if is_new {
-        keeper.claim()?;
+    let has_ended = manifest.phase == Phase::Ended;
+    if !has_ended {
+        services::settle(&plan, &mut manifest.contents, manifest.mark.attempt == 0)?;
+        recovery.checkpoints.map_or(Ok(()), |_| state_folder::remember_checkpoint_folder(recovery))?;
     }
-    Ok(Some(keeper))
+    let program = Program { plan, modules: program.modules.clone(), revision: program.revision.clone() };
+    let keeper = Keeper::new(program, options, (recovery.checkpoints.is_some() || has_ended).then_some(log), manifest, lock)?;
+    if has_ended {
+        keeper.services.checkpointed(&keeper.manifest.contents, &[]);
+    }
+    Ok(keeper)
 }
 
 /// What a run would say about its start, without changing anything.
@@ -162,7 +168,7 @@ struct Opening<'a> {
 
 impl Opening<'_> {
     /// The manifest to start from. A new run's has yet to be claimed, and has the attempt 0.
-    fn start(&mut self, earlier: Option<Manifest>) -> Result<Option<Manifest>> {
+    fn start(&mut self, earlier: Option<Manifest>) -> Result<Manifest> {
         let options = self.options;
         let savepoint =
             options.from_savepoint.as_deref().map(|path| Snapshot::open(path)?.require_state()).transpose()?;
@@ -174,17 +180,18 @@ impl Opening<'_> {
         if let Some(savepoint) = savepoint.as_ref().filter(|_| options.trial.is_some())
             && let Some(earlier @ Manifest { phase: Phase::Running, .. }) = earlier
         {
-            return self.go_back(earlier, savepoint).map(Some);
+            return self.go_back(earlier, savepoint);
         }
         match earlier {
-            Some(earlier) if earlier.phase == Phase::Running && is_wanted(&earlier) => self.resume(earlier).map(Some),
+            Some(earlier) if earlier.phase == Phase::Running && is_wanted(&earlier) => self.resume(earlier),
             Some(mut earlier) if earlier.phase == Phase::Ended && is_wanted(&earlier) => {
                 self.require_same(&earlier)?;
+                fit_unpublished(&self.plan, &mut earlier.contents.sinks, true, &options.consent)?;
                 self.take_over(&mut earlier)?;
                 self.observer.note("the last run had read all of its input; the rest of its output is now published");
-                keeper::finish(self.log, &mut earlier).map(|()| None)
+                Ok(earlier)
             }
-            earlier => self.begin(earlier, savepoint).map(Some),
+            earlier => self.begin(earlier, savepoint),
         }
     }
 
@@ -230,6 +237,7 @@ impl Opening<'_> {
         contents.verify(&savepoint.storage)?;
         let sinks = |plan: &Plan, stored: &Sinks| Successors::find(plan, stored, Past::OwnRun).prepare(stored);
         sinks(&self.plan, &earlier.contents.sinks)?;
+        fit_unpublished(&self.plan, &mut earlier.contents.sinks, true, &self.options.consent)?;
         self.take_over(&mut earlier)?;
         self.log.clean_up(&earlier)?;
         self.lend(savepoint, &mut contents, earlier.number - 1)?;
@@ -265,6 +273,14 @@ impl Opening<'_> {
     }
 
     fn begin(&mut self, earlier: Option<Manifest>, savepoint: Option<Snapshot>) -> Result<Manifest> {
+        let mut left = earlier.as_ref().map(|earlier| earlier.contents.sinks.clone()).unwrap_or_default();
+        fit_unpublished(&self.plan, &mut left, false, &self.options.consent)?;
+        // What the last run has checkpointed for services goes out before anything of this one's.
+        let carry_over = |sinks: &mut Sinks| {
+            for (identity, state) in sinks {
+                state.unpublished.splice(..0, left.get(identity).into_iter().flat_map(|it| it.unpublished.clone()));
+            }
+        };
         let fitted = match savepoint {
             Some(savepoint) => Some((
                 self.fit(savepoint.storage.clone(), &savepoint.manifest, Past::Savepoint, &self.options.consent)?,
@@ -289,19 +305,22 @@ impl Opening<'_> {
         let mut begun = Manifest { number, job, mark, phase, origin, dropped, makeup, modules, revision, contents };
         let Some((contents, mut savepoint)) = fitted else {
             begun.contents.sinks = outputs::prepare(&self.plan)?;
+            carry_over(&mut begun.contents.sinks);
             return Ok(begun);
         };
         let mut contents = self.rewind(contents, &mut savepoint)?;
         if self.options.trial.is_some() {
             // If the trial fails, the job must not be left with the savepoint's state.
             begun.contents.sinks = contents.sinks.clone();
-            begun.contents.sinks.values_mut().for_each(|sink| sink.undelivered.clear());
+            begun.contents.sinks.values_mut().for_each(|sink| (sink.undelivered, sink.unpublished) = Default::default());
+            carry_over(&mut begun.contents.sinks);
             keeper::claim(self.log, &mut begun)?;
             self.log.clean_up(&begun)?;
         } else {
             (begun.phase, begun.origin) = (Phase::Running, Some(savepoint.manifest.id()));
         }
         self.lend(&savepoint, &mut contents, number)?;
+        carry_over(&mut contents.sinks);
         Ok(Manifest { contents: Contents { number: number + 1, ..contents }, ..begun })
     }
 

@@ -9,6 +9,8 @@ use weir_dataflow::{Counts, Levels, Tally};
 use weir_plan::{OnError, Operation, Plan};
 use weir_record::MAX_TIME;
 
+use crate::standings::{HeldBy, Standings};
+
 /// A job's totals at one moment.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Summary {
@@ -46,6 +48,9 @@ pub struct CheckpointSummary {
 pub struct StepSummary {
     /// Its name.
     pub name: String,
+    /// The node that does its verb.
+    #[serde(skip)]
+    pub node: usize,
     /// How many subtasks it has.
     pub parallelism: usize,
     /// The records that it took in, good or bad.
@@ -73,12 +78,20 @@ pub struct StepSummary {
     pub state_entries: u64,
     /// The memory that those take.
     pub state_bytes: u64,
+    /// Why it cannot go on for now.
+    pub waiting: Option<String>,
+    /// For a source that knows, about how many records it has yet to read.
+    pub lag: Option<u64>,
+    /// For a source, the silent split that holds its watermark back.
+    pub held_by: Option<HeldBy>,
+    /// For a sink that stages records for a service, the bytes of those that are checkpointed and not yet published.
+    pub unpublished_bytes: Option<u64>,
 }
 
 /// The size of all of a job's input, if it is known.
 fn input_size(plan: &Plan) -> Option<u64> {
     let splits = plan.nodes.iter().flat_map(|node| match &node.operation {
-        Operation::Source(source, _) if source.watcher().is_some() => vec![Split { name: String::new(), size: None }],
+        Operation::Source(source, _) if source.is_partitioned() || source.watcher().is_some() => vec![Split { name: String::new(), size: None }],
         Operation::Source(source, _) => source.splits(),
         _ => Vec::new(),
     });
@@ -97,6 +110,7 @@ pub(crate) struct Totals {
     checkpoints: u64,
     slowest_checkpoint: Duration,
     pub last_checkpoint: Option<CheckpointSummary>,
+    pub standings: Standings,
 }
 
 impl Totals {
@@ -112,6 +126,7 @@ impl Totals {
             checkpoints: 0,
             last_checkpoint: None,
             slowest_checkpoint: Duration::ZERO,
+            standings: Standings::default(),
         }
     }
 
@@ -139,6 +154,7 @@ impl Totals {
     /// Goes back to the last checkpoint. Sources will say again how far they are.
     pub fn rewind(&mut self) {
         self.open.clear();
+        self.standings.rewind();
         self.committed.iter_mut().for_each(|counts| counts.progress = 0);
     }
 
@@ -149,7 +165,7 @@ impl Totals {
             checkpoints: if plan.recovery.checkpoints.is_some() { self.checkpoints } else { 0 },
             slowest_checkpoint_seconds: self.slowest_checkpoint.as_secs_f64(),
             last_checkpoint: self.last_checkpoint.filter(|_| plan.recovery.checkpoints.is_some()),
-            ..Summary::new(plan, &nodes, &self.levels, self.input_size, self.started.elapsed())
+            ..Summary::new(plan, &nodes, &self.levels, &self.standings, self.input_size, self.started.elapsed())
         }
     }
 }
@@ -159,6 +175,7 @@ impl Summary {
         plan: &Plan,
         nodes: &[Counts],
         levels: &BTreeMap<(usize, usize), Levels>,
+        standings: &Standings,
         input_size: Option<u64>,
         elapsed: Duration,
     ) -> Self {
@@ -176,14 +193,11 @@ impl Summary {
         }
         let steps = plan.steps.iter().zip(totals).map(|(step, total)| StepSummary {
             name: step.name.clone(),
+            node: step.node,
             parallelism: plan.nodes[step.node].parallelism,
             records_in: total.records_in,
             records_out: nodes[plan.last_node(step)].records_out,
             errors: total.errors,
-            dead_letters: match &step.on_error {
-                OnError::SetAside { folder, .. } if total.errors > 0 => folder.clone(),
-                _ => None,
-            },
             tally: total.tally,
             late_letters: step.late_folder.clone().filter(|_| total.tally.late > 0),
             busy_seconds: seconds(total.busy),
@@ -195,6 +209,14 @@ impl Summary {
                 .filter(|watermark| (-MAX_TIME..=MAX_TIME).contains(watermark)),
             state_entries: of(step.node).map(|levels| levels.stored).sum(),
             state_bytes: of(step.node).map(|levels| levels.stored_bytes).sum(),
+            ..StepSummary::default()
+        });
+        let steps = steps.zip(&plan.steps).map(|(mut own, step)| {
+            standings.complete(step.node, &mut own);
+            if let (OnError::SetAside { folder, .. }, 1..) = (&step.on_error, own.errors) {
+                own.dead_letters.clone_from(folder);
+            }
+            own
         });
         let done = input_size.map(|size| if size == 0 { 1.0 } else { (read.progress as f64 / size as f64).min(1.0) });
         Self {

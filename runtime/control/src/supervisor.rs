@@ -1,12 +1,13 @@
 //! One attempt as control sees it: it sends barriers, has each checkpoint committed behind them, and ends the attempt.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use weir_checkpoint::Phase;
+use weir_connectors::threads::lock;
 use weir_dataflow::{Command, Event, Passed};
 use weir_options::show_duration;
 use weir_plan::{Node, Operation, Plan};
@@ -15,11 +16,12 @@ use weir_record::{Report, Result};
 use crate::errands::{Errands, Extras};
 use crate::keeper::Keeper;
 use crate::pacing::Pacing;
+use crate::services::Services;
 use crate::summary::Totals;
 use crate::{Answer, CheckpointSummary, Ending, Launcher, Observer, Processes, RunOptions, Stop};
 
 /// How long a job that was asked to stop may take to finish the records that it has read.
-const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+pub const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long a checkpoint or a stop waits for a slow sink, before a checkpoint is to hold what that has not delivered.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -36,7 +38,7 @@ const COMMIT_TICK: Duration = Duration::from_millis(2);
 /// How many events may wait. Beyond that, workers do: a function that floods its log slows down, and memory stays flat.
 const EVENTS: usize = 64;
 
-const FAILED_STOP: &str = "the job did not stop within";
+pub const FAILED_STOP: &str = "the job did not stop within";
 
 /// Whether a fault is only that a stop has given up.
 pub fn is_failed_stop(fault: &Report) -> bool {
@@ -44,10 +46,6 @@ pub fn is_failed_stop(fault: &Report) -> bool {
 }
 
 type SharedKeeper<'a, 'b> = Mutex<&'a mut Keeper<'b>>;
-
-fn lock<'a, 'b, 'c>(keeper: &'a SharedKeeper<'b, 'c>) -> MutexGuard<'a, &'b mut Keeper<'c>> {
-    keeper.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// A checkpoint, and what came of the savepoint that was to be made of it.
 type Committed = (CheckpointSummary, Result<()>);
@@ -81,6 +79,7 @@ pub fn attempt(
     let ((sender, events), deployment) = (sync_channel(EVENTS), lock(keeper).deployment());
     // A swap changes nothing of it that matters here.
     let plan = &deployment.plan.clone();
+    let services = &*lock(keeper).services.clone();
     let processes = launcher.launch(deployment, sender)?;
     let holding = plan.edges.iter().filter(|edge| plan.holds_back(edge) && plan.recovery.checkpoints.is_some());
     let mut supervisor = Supervisor {
@@ -90,6 +89,10 @@ pub fn attempt(
         observer,
         totals,
         errands,
+        services,
+        staged: BTreeMap::new(),
+        is_filling: false,
+        is_paused: false,
         starting: plan.subtasks_by_chain().iter().sum(),
         pacing: Pacing::new(plan),
         running: plan.subtasks_by_chain(),
@@ -123,6 +126,13 @@ struct Supervisor<'a> {
     observer: &'a mut dyn Observer,
     totals: &'a mut Totals,
     errands: &'a mut Errands,
+    services: &'a Services,
+    /// The bytes that sinks have staged for services, by epoch and node, until those epochs are committed.
+    staged: BTreeMap<(u64, usize), u64>,
+    /// Whether one has so much in this epoch that it should be on its way.
+    is_filling: bool,
+    /// Whether sources have been told to wait.
+    is_paused: bool,
     /// How many subtasks are not at work yet.
     starting: usize,
     pacing: Pacing,
@@ -192,9 +202,10 @@ impl Supervisor<'_> {
             if let Some(done) = committing.take_if(|commit| commit.is_finished() || self.has_ended()) {
                 self.committed(done.join().unwrap_or_else(|_| Err(Report::internal("a commit panicked")))?)?;
             }
+            self.mind_backlogs()?;
             if Instant::now() >= next_tick {
                 next_tick = Instant::now() + TICK;
-                self.observer.progress(&self.totals.summary(self.plan));
+                self.services.report(self.plan, self.totals, self.observer);
                 match self.observer.wants_stop() {
                     Some(Stop::Cancel) => return Ok(Ending::Abandoned),
                     Some(how) => self.stop(how),
@@ -213,9 +224,27 @@ impl Supervisor<'_> {
 
     fn committed(&mut self, (checkpoint, saved): Committed) -> Result<()> {
         self.totals.last_checkpoint = Some(checkpoint);
+        self.staged = self.staged.split_off(&(self.epoch, 0));
         if let Some(answer) = self.errands.committed(saved)? {
             self.observer.progress(&self.totals.summary(self.plan));
             self.observer.answer(answer);
+        }
+        Ok(())
+    }
+
+    /// Pauses the sources while a sink has too much to deliver or publish.
+    fn mind_backlogs(&mut self) -> Result<()> {
+        let mut is_full = self.congested > 0;
+        self.is_filling = false;
+        for backlog in self.services.backlogs() {
+            let (node, unpublished, most) = backlog?;
+            let staged = self.staged.iter().filter(|((_, own), _)| *own == node).map(|(_, bytes)| bytes);
+            // No checkpoint could make room before the ranges' bounds are found.
+            is_full |= unpublished + staged.sum::<u64>() >= most && self.holding.is_empty();
+            self.is_filling |= self.staged.get(&(self.epoch, node)).is_some_and(|&bytes| bytes >= most / 4);
+        }
+        if std::mem::replace(&mut self.is_paused, is_full) != is_full {
+            self.processes.send(Command::Pause(is_full));
         }
         Ok(())
     }
@@ -251,7 +280,8 @@ impl Supervisor<'_> {
         };
         // If a stop has to give up, all that was read should be in a checkpoint by then, and little that was delivered.
         let for_stop = self.stopping.map(|since| since.max(self.last_barrier) + PATIENCE);
-        let regular = self.errands.next_commit(self.last_barrier.checked_add(checkpoints.interval));
+        let interval = if self.is_filling { Duration::ZERO } else { checkpoints.interval };
+        let regular = self.errands.next_commit(self.last_barrier.checked_add(interval));
         regular.into_iter().chain(for_stop).min().filter(|_| self.holding.is_empty())
     }
 
@@ -266,7 +296,7 @@ impl Supervisor<'_> {
         let is_cut = purpose == Purpose::Commit && self.errands.start_commit(self.epoch, awaited);
         self.processes.send(Command::Barrier { epoch: self.epoch, stores_state, is_cut });
         (self.barrier, self.epoch) = (Some(Barrier { awaited, purpose, is_hurried: false }), self.epoch + 1);
-        self.last_barrier = Instant::now();
+        (self.last_barrier, self.is_filling) = (Instant::now(), false);
     }
 
     fn stop(&mut self, how: Stop) {
@@ -341,8 +371,9 @@ impl Supervisor<'_> {
             Event::ReadEnough => self.stop(Stop::Suspend),
             Event::Congested(is_congested) => {
                 self.congested = if is_congested { self.congested + 1 } else { self.congested - 1 };
-                self.processes.send(Command::Pause(self.congested > 0));
             }
+            Event::Staged { epoch, node, bytes } => *self.staged.entry((epoch, node)).or_default() += bytes,
+            Event::Standing { node, subtask, standing } => self.totals.standings.of_subtask(node, subtask, standing),
             Event::Ended(chain) => {
                 self.running[chain] -= 1;
                 self.holding.retain(|&chain| self.running[chain] > 0);

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use weir_checkpoint::{Contents, Share, Undelivered};
-use weir_connectors::{Bookmarks, RunMark, Staged};
+use weir_checkpoint::{Contents, Parcel, Share, Undelivered};
+use weir_connectors::{Bookmarks, Condition, RunMark, Staged};
 use weir_operators::Tally;
 use weir_plan::{Plan, Succession};
 use weir_record::{Report, Result};
@@ -83,6 +83,24 @@ pub enum Event {
     ReadEnough,
     /// Whether one subtask of a sink has taken more for a checkpoint than it likes. It says so when that changes.
     Congested(bool),
+    /// A sink has staged so many more bytes for its service.
+    Staged {
+        /// In this epoch.
+        epoch: u64,
+        /// Its node.
+        node: usize,
+        /// The bytes.
+        bytes: u64,
+    },
+    /// One subtask of a connector is doing otherwise than it last said.
+    Standing {
+        /// Its node.
+        node: usize,
+        /// The subtask.
+        subtask: usize,
+        /// How it is doing.
+        standing: Standing,
+    },
     /// One subtask of a source that goes first has read all that there is for now.
     CaughtUp,
     /// One subtask of an aligned source has got this far.
@@ -121,6 +139,15 @@ pub enum Event {
     FailedAfterCut(Report),
 }
 
+/// How one subtask of a connector is doing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Standing {
+    /// What the connector says.
+    pub condition: Condition,
+    /// The least watermark of its splits, and the split that has it if that is silent.
+    pub slowest: Option<(i64, Option<String>)>,
+}
+
 /// One subtask's part of a barrier.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Passed {
@@ -138,6 +165,8 @@ pub struct Passed {
     pub shares: Vec<(usize, usize, Share)>,
     /// News of what sinks have yet to deliver, by node and queue.
     pub undelivered: Vec<(usize, usize, Undelivered)>,
+    /// The records that services are to get, by node.
+    pub parcels: Vec<(usize, Parcel)>,
 }
 
 /// What a node has done.

@@ -76,6 +76,8 @@ pub struct Tally {
     pub unfired_timers: u64,
     /// Those whose event time is in early 1970, where today's epoch seconds land when read as milliseconds.
     pub like_seconds: u64,
+    /// Messages with no value, which a source has skipped.
+    pub tombstones: u64,
 }
 
 impl std::ops::AddAssign for Tally {
@@ -86,6 +88,7 @@ impl std::ops::AddAssign for Tally {
         self.unfinished += other.unfinished;
         self.unfired_timers += other.unfired_timers;
         self.like_seconds += other.like_seconds;
+        self.tombstones += other.tombstones;
     }
 }
 

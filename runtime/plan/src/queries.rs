@@ -134,6 +134,14 @@ impl Operation {
         }
     }
 
+    /// Whether it has a connection that can be tried before the job runs.
+    pub fn connects(&self) -> bool {
+        match self {
+            Operation::Source(source, _) => source.is_partitioned(),
+            other => matches!(other, Operation::Sink(weir_connectors::SinkConfig::Service(_))),
+        }
+    }
+
     /// Whether it can fail on a single record, and so has [`Port::Errors`].
     pub fn can_reject(&self) -> bool {
         match self {

@@ -197,6 +197,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
+/// As much of a record as a message shows. A dead letter has all of it.
+pub fn shortened(record: &str) -> Cow<'_, str> {
+    const SHOWN_BYTES: usize = 500;
+    match record.len() {
+        ..=SHOWN_BYTES => record.into(),
+        length => format!("{}… ({length} bytes)", &record[..record.floor_char_boundary(SHOWN_BYTES)]).into(),
+    }
+}
+
 /// The known name that `name` is most likely a misspelling of.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use weir_server::model::{Changed, Function, HistoryEntry, Job, Logs, Module, Stopped};
+use weir_server::model::{Changed, Function, HistoryEntry, Job, Logs, Module, Step, Stopped};
 
 use crate::summary::{grouped, records, table};
 
@@ -76,6 +76,11 @@ pub fn job(job: &Job) -> Vec<String> {
             .iter()
             .filter_map(|step| Some(format!("`{}` sets records aside in {}", step.id, step.dead_letters.as_ref()?))),
     );
+    for Step { id, waiting, lag, held_by, .. } in &job.steps {
+        lines.extend(waiting.iter().map(|why| format!("`{id}` is waiting: {why}")));
+        lines.extend(lag.iter().map(|&lag| format!("`{id}` has {} to read", records(lag))));
+        lines.extend(held_by.iter().map(|it| format!("`{id}`: `{}` has held the watermark for {:.0}s", it.split, it.seconds)));
+    }
     if !job.steps.is_empty() {
         let mut rows = head(["step", "subtasks", "in", "out", "errors", "late", "state", "busy", "blocked"]);
         rows.extend(job.steps.iter().map(|step| {

@@ -20,6 +20,7 @@ use weir_record::Result;
 
 use crate::config::not_available;
 
+pub(crate) use parts::{publish_part, unwritable};
 pub use sink::FileSink;
 pub use source::FileSource;
 

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 use weir_record::Report;
-use weir_storage::local::{names, rename_new, unless_gone};
+use weir_storage::local::{names, rename_new, sync_folder, unless_gone};
 
 use crate::RunMark;
 
@@ -64,6 +64,12 @@ impl StagedPart {
     }
 }
 
+/// Makes a durable hidden file the next part of subtask 0, unless it is gone.
+pub(crate) fn publish_part(folder: &Path, name: String, extension: &str) -> io::Result<()> {
+    StagedPart { name, subtask: 0, sequence: published(folder)?.1, extension: extension.into() }.publish(folder)?;
+    sync_folder(folder)
+}
+
 /// The names of the published parts, and a sequence above all of theirs.
 pub(super) fn published(folder: &Path) -> io::Result<(Vec<String>, u64)> {
     let mut parts = names(folder)?;
@@ -93,7 +99,7 @@ pub(super) fn staged_by(folder: &Path, mark: &RunMark) -> io::Result<Vec<String>
     Ok(staged)
 }
 
-pub(super) fn unwritable(folder: &Path, error: &io::Error) -> Report {
+pub(crate) fn unwritable(folder: &Path, error: &io::Error) -> Report {
     let help = match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space, or write elsewhere",
         ErrorKind::NotADirectory | ErrorKind::AlreadyExists => "a sink's `path` is a folder, but a file is in its way",

@@ -61,7 +61,7 @@ impl Watcher for FileWatcher {
         self.seen.values().any(|file| file.stamp.is_none())
     }
 
-    fn look(&mut self) -> Result<Vec<String>> {
+    fn look(&mut self, _context: &ReadContext) -> Result<Vec<String>> {
         // Each with whether it is as at the last look. `None` if it takes the name of one that is gone, which must be
         // missing from one answer to be forgotten.
         let mut files = Vec::new();

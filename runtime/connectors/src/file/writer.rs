@@ -8,12 +8,12 @@ use std::sync::mpsc::{Receiver, TryRecvError, channel};
 use std::task::{Poll, Waker};
 
 use weir_formats::Encoder;
-use weir_record::{Batch, Result};
+use weir_record::{Batch, Result, Schema};
 use weir_storage::{fail_point, local};
 
 use super::parts::{StagedPart, unwritable};
 use crate::stored::store;
-use crate::{Fence, RunMark, SinkWriter, Staged, WriteContext, threads};
+use crate::{Fence, RunMark, Sink, SinkWriter, Staged, WriteContext, threads};
 
 /// Lines gather up to this many bytes for one write.
 const BUFFER: usize = 128 << 10;
@@ -123,8 +123,8 @@ impl SinkWriter for PartWriter {
         Ok(())
     }
 
-    fn set_encoder(&mut self, encoder: &Encoder) {
-        self.encoder = encoder.clone();
+    fn change_fields(&mut self, sink: &dyn Sink, _schema: &Schema) {
+        sink.encoder().into_iter().for_each(|encoder| self.encoder = encoder.clone());
     }
 
     fn stage(&mut self) -> Result<Poll<Vec<Staged>>> {

@@ -1,12 +1,19 @@
-//! What the sinks into a broker or a database share. Each says how to connect and write one transaction.
+//! What the sinks into a broker or a database share. Each says only how to connect and write one transaction.
 
 mod connection;
+mod courier;
+mod direct;
+mod letters;
+mod sink;
 
 use serde::{Deserialize, Serialize};
 use weir_options::{Node, Table};
-use weir_record::Result;
+use weir_record::{FieldPath, Result};
 
 pub use connection::{Connect, Connection, Refusal, Written};
+pub use courier::{Courier, Tracker};
+pub use letters::{Letters, error_columns};
+pub use sink::{AnyService, ServiceSink};
 
 const MAX_STAGED: u64 = 256 << 20;
 
@@ -26,7 +33,7 @@ impl Delivery {
         let ways = [("exactly_once", true), ("at_least_once", false)];
         Ok(Self {
             is_exactly_once: table.optional("delivery", |node| node.choice("delivery", &ways))?.unwrap_or(true),
-            max_staged: table.optional("max_staged", Node::size)?.unwrap_or(MAX_STAGED),
+            max_staged: table.optional("max_staged", Node::size)?.unwrap_or(MAX_STAGED).max(1),
         })
     }
 }
@@ -40,7 +47,7 @@ pub trait Service: Connect {
     fn delivery(&self) -> &Delivery;
 
     /// The fields of its `key`, which its input is partitioned by.
-    fn key(&self) -> &[weir_record::FieldPath];
+    fn key(&self) -> &[FieldPath];
 
     /// Connects, and checks all that it can of its target without changing anything.
     ///

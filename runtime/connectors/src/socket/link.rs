@@ -13,15 +13,17 @@ use crate::threads::lock;
 /// For each address that a host's name has.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// Whether it is a host and a port.
+pub(crate) fn is_address(address: &str) -> bool {
+    address.rsplit_once(':').is_some_and(|(host, port)| {
+        !host.is_empty() && !host.contains(['/', '@', ' ', '\0']) && port.parse::<u16>().is_ok_and(|port| port > 0)
+    })
+}
+
 /// The `address` among a connector's options.
 pub(super) fn address(table: &Table<'_>) -> Result<String> {
     let node = table.require("address", "localhost:9999")?;
-    let is_whole = |address: &&str| {
-        address.rsplit_once(':').is_some_and(|(host, port)| {
-            !host.is_empty() && !host.contains(['/', '@', ' ']) && port.parse::<u16>().is_ok_and(|port| port > 0)
-        })
-    };
-    let address = node.scalar().filter(is_whole);
+    let address = node.scalar().filter(|address| is_address(address));
     address.map(str::to_owned).ok_or_else(|| node.expected("a host and a port", "`localhost:9999`"))
 }
 

@@ -3,10 +3,7 @@
 use weir_connectors::Rejected;
 use weir_operators::{Rejection, Subject};
 use weir_plan::{Node, OnError, Side, Step};
-use weir_record::{Batch, Blame, Report, Result, Schema, Value};
-
-/// How much of a record an error message shows. A dead letter has all of it.
-const SHOWN_BYTES: usize = 500;
+use weir_record::{Batch, Blame, Report, Result, Schema, Value, shortened};
 
 const SET_ASIDE: &str = "to set such records aside and go on, add `on_error: dead_letter` to the step";
 
@@ -155,13 +152,9 @@ fn entry(step: &Step, bad: Bad) -> Vec<Value> {
 }
 
 fn report(step: &Step, failed: &str, bad: Bad, otherwise: &str) -> Report {
-    let mut record = escaped(&bad.record);
-    if record.len() > SHOWN_BYTES {
-        record = format!("{}… ({} bytes)", &record[..record.floor_char_boundary(SHOWN_BYTES)], bad.record.len());
-    }
     let report = Report::failed(format!("step `{}` {failed}", step.name))
         .detail(bad.message)
-        .detail(format!("record: {record}"));
+        .detail(format!("record: {}", shortened(&escaped(&bad.record))));
     if step.place.is_empty() {
         return bad.help.into_iter().fold(report.at(bad.position.unwrap_or_default()), Report::help);
     }

@@ -20,10 +20,10 @@ use super::function::Use;
 use super::lead::Lead;
 use super::portions::{Appetite, Portions};
 use super::watch::Watch;
-use crate::Event;
 use crate::exchange::Silence;
 use crate::splits::{Deals, at_source};
 use crate::worker::Context;
+use crate::{Counts, Event, Standing};
 
 /// More threads than this would parse faster than one subtask can take the records.
 const MOST_PARSERS: usize = 4;
@@ -37,6 +37,9 @@ const CATCH_UP: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs
 
 /// After how many records an aligned source says how far it has got.
 const REPORT_ROWS: usize = 32 << 10;
+
+/// How often a source is asked how it is doing.
+const STANDING: Duration = Duration::from_millis(250);
 
 /// What a source gives next.
 pub enum Fed {
@@ -57,6 +60,8 @@ struct Own {
     lead: Lead,
     silent_since: Option<Instant>,
     is_idle: bool,
+    /// Whether it has ever been read to its current end.
+    was_caught_up: bool,
     /// When it first gave records after it last asked who has seen none.
     busy_since: Option<Instant>,
 }
@@ -87,6 +92,9 @@ pub struct Feed {
     is_held: bool,
     is_winding_down: bool,
     has_ended: bool,
+    /// Whether its bookmarks are wanted even once its input has ended.
+    pub has_receipts: bool,
+    next_standing: Instant,
 }
 
 impl Feed {
@@ -94,7 +102,10 @@ impl Feed {
         let (plan, contents) = (&context.shared.deployment.plan, &context.shared.deployment.contents);
         let (planned, reading) = (&plan.nodes[node], plan.readings.get(&node).cloned().unwrap_or_default());
         let (own, stored) = (deals.of(node, context.subtask), contents.sources.get(&plan.steps[planned.step].identity));
-        let watch = source.watcher().map(|watcher| Watch::new(watcher, context, node, reading.idle_timeout));
+        // Its readers and its watcher may share a connection.
+        let source = source.clone();
+        let idle_timeout = if source.is_partitioned() { Some(Duration::ZERO) } else { reading.idle_timeout };
+        let watch = source.watcher().map(|watcher| Watch::new(watcher, context, node, idle_timeout));
         let busy = (0..planned.parallelism).filter(|&at| watch.is_some() || !deals.of(node, at).is_empty()).count();
         // Aligned splits may have to take turns, and the one that runs then has all the cores.
         let at_once = if reading.alignment.is_some() && watch.is_none() { own.len().pow(2) } else { busy };
@@ -103,7 +114,10 @@ impl Feed {
         let names = BTreeSet::from_iter(own.iter().map(|(_, name)| name));
         let mut bookmarks = stored.cloned().unwrap_or_default();
         bookmarks.values_mut().for_each(|bookmark| bookmark.ended &= source.can_replay());
-        bookmarks.retain(|name, _| watch.as_ref().map_or_else(|| names.contains(name), |watch| watch.owns(name)));
+        bookmarks.retain(|name, _| match watch.as_ref().filter(|_| !source.is_partitioned()) {
+            Some(watch) => watch.owns(name),
+            None => names.contains(name),
+        });
         let function = planned.operation.function().cloned().map(|function| {
             let shared = context.shared.clone();
             Arc::new(move |split, splits| {
@@ -115,7 +129,6 @@ impl Feed {
         let mut feed = Self {
             context: context.clone(),
             node,
-            source: source.clone(),
             options: ReadContext { needed: planned.needed.clone(), spare_cores, waker: waker.clone(), function },
             splits: BTreeMap::new(),
             added: 0,
@@ -131,6 +144,9 @@ impl Feed {
             reading,
             is_winding_down: false,
             has_ended: false,
+            has_receipts: source.receipts().is_some(),
+            next_standing: Instant::now(),
+            source,
         };
         own.iter().for_each(|(index, name)| feed.add(name.clone(), Some(*index)));
         feed
@@ -147,6 +163,7 @@ impl Feed {
             lead: Lead::default(),
             silent_since: None,
             is_idle: false,
+            was_caught_up: false,
             busy_since: None,
         };
         self.queue.insert((own.watermark, self.added));
@@ -174,6 +191,20 @@ impl Feed {
         }
     }
 
+    /// How it is doing, if it is time to ask and it has anything to say.
+    pub fn standing(&mut self) -> Option<Standing> {
+        let now = Some(Instant::now()).filter(|now| *now >= self.next_standing)?;
+        self.next_standing = now + STANDING;
+        let condition = self.source.condition()?;
+        let slowest = self.slowest().filter(|_| self.reading.paced_by.is_some());
+        Some(Standing { condition, slowest: slowest.map(|own| (own.watermark, own.silent_since.map(|_| own.name.clone()))) })
+    }
+
+    /// The split that holds its watermark back.
+    fn slowest(&self) -> Option<&Own> {
+        self.queue.iter().map(|(_, split)| &self.splits[split]).find(|own| !own.is_idle)
+    }
+
     /// The node whose watermarks it goes by.
     pub fn paced_by(&self) -> Option<usize> {
         self.reading.paced_by
@@ -192,9 +223,9 @@ impl Feed {
         }
     }
 
-    /// Reads from the first split that has anything, and adds to `progress` how far that got.
-    pub fn read(&mut self, progress: &mut u64) -> Result<Fed> {
-        let fed = self.read_next(progress)?;
+    /// Reads from the first split that has anything, and adds to `counts` how far that got.
+    pub fn read(&mut self, counts: &mut Counts) -> Result<Fed> {
+        let fed = self.read_next(counts)?;
         if self.reading.alignment.is_some()
             && (self.reported.1 >= REPORT_ROWS || self.has_ended || !matches!(fed, Fed::Records { .. }))
         {
@@ -204,7 +235,7 @@ impl Feed {
         Ok(if let Fed::Wait(next) = fed { Fed::Wait(next.min(look_again)) } else { fed })
     }
 
-    fn read_next(&mut self, progress: &mut u64) -> Result<Fed> {
+    fn read_next(&mut self, counts: &mut Counts) -> Result<Fed> {
         if self.context.orders.borrow().is_draining && self.wind_down() {
             return Ok(self.end());
         }
@@ -218,7 +249,7 @@ impl Feed {
         }
         let (mut next, mut from) = (Next::WhenWoken, (i64::MIN, 0));
         if let Some(watch) = &mut self.watch {
-            let found = watch.look(&mut self.bookmarks, self.queue.is_empty())?;
+            let found = watch.look(&self.options, &mut self.bookmarks, self.queue.is_empty())?;
             let news = watch.news();
             next = Next::At(watch.next_look());
             found.into_iter().for_each(|name| self.add(name, None));
@@ -242,8 +273,8 @@ impl Feed {
             {
                 continue;
             }
-            match self.read_split(split, progress)? {
-                Fed::Wait(own) if !self.source.is_bounded() => next = next.min(own),
+            match self.read_split(split, counts)? {
+                Fed::Wait(own) if !self.source.is_bounded() || self.takes_turns() => next = next.min(own),
                 fed => return Ok(fed),
             }
         }
@@ -259,15 +290,19 @@ impl Feed {
         self.splits.get_mut(&split).ok_or_else(|| Report::internal("a split that has ended is in the queue"))
     }
 
-    fn read_split(&mut self, split: usize, progress: &mut u64) -> Result<Fed> {
-        let Reading { paced_by, alignment, .. } = self.reading;
-        let take_turns = paced_by.is_none() && alignment.is_none() && self.watch.is_none() && !self.source.is_bounded();
+    fn takes_turns(&self) -> bool {
+        let is_endless = self.watch.is_none() && !self.source.is_bounded();
+        self.reading.paced_by.is_none() && (is_endless || self.source.is_partitioned())
+    }
+
+    fn read_split(&mut self, split: usize, counts: &mut Counts) -> Result<Fed> {
+        let take_turns = self.takes_turns();
         let (timeout, own) = (self.reading.idle_timeout, self.own(split)?);
         let id = own.id;
         if own.busy_since.take_if(|since| timeout.is_some_and(|timeout| since.elapsed() >= timeout)).is_some() {
             return Ok(Fed::Silence(Silence { split: id, kind: Quiet::IfUnseen }));
         }
-        let read = self.read_portion(split, progress)?;
+        let read = self.read_portion(split, counts)?;
         let own = self.own(split)?;
         Ok(match read {
             Read::Records(records, rejected) => {
@@ -294,6 +329,11 @@ impl Feed {
             Read::Pending(wait) => {
                 let (now, wait) =
                     (Instant::now(), wait.map_or(Next::WhenWoken, |wait| Next::At(Instant::now() + wait)));
+                if !own.reader.as_ref().is_none_or(Portions::is_caught_up) {
+                    own.silent_since = None;
+                    return Ok(Fed::Wait(wait));
+                }
+                own.was_caught_up = true;
                 let since = *own.silent_since.get_or_insert(now);
                 match timeout.filter(|_| !own.is_idle).map(|timeout| since + timeout) {
                     Some(idle_at) if now >= idle_at => {
@@ -306,7 +346,7 @@ impl Feed {
         })
     }
 
-    fn read_portion(&mut self, split: usize, progress: &mut u64) -> Result<Read> {
+    fn read_portion(&mut self, split: usize, counts: &mut Counts) -> Result<Read> {
         if !self.open.contains(&split) && !self.open(split)? {
             return Ok(Read::Finished);
         }
@@ -323,7 +363,8 @@ impl Feed {
                 usize::MAX
             })?,
         };
-        *progress += reader.progress().saturating_sub(*before);
+        counts.tally.tombstones += reader.take_tombstones();
+        counts.progress += reader.progress().saturating_sub(*before);
         *before = reader.progress().max(*before);
         if let Read::Records(good, bad) = &read {
             self.appetite.served(good.rows() + bad.len());
@@ -346,7 +387,7 @@ impl Feed {
             (_, None) => self.source.open(index.unwrap_or_default(), &self.options, from)?,
         };
         self.own(split)?.reader = Some(Portions::new(reader, skip));
-        if self.open.len() >= MOST_OPEN {
+        if self.open.len() >= MOST_OPEN && !self.source.is_partitioned() {
             let furthest = self.open.iter().copied().max_by_key(|other| self.splits[other].watermark);
             furthest.into_iter().for_each(|furthest| self.close(furthest));
         }
@@ -360,8 +401,7 @@ impl Feed {
     }
 
     fn report(&mut self) {
-        let slowest = self.queue.iter().find(|&&(_, split)| !self.splits[&split].is_idle);
-        let watermark = slowest.map_or(END_OF_TIME, |&(watermark, _)| watermark);
+        let watermark = self.slowest().map_or(END_OF_TIME, |own| own.watermark);
         if std::mem::replace(&mut self.reported, (watermark, 0)).0 != watermark {
             self.context.shared.report(Event::Reached { node: self.node, subtask: self.context.subtask, watermark });
         }
@@ -378,6 +418,9 @@ impl Feed {
         match self.source.is_bounded() {
             _ if self.watch.as_ref().is_some_and(Watch::is_starting) => return Next::WhenWoken,
             true if !self.queue.is_empty() => return Next::WhenWoken,
+            false if self.source.is_partitioned() && !self.splits.values().all(|own| own.was_caught_up) => {
+                return Next::WhenWoken;
+            }
             false if !self.queue.is_empty() && Instant::now() < due => return Next::At(due),
             _ => self.context.shared.report(Event::CaughtUp),
         }

@@ -158,7 +158,7 @@ impl Passing {
         passed.epoch = epoch;
         let (namer, has_files) =
             (context.namer.clone(), backlogs.iter().any(|(_, backlog)| !backlog.pieces.is_empty()));
-        if frozen.is_empty() && !has_files {
+        if frozen.is_empty() && !has_files && passed.parcels.is_empty() {
             return make_durable(&context.shared, &namer, passed, &[], &backlogs);
         }
         let (written, shares) = channel();
@@ -195,6 +195,7 @@ fn make_durable(
             // A table has more than its changes and a merge only if it spills, and then its cold keys need the cache.
             files.iter().try_for_each(|name| storage.sync_file(name, files.len() <= 2))?;
         }
+        passed.parcels.iter().try_for_each(|(_, parcel)| storage.sync_file(&parcel.file.name, true))?;
         for (node, backlog) in backlogs {
             passed.undelivered.push((*node, backlog.queue, Undelivered::write(storage, namer, backlog)?));
         }

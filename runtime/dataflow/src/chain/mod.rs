@@ -12,6 +12,7 @@ mod lanes;
 mod lead;
 mod portions;
 mod stage;
+mod staging;
 mod swapping;
 mod watch;
 

@@ -53,6 +53,14 @@ impl Portions {
         self.reader.progress()
     }
 
+    pub fn is_caught_up(&self) -> bool {
+        self.reader.is_caught_up()
+    }
+
+    pub fn take_tombstones(&mut self) -> u64 {
+        self.reader.take_tombstones()
+    }
+
     pub fn wind_down(&mut self) -> bool {
         self.reader.wind_down()
     }

@@ -16,10 +16,11 @@ use super::function::{IN_FUNCTION, Use};
 use super::host::{self, Host};
 use super::keeping::{self, Journals, Passing, Restored};
 use super::lanes::Turned;
+use super::staging::Staging;
 use crate::exchange::Silence;
 use crate::splits::Deals;
 use crate::worker::{Context, Orders};
-use crate::{Counts, Deployment, Event, Levels};
+use crate::{Counts, Deployment, Event, Levels, Standing};
 
 pub struct Stage {
     pub context: Rc<Context>,
@@ -35,6 +36,8 @@ pub struct Stage {
     /// What it has done since it last reported.
     counts: Counts,
     watermark: Option<i64>,
+    /// What it last said of its connector.
+    standing: Standing,
 }
 
 pub enum Work {
@@ -43,6 +46,7 @@ pub enum Work {
     Operator(Host),
     LateLetters,
     Sink(Box<dyn SinkWriter>),
+    Staging(Box<Staging>),
 }
 
 pub enum Turn {
@@ -78,6 +82,9 @@ impl Work {
                 Self::Assigner(Box::new(assigner))
             }
             Operation::LateLetters => Self::LateLetters,
+            Operation::Sink(sink) if sink.staged().is_some() => {
+                Self::Staging(Staging::new(node, planned.input.clone()).into())
+            }
             Operation::Sink(sink) => {
                 let (state, mut undelivered) = (&contents.sinks[&plan.sink_identity(node)], Vec::new());
                 for (queue, storage) in state.undelivered.values().zip(storage.iter().cycle()) {
@@ -88,6 +95,7 @@ impl Work {
                     mark,
                     prepared,
                     undelivered,
+                    schema: &planned.input,
                     subtask,
                     subtasks,
                     waker: waker.clone(),
@@ -129,6 +137,7 @@ impl Stage {
             is_congested: false,
             counts: Counts::default(),
             watermark: None,
+            standing: Standing::default(),
         })
     }
 
@@ -168,11 +177,24 @@ impl Stage {
     /// Tells a sink whether a checkpoint is waiting for it. Reports one that has failed in the background, even if it
     /// has nothing more to write.
     pub fn check(&mut self, is_hurried: bool) -> Result<()> {
+        self.report_standing();
         let Work::Sink(writer) = &mut self.work else { return Ok(()) };
         writer.hurry(is_hurried);
         let is_ready = writer.ready().map_err(|report| self.failed(report))?.is_ready();
         self.set_congested(self.is_congested && (is_hurried || !is_ready));
         Ok(())
+    }
+
+    fn report_standing(&mut self) {
+        let standing = match &mut self.work {
+            Work::Source(feed) => feed.standing(),
+            Work::Sink(writer) => writer.condition().map(|condition| Standing { condition, slowest: None }),
+            _ => None,
+        };
+        if let Some(standing) = standing.filter(|standing| *standing != self.standing) {
+            self.standing = standing.clone();
+            self.context.shared.report(Event::Standing { node: self.node, subtask: self.context.subtask, standing });
+        }
     }
 
     fn set_congested(&mut self, is_congested: bool) {
@@ -226,7 +248,7 @@ impl Stage {
         let (mut side, mut input) = given.unwrap_or_default();
         let mut output = match &mut self.work {
             Work::Source(feed) => {
-                return Ok(match feed.read(&mut counts.progress).map_err(failed)? {
+                return Ok(match feed.read(counts).map_err(failed)? {
                     Fed::Records { split: own, records, rejected } => {
                         (*split, counts.errors) = (own, rejected.len() as u64);
                         counts.records_in = records.rows() as u64 + counts.errors;
@@ -253,7 +275,12 @@ impl Stage {
                 output
             }
             Work::LateLetters => Output { records: self.policy.late(&input), ..Output::default() },
-            Work::Sink(_) if input.rows() == 0 => Output::default(),
+            Work::Sink(_) | Work::Staging(_) if input.rows() == 0 => Output::default(),
+            Work::Staging(staging) => {
+                staging.write(&self.context, &input).map_err(failed)?;
+                counts.records_out = input.rows() as u64;
+                Output::default()
+            }
             Work::Sink(writer) => {
                 if writer.ready().map_err(failed)?.is_pending() {
                     self.input = Some((side, input));
@@ -282,14 +309,19 @@ impl Stage {
 
     /// Adds this stage's part of a barrier. It is pending while a sink has not staged all of its output.
     pub fn pass_barrier(&mut self, passing: &mut Passing) -> Result<Poll<()>> {
-        self.add_part(passing).map_err(|report| self.failed(report))
+        self.add_part(passing).map_err(|report| self.failed(report)).inspect(|_| self.report_standing())
     }
 
     fn add_part(&mut self, Passing { passed, frozen, backlogs, .. }: &mut Passing) -> Result<Poll<()>> {
         let Orders { stores_state, hurried, barriers, .. } = *self.context.orders.borrow();
         let node = self.node;
         match (&mut self.work, &self.journals) {
-            (Work::Source(feed), _) if stores_state => passed.bookmarks.push((node, feed.bookmarks())),
+            (Work::Source(feed), _) if stores_state || feed.has_receipts => {
+                passed.bookmarks.push((node, feed.bookmarks()));
+            }
+            (Work::Staging(staging), _) => {
+                passed.parcels.extend(staging.finish(&self.context)?.map(|parcel| (node, parcel)));
+            }
             (Work::Assigner(assigner), _) if stores_state => {
                 passed.subtask_watermarks.push((node, self.context.subtask, assigner.emitted()));
                 passed.watermarks.extend(assigner.watermarks().map(|(origin, watermark)| (node, origin, watermark)));

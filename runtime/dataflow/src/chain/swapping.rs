@@ -42,9 +42,8 @@ impl Stage {
                 match (work, operation) {
                     (Work::Source(feed), _) => feed.need(&planned.needed),
                     (Work::Assigner(assigner), Operation::AssignTime(time)) => assigner.replan(time),
-                    (Work::Sink(writer), Operation::Sink(sink)) => {
-                        sink.encoder().iter().for_each(|it| writer.set_encoder(it))
-                    }
+                    (Work::Sink(writer), Operation::Sink(sink)) => writer.change_fields(&**sink, &planned.input),
+                    (Work::Staging(staging), _) => staging.schema = planned.input.clone(),
                     _ => {}
                 }
                 return Ok(());

@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use weir_connectors::{Bookmarks, Watcher};
+use weir_connectors::{Bookmarks, ReadContext, Watcher};
 use weir_operators::{Quiet, SplitId};
 use weir_record::Result;
 
@@ -72,7 +72,7 @@ impl Watch {
     }
 
     /// The new splits to read, if it is time to look. It forgets the bookmarks of those that were read and are gone.
-    pub fn look(&mut self, bookmarks: &mut Bookmarks, has_nothing: bool) -> Result<Vec<String>> {
+    pub fn look(&mut self, options: &ReadContext, bookmarks: &mut Bookmarks, has_nothing: bool) -> Result<Vec<String>> {
         let mut found = Vec::new();
         if Instant::now() >= self.next_look {
             if self.looks == 0 {
@@ -81,7 +81,7 @@ impl Watch {
                     self.known.insert(name.clone());
                 }
             }
-            let mut names = self.watcher.look()?;
+            let mut names = self.watcher.look(options)?;
             names.retain(|name| self.owns(name));
             let present = HashSet::<&String>::from_iter(&names);
             self.gone.extend(self.known.iter().filter(|name| !present.contains(name)).cloned());

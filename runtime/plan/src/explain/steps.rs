@@ -96,7 +96,11 @@ impl Subject<'_> {
         let own = match &self.node.operation {
             Operation::Source(source, _) => {
                 let end = if source.is_bounded() { "bounded" } else { "unbounded" };
-                vec![("source", format!("{} ({end}, {})", source.describe(), count(source.splits().len(), "split")))]
+                let splits = match source.is_partitioned() {
+                    true => "a split for each partition".into(),
+                    false => count(source.splits().len(), "split"),
+                };
+                vec![("source", format!("{} ({end}, {splits})", source.describe()))]
             }
             Operation::Sink(sink) => vec![("sink", sink.describe()), ("guarantee", sink.guarantee().into())],
             Operation::Deliver(function) => vec![

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use weir_connectors::SinkConfig;
-use weir_record::{Result, Schema, Type};
+use weir_connectors::{Letters, SinkConfig, error_columns};
+use weir_record::{Result, Schema};
 
 use super::Planner;
 use crate::names::folder_name;
@@ -13,12 +13,6 @@ use crate::wiring::{Stream, Tap};
 use crate::{OnError, Operation, Port};
 
 const DEFAULT_MAX_ERRORS: u64 = 1000;
-
-/// The columns of [`Port::Errors`]. Only a dead-letter file gets the last.
-pub fn error_columns() -> Schema {
-    let texts = ["step", "error", "record", "position"].map(|name| (name, Type::String));
-    Schema::of(texts.into_iter().chain([("raw", Type::Bytes)]))
-}
 
 impl Planner<'_> {
     /// Decides where the records that a step rejects go, and adds the sink for them if they are dead letters.
@@ -37,7 +31,18 @@ impl Planner<'_> {
             }
             return Ok(OnError::Fail);
         }
-        if self.errors[step].is_empty() {
+        let node = self.steps[step].node;
+        if matches!(self.wiring.nodes[node].operation, Operation::Sink(SinkConfig::Service(_))) {
+            let fence = if self.job.dead_letters.is_some() { self.context.fence.clone() } else { Default::default() };
+            let (folder, name) = (self.dead_letter_folder(step, "").0, self.steps[step].name.clone());
+            let shown = fence.check(&folder).map(|()| folder.display().to_string())?;
+            if let Operation::Sink(SinkConfig::Service(sink)) = &mut self.wiring.nodes[node].operation {
+                sink.letters = Some(Letters { step: name, folder, fence, max_errors });
+            }
+            if self.errors[step].is_empty() {
+                return Ok(OnError::SetAside { max_errors, folder: Some(shown) });
+            }
+        } else if self.errors[step].is_empty() {
             self.note(step, "`on_error` has no effect, since this step rejects no record");
             return Ok(OnError::Fail);
         }

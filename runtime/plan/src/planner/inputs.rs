@@ -1,5 +1,6 @@
 //! Bringing a step's inputs to it: finding the outputs that it names, uniting them and routing them.
 
+use weir_connectors::SinkConfig;
 use weir_options::Node;
 use weir_record::{Place, Report, Result, Schema, Type};
 
@@ -74,6 +75,12 @@ impl<'a> Planner<'a> {
         let stream = match port {
             Port::Main => self.wiring.stream(Tap { node: self.results[*step], port }),
             Port::Late | Port::Side(_) => self.wiring.stream(Tap { node: verb, port }),
+            Port::Errors if matches!(operation, Operation::Sink(SinkConfig::Service(_))) => {
+                return Err(Report::invalid(format!("no step can read `{name}.errors`"))
+                    .at(place)
+                    .detail("a record that a service refuses is already past its checkpoint")
+                    .help(format!("give `{name}` `on_error: dead_letter`, which writes such records to files")));
+            }
             Port::Errors if self.errors[*step].is_empty() => {
                 return Err(Report::invalid(format!("`{name}.errors` stays empty, since that step rejects no record"))
                     .at(place)

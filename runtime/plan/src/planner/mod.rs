@@ -6,10 +6,10 @@ mod lineage;
 
 use std::path::Path;
 
-use weir_connectors::{Fence, SourceConfig};
+pub use weir_connectors::error_columns;
+use weir_connectors::{Fence, ServiceSink, SinkConfig, SourceConfig};
 use weir_record::{Report, Result};
 
-pub use self::aside::error_columns;
 use self::lineage::Lineage;
 use crate::grouping::{Grouping, Second};
 use crate::names::Unique;
@@ -19,7 +19,7 @@ use crate::step::StepSpec;
 use crate::time::{flow, readings};
 use crate::verbs::Role;
 use crate::wiring::{Tap, Wiring};
-use crate::{JobFile, MAX_PARALLELISM, Module, OnError, Operation, Plan, Port, Side, Step, chains, folders, needed};
+use crate::{JobFile, MAX_PARALLELISM, Module, OnError, Operation, Plan, Port, Route, Side, Step, chains, folders, needed};
 
 /// What planning needs from outside the job file.
 #[derive(Clone, Debug)]
@@ -66,9 +66,14 @@ pub(crate) fn plan(job: &JobFile, context: &PlanContext<'_>) -> Result<Plan> {
         planner.add_step(step).map_err(|report| report.at(&job.steps[step].place))?;
     }
     planner.check_side_outputs()?;
-    let Planner { wiring: Wiring { nodes, edges, .. }, steps, notes, .. } = planner;
+    let Planner { wiring: Wiring { mut nodes, edges, .. }, steps, notes, .. } = planner;
     let (name, modules) = (job.name().into(), context.modules.clone());
     let (recovery, mut makeup) = (job.recovery.plan(job.name(), context)?, job.makeup.clone());
+    for node in &mut nodes {
+        if let Operation::Sink(SinkConfig::Service(sink)) = &mut node.operation {
+            sink.has_checkpoints = recovery.checkpoints.is_some();
+        }
+    }
     makeup.extend(
         steps.iter().zip(&job.step_digests).map(|(step, own)| (format!("step `{}`", step.identity), own.clone())),
     );
@@ -98,6 +103,20 @@ fn job_parallelism(job: &JobFile, context: &PlanContext<'_>) -> Result<usize> {
         Some(given) => Err(Report::invalid(format!("a job cannot have a parallelism of {given}"))
             .help(format!("give `--parallelism` a number from 1 to {MAX_PARALLELISM}"))),
         None => Ok(context.default_parallelism.clamp(1, MAX_PARALLELISM)),
+    }
+}
+
+/// A sink with a `key` gets all records of one key in one subtask, so that they keep their order.
+fn route_by_key(spec: &StepSpec, sink: &ServiceSink, given: Option<Route>, subtasks: usize) -> Result<Option<Route>> {
+    let key = sink.service.key();
+    match given {
+        _ if key.is_empty() || subtasks == 1 => Ok(given),
+        None => Ok(Some(Route::Hash(key.to_vec()))),
+        Some(Route::Global) => Ok(given),
+        Some(Route::Hash(ref fields)) if fields.iter().all(|field| key.contains(field)) => Ok(given),
+        Some(_) => Err(spec
+            .error("is partitioned by its `key`, so that each key's last record wins")
+            .help("remove its `key_by` or `partition`")),
     }
 }
 
@@ -162,6 +181,8 @@ impl Planner<'_> {
         if let Operation::Source(source, _) = &operation {
             target.parallelism = self.size_source(step, source);
             lineage.unbounded = !source.is_bounded();
+        } else if let Operation::Sink(SinkConfig::Service(sink)) = &operation {
+            left.route = route_by_key(spec, sink, left.route, target.parallelism)?;
         }
         let verb = self.wiring.add(&left.stream, left.route.as_ref(), target.parallelism, operation, output)?;
         self.steps[step].node = verb.node;
@@ -210,7 +231,7 @@ impl Planner<'_> {
 
     /// Settles a source's parallelism, and takes its notes.
     fn size_source(&mut self, step: usize, source: &SourceConfig) -> usize {
-        let splits = source.splits().len().max(1);
+        let splits = if source.is_partitioned() { usize::MAX } else { source.splits().len().max(1) };
         let parallelism = self.job.steps[step].parallelism.unwrap_or(splits.min(self.parallelism));
         source.notes().iter().for_each(|note| self.note(step, note));
         if parallelism > splits && source.watcher().is_none() {

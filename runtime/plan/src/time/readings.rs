@@ -29,7 +29,7 @@ pub(crate) fn assign(plan: &mut Plan, job: &JobFile) {
         let next = numbers.len();
         let alignment = paced_by.and_then(|pacer| groups[pacer]).map(|group| *numbers.entry(group).or_insert(next));
         plan.readings.insert(at, Reading { paced_by, alignment, idle_timeout, goes_first });
-        if assigning_chain > Some(node.chain) && source.splits().len() > 1 {
+        if assigning_chain > Some(node.chain) && (source.is_partitioned() || source.splits().len() > 1) {
             let fact = "its splits are not aligned, since `event_time` is outside its chain";
             plan.notes.push(plan.steps[node.step].note(&format!("{fact}; one that runs ahead makes state grow")));
         }

@@ -26,8 +26,7 @@ impl Verb for Sink {
         if let Some(function) = &self.1 {
             return Ok((Operation::Deliver(function.bind(site)?), Schema::default()));
         }
-        let mut sink = SinkConfig::parse(&self.0, site.context.base, site.input)?;
-        sink.confine(&site.context.fence)?;
+        let sink = SinkConfig::parse(&self.0, site.context.base, &site.context.fence, site.input)?;
         Ok((Operation::Sink(sink), Schema::default()))
     }
 }

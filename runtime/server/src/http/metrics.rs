@@ -26,7 +26,7 @@ const OF_JOBS: [Metric<Job>; 5] = [
     }),
 ];
 
-const OF_STEPS: [Metric<Step>; 10] = [
+const OF_STEPS: [Metric<Step>; 14] = [
     ("step_records_in_total", "Records taken in, good or bad.", |step| Some(step.records_in as f64)),
     ("step_records_out_total", "Records given out or written.", |step| Some(step.records_out as f64)),
     ("step_failed_records_total", "Records set aside.", |step| Some(step.errors as f64)),
@@ -39,6 +39,10 @@ const OF_STEPS: [Metric<Step>; 10] = [
     ("step_watermark_seconds", "The least watermark of its subtasks.", |step| Some(step.watermark? as f64 / 1e3)),
     ("step_state_entries", "Keys and records held.", |step| Some(step.state_entries as f64)),
     ("step_state_bytes", "Memory that its state takes.", |step| Some(step.state_bytes as f64)),
+    ("step_waiting", "1 while it waits for a service.", |step| Some(f64::from(step.waiting.is_some()))),
+    ("step_lag_records", "Records that a source has yet to read.", |step| Some(step.lag? as f64)),
+    ("step_tombstones_total", "Messages with no value that were skipped.", |step| Some(step.tombstones as f64)),
+    ("step_unpublished_bytes", "Checkpointed output not yet published.", |step| Some(step.unpublished_bytes? as f64)),
 ];
 
 fn add<'a>(

@@ -56,6 +56,11 @@ fn step(plan: &Plan, planned: &weir_plan::Step, own: &StepSummary) -> Step {
         watermark: own.watermark,
         state_entries: own.state_entries,
         state_bytes: own.state_bytes,
+        waiting: own.waiting.clone(),
+        lag: own.lag,
+        tombstones: own.tally.tombstones,
+        held_by: own.held_by.clone().map(|it| model::HeldBy { split: it.split, seconds: it.seconds }),
+        unpublished_bytes: own.unpublished_bytes,
     }
 }
 

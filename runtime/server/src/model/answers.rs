@@ -143,6 +143,25 @@ pub struct Step {
     pub state_entries: u64,
     /// The memory that those take.
     pub state_bytes: u64,
+    /// Why it cannot go on for now, such as a service that is down.
+    pub waiting: Option<String>,
+    /// For a source that knows, about how many records it has yet to read.
+    pub lag: Option<u64>,
+    /// The messages with no value that a source has skipped.
+    pub tombstones: u64,
+    /// The silent split that holds a source's watermark back.
+    pub held_by: Option<HeldBy>,
+    /// The bytes that a sink has checkpointed for its service, and not yet published.
+    pub unpublished_bytes: Option<u64>,
+}
+
+/// A silent split whose watermark is its source's.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct HeldBy {
+    /// Its name.
+    pub split: String,
+    /// For how long.
+    pub seconds: f64,
 }
 
 /// A job's checkpoints.

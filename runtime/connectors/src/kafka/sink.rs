@@ -1,0 +1,105 @@
+//! The sink's options, and what it checks of its topic.
+
+use std::path::Path;
+
+use rdkafka::producer::Producer as _;
+use serde::{Deserialize, Serialize};
+use weir_options::Node;
+use weir_record::{FieldPath, Result, Schema};
+
+use super::client::{Consumer, Producer, REQUEST};
+use super::cluster::Cluster;
+use super::faults::not_allowed;
+use super::ffi::{self, Right, c_string};
+use super::markers::{self, PROGRESS_TOPIC};
+use super::producer::Writer;
+use super::shape::Shape;
+use super::topics::topic_name;
+use crate::Fence;
+use crate::message::Packing;
+use crate::service::{Connect, Connection, Delivery, Service};
+
+/// Writes a message for each record to one topic.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KafkaSink {
+    pub(super) cluster: Cluster,
+    pub(super) topic: String,
+    pub(super) progress_topic: String,
+    pub(super) shape: Shape,
+    pub(super) packing: Packing,
+    key: Vec<FieldPath>,
+    delivery: Delivery,
+}
+
+impl KafkaSink {
+    pub(crate) fn parse(node: &Node, base: &Path, fence: &Fence, schema: &Schema) -> Result<Self> {
+        let own = ["type", "topic", "progress_topic"];
+        let keys = [&own[..], &Cluster::KEYS, &Shape::KEYS, &Delivery::KEYS, &Packing::keys()].concat();
+        let table = node.table("a kafka sink", &keys)?;
+        let (cluster, topic) = (Cluster::parse(&table, base, fence)?, topic_name(table.require("topic", "totals")?)?);
+        let progress_topic = table.optional("progress_topic", topic_name)?.unwrap_or_else(|| PROGRESS_TOPIC.into());
+        if progress_topic == topic {
+            return Err(node.error("the progress topic holds only markers").help("name another `topic`"));
+        }
+        let shape = Shape::parse(&table, schema)?;
+        let layout = shape.layout(schema)?;
+        let packing = Packing::parse(&table, &topic, &layout.value.schema, base, fence)?;
+        Ok(Self { cluster, topic, progress_topic, shape, packing, key: layout.key.paths, delivery: Delivery::parse(&table)? })
+    }
+}
+
+/// Refuses a topic that the broker says this user may not write to, or read if it `is_read`.
+fn require_rights(consumer: &Consumer, topic: &str, is_read: bool) -> Result<()> {
+    let rights = ffi::rights(&**consumer, &c_string(topic)?).unwrap_or_default();
+    let wanted = [(Right::RD_KAFKA_ACL_OPERATION_WRITE, "write to"), (Right::RD_KAFKA_ACL_OPERATION_READ, "read")];
+    let lacking = wanted[..=usize::from(is_read)].iter().find(|(right, _)| !rights.is_empty() && !rights.contains(right));
+    lacking.map_or(Ok(()), |(_, verb)| Err(not_allowed(&format!("{verb} topic `{topic}`"))))
+}
+
+impl Service for KafkaSink {
+    fn describe(&self) -> String {
+        format!("kafka {}", self.topic)
+    }
+
+    fn delivery(&self) -> &Delivery {
+        &self.delivery
+    }
+
+    fn key(&self) -> &[FieldPath] {
+        &self.key
+    }
+
+    fn check(&self) -> Result<()> {
+        let consumer = Consumer::new(&self.cluster.config(&[]))?;
+        consumer.require(&self.topic)?;
+        require_rights(&consumer, &self.topic, false)?;
+        if self.delivery.is_exactly_once {
+            if consumer.partitions(&self.progress_topic)?.is_some() {
+                require_rights(&consumer, &self.progress_topic, true)?;
+                markers::require_compacted(&consumer, &self.progress_topic)?;
+            }
+            // Nothing else shows whether transactions are allowed, and whether the cluster can hold them.
+            let id = format!("weir-check-{:016x}", fastrand::u64(..));
+            let producer = Producer::new(&self.cluster.config(&[("transactional.id", &id)]))?;
+            producer.checked("start transactions", producer.init_transactions(REQUEST)).map_err(|report| {
+                let few = "with fewer than three brokers, `transaction.state.log.replication.factor` must be lowered";
+                if report.blame() == weir_record::Blame::Invalid { report } else { report.detail(few) }
+            })?;
+        }
+        self.packing.check()
+    }
+}
+
+impl Connect for KafkaSink {
+    fn connect(&self, lane: Option<&str>) -> Result<Box<dyn Connection>> {
+        let consumer = Consumer::new(&self.cluster.config(&[]))?;
+        // A broker that has just started may not know the topic yet, and one that was deleted may be made again.
+        consumer.require(&self.topic).map_err(|report| match report.message().contains(" has no topic ") {
+            true => report.blamed(weir_record::Blame::Temporary),
+            false => report,
+        })?;
+        lane.map_or(Ok(()), |_| markers::provide(&consumer, &self.progress_topic))?;
+        let settings = ffi::settings(&*consumer, &c_string(&self.topic)?).unwrap_or_default();
+        Ok(Box::new(Writer::new(self, lane, &settings)?))
+    }
+}

@@ -1,0 +1,68 @@
+//! A [`Service`] as the engine sees it.
+
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize};
+use weir_record::Result;
+
+use super::direct::DirectWriter;
+use super::{Letters, Service};
+use crate::kafka::KafkaSink;
+use crate::{Sink, SinkWriter, WriteContext};
+
+/// The list of services.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum AnyService {
+    /// A Kafka topic.
+    Kafka(KafkaSink),
+}
+
+impl Deref for AnyService {
+    type Target = dyn Service;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Kafka(service) => service,
+        }
+    }
+}
+
+/// A sink into a broker or a database.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ServiceSink {
+    /// Where it writes.
+    pub service: AnyService,
+    /// Whether the job takes checkpoints, without which nothing can be staged.
+    pub has_checkpoints: bool,
+    /// Where refused records go. With none, they fail the job.
+    pub letters: Option<Letters>,
+}
+
+impl ServiceSink {
+    /// Whether the engine stages its records, and has a [`Courier`](super::Courier) publish them. If not, it has writers.
+    pub fn is_staged(&self) -> bool {
+        self.has_checkpoints && self.service.delivery().is_exactly_once
+    }
+}
+
+impl Sink for ServiceSink {
+    fn describe(&self) -> String {
+        self.service.describe()
+    }
+
+    fn guarantee(&self) -> &'static str {
+        match (self.is_staged(), self.has_checkpoints) {
+            (true, _) => "exactly once, shown after the next checkpoint",
+            (_, true) => "at least once: written at once, and again after a restart",
+            (_, false) => "written at once, and again by the next run, since the job has `checkpoint: false`",
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        self.service.check()
+    }
+
+    fn open(&self, context: &WriteContext<'_>) -> Result<Box<dyn SinkWriter>> {
+        Ok(Box::new(DirectWriter::start(self, context)?))
+    }
+}
