@@ -113,6 +113,16 @@ impl Column {
         self.push_part::<0>(text, 0, text.len());
     }
 
+    /// Adds to a column of bytes.
+    #[inline(always)]
+    pub fn push_bytes(&mut self, bytes: &[u8]) {
+        assert!(matches!(self.ty, Type::Bytes));
+        if self.needed {
+            self.bytes.extend_from_slice(bytes);
+            self.offsets.push(self.bytes.len() as i32);
+        }
+    }
+
     /// Adds a list or struct of what has been added to `inner`.
     pub fn close(&mut self) {
         match self.ty {
@@ -147,13 +157,7 @@ impl Column {
             Type::Int64 => self.push_word(scalars.numbers().integer(text)?),
             Type::Float64 => self.push_word(scalars.numbers().float(text)?.to_bits() as i64),
             Type::Timestamp => self.push_word(scalars.timestamp(text)?),
-            Type::Bytes => {
-                let bytes = scalar::bytes(text)?;
-                if self.needed {
-                    self.bytes.extend(bytes);
-                    self.offsets.push(self.bytes.len() as i32);
-                }
-            }
+            Type::Bytes => self.push_bytes(&scalar::bytes(text)?),
             Type::Json | Type::List(_) | Type::Struct(_) => return Err(Misfit::Wrong),
         }
         Ok(())

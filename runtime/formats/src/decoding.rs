@@ -16,8 +16,8 @@ use crate::scalar::time::TimeOptions;
 use crate::{Format, MAX_FIELDS};
 
 /// The options of the formats that have typed values, and those of CSV alone.
-const VALUE_KEYS: [&str; 4] = ["decimal", "timestamp_unit", "timestamp_format", "time_zone"];
-const CSV_KEYS: [&str; 5] = ["delimiter", "header", "quotes", "null_values", "escape_formulas"];
+pub(crate) const VALUE_KEYS: [&str; 4] = ["decimal", "timestamp_unit", "timestamp_format", "time_zone"];
+pub(crate) const CSV_KEYS: [&str; 5] = ["delimiter", "header", "quotes", "null_values", "escape_formulas"];
 
 /// How to read an input.
 #[derive(Clone, Debug, Serialize, Deserialize)]

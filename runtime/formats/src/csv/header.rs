@@ -84,6 +84,25 @@ impl Header {
         Ok(Some(header))
     }
 
+    /// The columns of rows that come with nothing to go by: one for each field, in order.
+    pub fn of_schema(decoding: &Decoding) -> Self {
+        let (options, columns) = (&decoding.csv, decoding.schema.fields.len());
+        let delimiter = options.delimiter.unwrap_or(b',');
+        let unproven = || marks::decimals(&vec![Marks::default(); columns], delimiter);
+        Self {
+            dialect: Dialect { delimiter, quotes: options.quotes, unguard: options.escape_formulas },
+            length: 0,
+            names: decoding.schema.names().map(str::to_owned).collect(),
+            fields: (0..columns).map(Some).collect(),
+            decimals: decoding.decimal.map_or_else(unproven, |decimal| vec![decimal; columns]),
+            comma_columns: Vec::new(),
+            cells: 0,
+            rival: None,
+            padded: false,
+            below_titles: None,
+        }
+    }
+
     /// Whether a row has a cell for each column, and beyond those only empty ones unless it `may_have_more`.
     pub fn fits(&self, cells: &[Cell], bytes: &[u8], may_have_more: bool) -> bool {
         let is_empty = |cell: &Cell| bytes[cell.start..cell.end].trim_ascii().is_empty();

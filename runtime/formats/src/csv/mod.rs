@@ -51,6 +51,11 @@ impl CsvOptions {
         })
     }
 
+    /// A message has no header, and no spreadsheet opens it.
+    pub fn for_messages(self, table: &Table<'_>) -> Self {
+        Self { header: false, escape_formulas: self.escape_formulas && table.get("escape_formulas").is_some(), ..self }
+    }
+
     #[inline(always)]
     fn is_null_marker(&self, text: &[u8]) -> bool {
         self.null_values.iter().any(|marker| marker.as_bytes() == text.trim_ascii())

@@ -1,5 +1,6 @@
 //! Reads a chunk of CSV rows into columns.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use weir_record::{Result, Type};
@@ -83,6 +84,23 @@ impl CsvReader {
                 }
             }
             (at, rows.line) = (row.end, rows.line + row.lines);
+        }
+    }
+
+    /// Adds the values of the message at `place`, which is one row even if it is blank.
+    #[inline(always)]
+    pub fn read_message(&self, text: &str, place: Range<usize>, rows: &mut Rows) -> Result<(), Fault> {
+        if self.usual_row(text, place.start, &mut rows.fields.columns, &mut 0) == Some(place.end + 1) {
+            return Ok(());
+        }
+        rows.undo();
+        let (message, mut cells) = (&text[place], Vec::new());
+        match self.header.dialect.split(message.as_bytes(), 0, true, &mut cells).filter(|row| !row.broken) {
+            Some(row) if message[row.end..].trim_ascii().is_empty() => {
+                self.any_row(message, &cells, &mut rows.fields.columns)
+            }
+            Some(_) => Err(Fault::new("the message has several rows", "send one row a message, with no header")),
+            None => Err(stray_quote()),
         }
     }
 

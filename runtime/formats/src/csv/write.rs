@@ -29,6 +29,26 @@ impl CsvWriter {
     #[inline(always)]
     pub fn row(&self, views: &[View<'_>], row: usize, out: &mut Vec<u8>) {
         let start = out.len();
+        self.cells(views, row, out);
+        if out.len() - start == views.len() {
+            // Readers pass over an empty row. Quotes keep it, and still mean null in a cell that is not text.
+            let cell = views.iter().position(|view| !matches!(view.cells, Cells::String(_) | Cells::Bytes(_)));
+            let at = start + cell.unwrap_or(0);
+            out.splice(at..at, *b"\"\"");
+        }
+        out.truncate(out.len() - views.len().min(1));
+    }
+
+    /// Writes a row that is a whole message, and so may be empty.
+    #[inline(always)]
+    pub fn message(&self, views: &[View<'_>], row: usize, out: &mut Vec<u8>) {
+        self.cells(views, row, out);
+        out.truncate(out.len() - views.len().min(1));
+    }
+
+    /// Writes each cell with a delimiter after it.
+    #[inline(always)]
+    fn cells(&self, views: &[View<'_>], row: usize, out: &mut Vec<u8>) {
         for view in views {
             match &view.cells {
                 _ if view.is_null(row) => {}
@@ -49,13 +69,6 @@ impl CsvWriter {
             }
             out.push(self.delimiter);
         }
-        if out.len() - start == views.len() {
-            // Readers pass over an empty row. Quotes keep it, and still mean null in a cell that is not text.
-            let cell = views.iter().position(|view| !matches!(view.cells, Cells::String(_) | Cells::Bytes(_)));
-            let at = start + cell.unwrap_or(0);
-            out.splice(at..at, *b"\"\"");
-        }
-        out.truncate(out.len() - views.len().min(1));
     }
 
     /// Writes the first `length` of `bytes` as a cell.

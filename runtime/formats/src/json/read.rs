@@ -1,5 +1,7 @@
 //! Reads a chunk of JSON records: by their shape where it is known, and otherwise with the general reader.
 
+use std::ops::Range;
+
 use weir_record::Result;
 
 use super::frame;
@@ -74,6 +76,26 @@ impl JsonReader {
             let help = "the input may have been cut short; if it is whole, add the `]`";
             rows.reject(Fault::new("the array of records is not closed", help), bytes[at..].trim_ascii());
         }
+    }
+
+    /// Adds the values of the message at `place`. A zero byte after it keeps the fast path out of the next.
+    #[inline(always)]
+    pub fn read_message(&mut self, text: &str, place: Range<usize>, rows: &mut Rows) -> Result<(), Fault> {
+        match self.shapes.read(text, place.start, &mut rows.fields.columns, &self.values) {
+            Some((end, _)) if end == place.end => Ok(()),
+            _ => self.read_unusual_message(&text[place], rows),
+        }
+    }
+
+    #[inline(never)]
+    fn read_unusual_message(&mut self, message: &str, rows: &mut Rows) -> Result<(), Fault> {
+        rows.undo();
+        if message.is_empty() {
+            return Err(Fault::new("the message is empty", "send a JSON object, or a tombstone"));
+        }
+        self.values.record(message, &mut rows.fields, &mut self.members)?;
+        self.shapes.learn(message, &self.members, &rows.fields, &self.values);
+        Ok(())
     }
 
     /// Whether the record was good.
