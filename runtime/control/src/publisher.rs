@@ -44,16 +44,22 @@ struct Queue {
 
 impl Publisher {
     /// It first publishes what earlier processes have left.
-    pub fn start(sink: &ServiceSink, run: &str, left: &[Unpublished], storage: &Storage, claim: &Claim) -> Result<Self> {
+    pub fn start(
+        sink: &ServiceSink,
+        run: &str,
+        left: &[Unpublished],
+        storage: &Storage,
+        claim: &Claim,
+    ) -> Result<Self> {
         let lane = format!("weir-{run}-{:016x}", fastrand::u64(..));
         let (queue, has_work, tracker) = Default::default();
         let shared = Arc::new(Shared { lane, queue, has_work, tracker });
         let max_staged = sink.service.delivery().max_staged;
         let publisher = Self { shared: shared.clone(), target: sink.service.describe(), max_staged };
         publisher.add(left);
-        let (claim, storage) = (claim.clone(), storage.clone());
-        let courier = Courier::new(sink.clone(), shared.tracker.clone(), move || claim.lost().map_or(Ok(()), Err));
+        let (sink, claim, storage) = (sink.clone(), claim.clone(), storage.clone());
         threads::spawn("publisher", move || {
+            let courier = Courier::new(sink, shared.tracker.clone(), move || claim.lost().map_or(Ok(()), Err));
             let mut load = Load { courier, first: 0, schema: Schema::default(), batches: Vec::new(), bytes: 0 };
             let failure = threads::guarded(|| shared.publish(&mut load, &storage, max_staged)).err();
             lock(&shared.queue).failure = failure;

@@ -69,7 +69,7 @@ pub struct Courier {
     sink: ServiceSink,
     tracker: Tracker,
     /// Hears that the job has to wait. It fails if the job is another process's by now.
-    before_retry: Box<dyn Fn() -> Result<()> + Send>,
+    before_retry: Box<dyn Fn() -> Result<()>>,
     lane: Option<String>,
     /// The lane's progress, as far as it is known.
     progress: u64,
@@ -87,7 +87,7 @@ pub struct Courier {
 impl Courier {
     /// A courier that writes at least once, until it is given a lane. It calls `before_retry` after each failure that it
     /// waits out, and gives up if that fails.
-    pub fn new(sink: ServiceSink, tracker: Tracker, before_retry: impl Fn() -> Result<()> + Send + 'static) -> Self {
+    pub fn new(sink: ServiceSink, tracker: Tracker, before_retry: impl Fn() -> Result<()> + 'static) -> Self {
         Self {
             sink,
             tracker,

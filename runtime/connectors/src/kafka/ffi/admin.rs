@@ -48,7 +48,7 @@ unsafe fn items<'a, T>(list: impl FnOnce(*mut usize) -> *const T) -> &'a [T] {
 /// A topic's settings, such as `max.message.bytes`.
 pub fn settings(client: &impl Kind, topic: &CStr) -> Result<BTreeMap<String, String>, Code> {
     // SAFETY: the request copies the resource.
-    let send = |raw, options, queue| unsafe {
+    let send = |raw, options: *mut _, queue| unsafe {
         let kind = c::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
         let mut resource = c::rd_kafka_ConfigResource_new(kind, topic.as_ptr());
         c::rd_kafka_DescribeConfigs(raw, &raw mut resource, 1, options, queue);
@@ -69,7 +69,7 @@ pub fn settings(client: &impl Kind, topic: &CStr) -> Result<BTreeMap<String, Str
 /// What this user may do with a topic. It is empty if the broker does not say.
 pub fn rights(client: &impl Kind, topic: &CStr) -> Result<Vec<Right>, Code> {
     // SAFETY: the collection copies the name, and the request the collection.
-    let send = |raw, options, queue| unsafe {
+    let send = |raw, options: *mut _, queue| unsafe {
         let topics = c::rd_kafka_TopicCollection_of_topic_names([topic.as_ptr()].as_mut_ptr(), 1);
         c::rd_kafka_error_destroy(c::rd_kafka_AdminOptions_set_include_authorized_operations(options, 1));
         c::rd_kafka_DescribeTopics(raw, topics, options, queue);
@@ -78,10 +78,15 @@ pub fn rights(client: &impl Kind, topic: &CStr) -> Result<Vec<Right>, Code> {
     // SAFETY: as in `settings`.
     ask(client, send, |event| unsafe {
         let result = c::rd_kafka_event_DescribeTopics_result(event);
-        let &topic = items(|count| c::rd_kafka_DescribeTopics_result_topics(result, count)).first().ok_or(Code::Unknown)?;
+        let &topic =
+            items(|count| c::rd_kafka_DescribeTopics_result_topics(result, count)).first().ok_or(Code::Unknown)?;
         // A newer broker may name operations that the enum lacks.
         let numbers = items(|count| c::rd_kafka_TopicDescription_authorized_operations(topic, count).cast::<u32>());
-        let known = [Right::RD_KAFKA_ACL_OPERATION_DESCRIBE, Right::RD_KAFKA_ACL_OPERATION_READ, Right::RD_KAFKA_ACL_OPERATION_WRITE];
+        let known = [
+            Right::RD_KAFKA_ACL_OPERATION_DESCRIBE,
+            Right::RD_KAFKA_ACL_OPERATION_READ,
+            Right::RD_KAFKA_ACL_OPERATION_WRITE,
+        ];
         Ok(known.into_iter().filter(|&right| numbers.contains(&(right as u32))).collect())
     })
 }
@@ -91,7 +96,7 @@ pub fn create_compacted(client: &impl Kind, topic: &CStr) -> Result<(), Code> {
     // Only closed segments are compacted, and a job that resumes reads all of the topic.
     let settings = [(c"cleanup.policy", c"compact"), (c"segment.bytes", c"8388608")];
     // SAFETY: these numbers are valid, so there is a topic, which the request copies.
-    let send = |raw, options, queue| unsafe {
+    let send = |raw, options: *mut _, queue| unsafe {
         let mut new = c::rd_kafka_NewTopic_new(topic.as_ptr(), 1, -1, null_mut(), 0);
         for (name, value) in settings {
             c::rd_kafka_NewTopic_set_config(new, name.as_ptr(), value.as_ptr());
@@ -102,7 +107,8 @@ pub fn create_compacted(client: &impl Kind, topic: &CStr) -> Result<(), Code> {
     // SAFETY: as in `settings`.
     ask(client, send, |event| unsafe {
         let result = c::rd_kafka_event_CreateTopics_result(event);
-        let &topic = items(|count| c::rd_kafka_CreateTopics_result_topics(result, count)).first().ok_or(Code::Unknown)?;
+        let &topic =
+            items(|count| c::rd_kafka_CreateTopics_result_topics(result, count)).first().ok_or(Code::Unknown)?;
         checked(c::rd_kafka_topic_result_error(topic))
     })
 }
