@@ -111,10 +111,19 @@ impl Decoding {
 }
 
 fn schema(node: &Node, format: Format) -> Result<Schema> {
-    let schema = node.schema()?;
+    let schema = declared_schema(node)?;
     if format == Format::Text && !matches!(&schema.fields[..], [field] if field.ty == Type::String) {
         return Err(node.error("the text format gives one string field").help("remove `schema`, or set `format`"));
     }
+    Ok(schema)
+}
+
+/// A source's `schema`.
+///
+/// # Errors
+/// At a bad type, or if it has too many fields.
+pub fn declared_schema(node: &Node) -> Result<Schema> {
+    let schema = node.schema()?;
     if schema.fields.len() > MAX_FIELDS {
         return Err(node.error(format!("a schema has at most {MAX_FIELDS} fields")).help("leave out unused fields"));
     }

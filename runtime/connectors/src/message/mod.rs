@@ -1,6 +1,9 @@
 //! The formats of a broker's messages: a source's [`Unpacking`] and a sink's [`Packing`].
 
+mod client;
 mod packing;
+mod registry;
+mod schemas;
 mod unpacking;
 
 pub(crate) use packing::{Packer, Packing};

@@ -109,7 +109,7 @@ fn text_in_csv_never_runs_as_a_formula() {
     assert_eq!(written("format: csv, escape_formulas: false, header: false", &schema, &rows[..1]), "=1+1,-1\n");
 }
 
-fn any_value(ty: &Type, random: &mut Rng) -> Value {
+pub(super) fn any_value(ty: &Type, random: &mut Rng) -> Value {
     let pieces =
         ["a", "é", " ", "\"", "'", ",", ";", "\n", "\r", "\t", "=", "-", "1", "\\", "NA", "a long run of plain text"];
     match ty {

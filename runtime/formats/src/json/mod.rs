@@ -15,7 +15,7 @@ use crate::scan::Stops;
 const STRING_STOPS: Stops<2> = Stops { among: *b"\"\\", below: 0x20 };
 
 /// The pieces of valid JSON that are left without the white space between its tokens.
-fn compact(json: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn compact(json: &str) -> impl Iterator<Item = &str> {
     let (mut in_string, mut escaped) = (false, false);
     json.split(move |c: char| {
         in_string ^= c == '"' && !escaped;

@@ -43,6 +43,11 @@ impl<'a> Object<'a> {
         Self(members.collect())
     }
 
+    /// The field at this position, in an object that has no skipped one.
+    pub fn view(&self, field: usize) -> &View<'a> {
+        &self.0[field].view
+    }
+
     #[inline(always)]
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
         if self.0.is_empty() {

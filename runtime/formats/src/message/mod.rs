@@ -4,18 +4,31 @@ mod payloads;
 mod read;
 mod write;
 
+use serde::{Deserialize, Serialize};
 use weir_options::{Node, Table};
 use weir_record::Result;
 
+pub(crate) use payloads::Gap;
 pub use payloads::Payloads;
 pub use read::{MessageDecoder, MessageDecoding};
+pub(crate) use read::{each_message, rows_of};
 pub use write::MessageEncoder;
 
+use self::PlainFormat::{Bytes, Csv, Json, Text};
 use crate::decoding::{CSV_KEYS, VALUE_KEYS};
 
 /// How a message holds its record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MessageFormat {
+    /// With nothing else to go by.
+    Plain(PlainFormat),
+    /// After the id of its schema, which a registry holds.
+    Avro,
+}
+
+/// A format whose messages stand alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PlainFormat {
     /// One object.
     Json,
     /// One row, with no header.
@@ -27,14 +40,14 @@ pub enum MessageFormat {
 }
 
 impl MessageFormat {
-    const ALL: [Self; 4] = [Self::Json, Self::Csv, Self::Text, Self::Bytes];
+    const ALL: [Self; 5] = [Self::Plain(Json), Self::Plain(Csv), Self::Plain(Text), Self::Plain(Bytes), Self::Avro];
 
     /// The `format` of a source or sink.
     ///
     /// # Errors
     /// If there is no such format, or at an option that only another one has.
     pub fn of(table: &Table<'_>) -> Result<Self> {
-        let format = table.optional("format", Self::parse)?.unwrap_or(Self::Json);
+        let format = table.optional("format", Self::parse)?.unwrap_or(Self::Plain(Json));
         for (key, _) in table.node().entries()? {
             let others = Self::ALL.into_iter().filter(|other| other.has_option(key.key()));
             let others = Vec::from_iter(others.map(Self::name));
@@ -48,26 +61,28 @@ impl MessageFormat {
 
     fn parse(node: &Node) -> Result<Self> {
         match node.scalar() {
-            Some("raw") => Ok(Self::Bytes),
+            Some("raw") => Ok(Self::Plain(Bytes)),
             _ => node.choice("format", &Self::ALL.map(|format| (format.name(), format))),
         }
     }
 
     fn name(self) -> &'static str {
         match self {
-            Self::Json => "json",
-            Self::Csv => "csv",
-            Self::Text => "text",
-            Self::Bytes => "bytes",
+            Self::Plain(Json) => "json",
+            Self::Plain(Csv) => "csv",
+            Self::Plain(Text) => "text",
+            Self::Plain(Bytes) => "bytes",
+            Self::Avro => "avro",
         }
     }
 
     fn has_option(self, key: &str) -> bool {
         match self {
-            Self::Json => Self::Text.has_option(key) || VALUE_KEYS.contains(&key),
-            Self::Csv => Self::Json.has_option(key) || CSV_KEYS.contains(&key),
-            Self::Text => key == "encoding",
-            Self::Bytes => false,
+            Self::Plain(Json) => Self::Plain(Text).has_option(key) || VALUE_KEYS.contains(&key),
+            Self::Plain(Csv) => Self::Plain(Json).has_option(key) || CSV_KEYS.contains(&key),
+            Self::Plain(Text) => key == "encoding",
+            Self::Plain(Bytes) => false,
+            Self::Avro => matches!(key, "registry" | "subject" | "register"),
         }
     }
 }

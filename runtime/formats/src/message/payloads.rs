@@ -19,7 +19,6 @@ pub struct Payloads {
 /// Why a row has no bytes.
 pub(crate) enum Gap {
     Null,
-    #[expect(dead_code)]
     Refused(String),
 }
 

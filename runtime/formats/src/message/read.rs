@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use weir_options::{Node, Table};
 use weir_record::{Report, Result, Schema, Type};
 
-use super::MessageFormat;
+use super::PlainFormat;
 use crate::columns::{Column, Fields};
 use crate::csv::{CsvReader, Header};
 use crate::json::JsonReader;
@@ -23,7 +23,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// How a source reads its messages.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MessageDecoding {
-    format: MessageFormat,
+    format: PlainFormat,
     decoding: Decoding,
 }
 
@@ -37,15 +37,15 @@ impl MessageDecoding {
     ///
     /// # Errors
     /// At a bad value, or if the format needs a `schema` and there is none.
-    pub fn parse(table: &Table<'_>, format: MessageFormat) -> Result<Self> {
+    pub fn parse(table: &Table<'_>, format: PlainFormat) -> Result<Self> {
         let like = match format {
-            MessageFormat::Text => Format::Text,
-            MessageFormat::Csv => Format::Csv,
+            PlainFormat::Text => Format::Text,
+            PlainFormat::Csv => Format::Csv,
             _ => Format::Json,
         };
         let mut decoding = Decoding::parse(table, like)?;
         decoding.csv = decoding.csv.for_messages(table);
-        if format == MessageFormat::Bytes {
+        if format == PlainFormat::Bytes {
             decoding.schema = table.optional("schema", bytes_schema)?.unwrap_or(Schema::of([("value", Type::Bytes)]));
         } else {
             decoding.require_schema(table.node(), "a topic")?;
@@ -65,10 +65,10 @@ impl MessageDecoding {
     pub fn decoder(&self, needed: &[bool]) -> Result<MessageDecoder> {
         let decoding = &self.decoding;
         let reader = match self.format {
-            MessageFormat::Json => Reader::Json(JsonReader::new(decoding, &Layout::JsonLines)?),
-            MessageFormat::Csv => Reader::Csv(CsvReader::new(decoding, Header::of_schema(decoding).into())?),
-            MessageFormat::Text => Reader::Text,
-            MessageFormat::Bytes => Reader::Bytes,
+            PlainFormat::Json => Reader::Json(JsonReader::new(decoding, &Layout::JsonLines)?),
+            PlainFormat::Csv => Reader::Csv(CsvReader::new(decoding, Header::of_schema(decoding).into())?),
+            PlainFormat::Text => Reader::Text,
+            PlainFormat::Bytes => Reader::Bytes,
         };
         let encoding = decoding.encoding.as_ref().and_then(|name| Encoding::for_label(name.as_bytes()));
         Ok(MessageDecoder { reader, encoding, rows: rows_of(&decoding.schema, needed) })

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use weir_options::Table;
 use weir_record::{Batch, Report, Result, Schema, Type};
 
-use super::{MessageFormat, Payloads};
+use super::{MessageFormat, Payloads, PlainFormat};
 use crate::csv::CsvOptions;
 use crate::csv::write::CsvWriter;
 use crate::view::View;
@@ -12,7 +12,7 @@ use crate::view::View;
 /// How a sink writes its messages.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MessageEncoder {
-    format: MessageFormat,
+    format: PlainFormat,
     csv: CsvOptions,
 }
 
@@ -24,7 +24,7 @@ impl MessageEncoder {
     ///
     /// # Errors
     /// At a bad value.
-    pub fn parse(table: &Table<'_>, format: MessageFormat) -> Result<Self> {
+    pub fn parse(table: &Table<'_>, format: PlainFormat) -> Result<Self> {
         Ok(Self { format, csv: CsvOptions::parse(table)?.for_messages(table) })
     }
 
@@ -34,12 +34,12 @@ impl MessageEncoder {
     /// With no place.
     pub fn check(&self, schema: &Schema) -> Result<()> {
         let holds = match (self.format, &schema.fields[..]) {
-            (MessageFormat::Json | MessageFormat::Csv, _) | (MessageFormat::Text, [_]) => return Ok(()),
-            (MessageFormat::Bytes, [field]) if matches!(field.ty, Type::Bytes | Type::String) => return Ok(()),
-            (MessageFormat::Text, _) => "one field",
-            (MessageFormat::Bytes, _) => "one field of bytes or text",
+            (PlainFormat::Json | PlainFormat::Csv, _) | (PlainFormat::Text, [_]) => return Ok(()),
+            (PlainFormat::Bytes, [field]) if matches!(field.ty, Type::Bytes | Type::String) => return Ok(()),
+            (PlainFormat::Text, _) => "one field",
+            (PlainFormat::Bytes, _) => "one field of bytes or text",
         };
-        Err(Report::invalid(format!("the {} format writes {holds}", self.format.name()))
+        Err(Report::invalid(format!("the {} format writes {holds}", MessageFormat::Plain(self.format).name()))
             .detail(format!("the value has {schema}"))
             .help("name one with `value`, or set `format: json`"))
     }
@@ -47,13 +47,13 @@ impl MessageEncoder {
     /// Replaces the contents of `out` with a value for each record. `schema` has passed [`MessageEncoder::check`].
     pub fn encode(&self, schema: &Schema, batch: &Batch, out: &mut Payloads) {
         match self.format {
-            MessageFormat::Json => out.of_objects(schema, batch),
-            MessageFormat::Bytes => out.of_fields(schema, batch),
-            MessageFormat::Text => {
+            PlainFormat::Json => out.of_objects(schema, batch),
+            PlainFormat::Bytes => out.of_fields(schema, batch),
+            PlainFormat::Text => {
                 let views = View::all(schema, batch.columns());
                 out.of_view(&views[0], batch.rows(), |row, out| views[0].write_bare(row, out));
             }
-            MessageFormat::Csv => {
+            PlainFormat::Csv => {
                 let (writer, views) = (CsvWriter::new(&self.csv), View::all(schema, batch.columns()));
                 out.fill(batch.rows(), |row, out| {
                     writer.message(&views, row, out);

@@ -158,10 +158,10 @@ fn keeps_digits(text: &str, value: f64) -> bool {
 /// A decimal number, exactly: its digits times ten to the `exponent`.
 #[derive(PartialEq)]
 pub(crate) struct Digits {
-    negative: bool,
+    pub negative: bool,
     /// Without zeros at either end.
-    digits: String,
-    exponent: i64,
+    pub digits: String,
+    pub exponent: i64,
 }
 
 impl Digits {
