@@ -68,8 +68,7 @@ impl Tracker {
 pub struct Courier {
     sink: ServiceSink,
     tracker: Tracker,
-    /// Hears that the job has to wait. It fails if the job is another process's by now.
-    before_retry: Box<dyn Fn() -> Result<()>>,
+    may_go_on: Box<dyn Fn() -> Result<()>>,
     lane: Option<String>,
     /// The lane's progress, as far as it is known.
     progress: u64,
@@ -85,13 +84,13 @@ pub struct Courier {
 }
 
 impl Courier {
-    /// A courier that writes at least once, until it is given a lane. It calls `before_retry` after each failure that it
-    /// waits out, and gives up if that fails.
-    pub fn new(sink: ServiceSink, tracker: Tracker, before_retry: impl Fn() -> Result<()> + 'static) -> Self {
+    /// A courier that writes at least once, until it is given a lane. It calls `may_go_on` after each failure that it
+    /// waits out and after taking a lane over. That must fail if the job is another process's by then.
+    pub fn new(sink: ServiceSink, tracker: Tracker, may_go_on: impl Fn() -> Result<()> + 'static) -> Self {
         Self {
             sink,
             tracker,
-            before_retry: Box::new(before_retry),
+            may_go_on: Box::new(may_go_on),
             lane: None,
             progress: 0,
             is_in_doubt: false,
@@ -141,7 +140,7 @@ impl Courier {
         // Two processes that share a lane would otherwise keep taking it from each other.
         let pause = PAUSES[0].saturating_mul(1 << self.failures.min(10)).min(PAUSES[1]).mul_f64(0.5 + fastrand::f64());
         self.failures += 1;
-        self.tracker.pause(pause).and_then(|()| (self.before_retry)())
+        self.tracker.pause(pause).and_then(|()| (self.may_go_on)())
     }
 
     /// Does the next thing: connects, takes the lane over, or writes one transaction.
@@ -173,6 +172,8 @@ impl Courier {
         let held = letters.map_or(Ok(Vec::new()), |(letters, lane)| letters.held(lane))?;
         if takes_over {
             connection.take_over()?;
+            // Even a new lane has progress if this process was frozen, and a successor has published for it.
+            (self.may_go_on)()?;
         }
         if self.is_in_doubt {
             self.progress = self.progress.max(connection.progress()?);

@@ -21,7 +21,15 @@ fn sink(base: &Path, options: &str, schema: &Schema) -> Result<SinkConfig> {
 fn stage(sink: &SinkConfig, prepared: &Prepared, run: &str, batch: &Batch) -> Vec<Staged> {
     let mark = &RunMark { run: run.into(), attempt: 2 };
     let mut writer = sink
-        .open(&WriteContext { mark, undelivered: &[], schema, prepared, subtask: 0, subtasks: 1, waker: waker() })
+        .open(&WriteContext {
+            mark,
+            undelivered: &[],
+            schema: &Schema::default(),
+            prepared,
+            subtask: 0,
+            subtasks: 1,
+            waker: waker(),
+        })
         .unwrap();
     writer.write(batch).unwrap();
     block_on(|| writer.stage()).unwrap()
