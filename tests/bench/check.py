@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import duckdb
-from workloads import WORKLOADS
+from workloads import CHECKS
 
 READERS = {
     ".csv": "read_csv({}, header = true)",
@@ -25,7 +25,7 @@ def table(folder: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("workload", choices=CHECKS)
     parser.add_argument("input", type=Path)
     parser.add_argument("output", type=Path)
     args = parser.parse_args()
@@ -42,7 +42,7 @@ def main() -> None:
         ).fetchall()
         return rows, hashes
 
-    workload = WORKLOADS[args.workload]
+    workload = CHECKS[args.workload]
     expected, observed = digest(workload.expected), digest(workload.observed)
     if observed != expected:
         sys.exit(f"its {observed[0]} rows differ from DuckDB's {expected[0]}")

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -10,11 +11,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 FUNCTIONS = HERE / "functions"
+SERVICES = HERE.parent / "services"
 PARALLELISM = "2"
 DISCARD = "{ type: discard }"
 
@@ -25,6 +28,9 @@ class Run:
     peak_mb: float
     # How many reached the sink, if they were counted.
     records: int | None = None
+    # User and system time over the same span as `seconds`, and what the process used outside that span.
+    cpu_seconds: float = 0
+    start_up_cpu_seconds: float = 0
 
 
 def measure(command: Sequence[str | Path]) -> tuple[Run, str]:
@@ -39,7 +45,7 @@ def measure(command: Sequence[str | Path]) -> tuple[Run, str]:
         printed = output.read()
     if child.returncode != 0:
         sys.exit(f"{printed}\n`{' '.join(map(str, command))}` ended with status {child.returncode}")
-    return Run(seconds, usage.ru_maxrss * 1024 / 1e6), printed
+    return Run(seconds, usage.ru_maxrss * 1024 / 1e6, cpu_seconds=usage.ru_utime + usage.ru_stime), printed
 
 
 def emptied(folder: Path) -> Path:
@@ -53,6 +59,16 @@ def cpu_seconds(pid: int) -> float:
     after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     user, system = after_name[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def free_port(count: int = 1) -> int:
+    """The first of so many in a row, below those that the system hands out."""
+    for first in range(9100, 10_000, count):
+        with suppress(OSError), ExitStack() as taken:
+            for port in range(first, first + count):
+                taken.enter_context(socket.create_server(("127.0.0.1", port)))
+            return first
+    sys.exit("no port is free")
 
 
 def build_weir() -> Path:
@@ -76,8 +92,13 @@ class Weir:
         # Builds the module, and leaves it in the cache.
         self.start_up()
 
-    def run(self, workload: str, data: Path) -> Run:
-        return self._run(self._job(workload), data)
+    def run(self, workload: str, data: Path | str, **variables: str) -> Run:
+        return self._run(self._job(workload), data, **variables)
+
+    def command(self, workload: str, **variables: str) -> str:
+        """What to type in a shell for a run from the start."""
+        command = self._command(self._job(workload), **variables)
+        return f"rm -rf {shlex.quote(str(self.state))} && {shlex.join(map(str, command))}"
 
     def run_with(self, setting: str, workload: str, data: Path) -> Run:
         """A run with one more line at the top of the job."""
@@ -116,9 +137,10 @@ class Weir:
                 job.communicate()
         return used / seconds
 
-    def _run(self, job: Path, data: Path) -> Run:
+    def _run(self, job: Path, data: Path | str, **variables: str) -> Run:
         summary = self.scratch / "summary.json"
-        run, _ = measure([*self._command(job, INPUT=data, OUTPUT=emptied(self.output)), "--summary", summary])
+        command = self._command(job, INPUT=data, OUTPUT=emptied(self.output), **variables)
+        run, _ = measure([*command, "--summary", summary])
         (sink,) = (step for step in json.loads(summary.read_text())["steps"] if step["name"] == "out")
         return replace(run, records=sink["records_in"])
 
@@ -134,7 +156,7 @@ class Weir:
 
 
 class Flink:
-    """Its time is the job's own, as Flink reports it, so the JVM's start is left out. It takes no checkpoints."""
+    """Its time is the job's own, as Flink reports it, so the JVM's start is left out."""
 
     LAUNCHER = HERE / "flink" / "run"
 
@@ -143,6 +165,16 @@ class Flink:
         subprocess.run([self.LAUNCHER, "--install"], check=True)
 
     def run(self, workload: str, data: Path) -> Run:
-        run, printed = measure([self.LAUNCHER, workload, data, emptied(self.output), PARALLELISM])
-        figures = {name: int(value) for name, value in re.findall(r"^(job_ms|records) (\d+)$", printed, re.MULTILINE)}
-        return replace(run, seconds=figures["job_ms"] / 1000, records=figures.get("records"))
+        """It takes no checkpoints."""
+        run, figures = self._launch(workload, data, emptied(self.output), PARALLELISM)
+        return replace(run, records=figures.get("records"))
+
+    def run_on_kafka(self, settings: str, brokers: str, source: str, target: str) -> Run:
+        run, figures = self._launch("kafka", brokers, source, target, emptied(self.output), PARALLELISM, settings)
+        in_job = figures["job_cpu_ms"] / 1000
+        return replace(run, cpu_seconds=in_job, start_up_cpu_seconds=run.cpu_seconds - in_job)
+
+    def _launch(self, *arguments: str | Path) -> tuple[Run, dict[str, int]]:
+        run, printed = measure([self.LAUNCHER, *arguments])
+        figures = {name: int(value) for name, value in re.findall(r"^(\w+) (\d+)$", printed, re.MULTILINE)}
+        return replace(run, seconds=figures["job_ms"] / 1000), figures

@@ -1,4 +1,4 @@
-"""Write one of the benchmark's inputs, as two files of equal length so that Flink can read on both cores."""
+"""Write one of the benchmark's inputs, most as two files of equal length so that Flink can read on both cores."""
 
 import argparse
 from collections.abc import Callable, Iterable, Iterator
@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 SEED = 1
-PARTS = 2
 CHUNK = 200_000
 WORDS_PER_LINE = 10
 VOCABULARY = 50_000
 USERS = 10_000
+PER_MILLISECOND = 20
 CHANNELS = ["web", "ios", "android", "partner"]
 
 # Gives the lines with these numbers.
@@ -33,18 +33,39 @@ def words(rng: np.random.Generator) -> Lines:
     return lines
 
 
-def bids(rng: np.random.Generator, per_millisecond: int = 20, users: int = USERS) -> Lines:
-    """Bids in event time, each up to 2 s out of order."""
+def drawn_bids(rng: np.random.Generator, numbers: range, per_millisecond: int, users: int) -> list[list[int]]:
+    """The columns auction, user, price, channel and time. Each bid is up to 2 s out of order."""
+    n = len(numbers)
+    times = 1_700_000_000_000 + np.arange(numbers.start, numbers.stop) // per_millisecond - rng.integers(0, 2000, n)
+    columns = [rng.integers(0, high, n).tolist() for high in (1_000_000, users, 100_000, len(CHANNELS))]
+    return [*columns, times.tolist()]
 
+
+def url(auction: int, channel: int) -> str:
+    return f"https://shop.example/items/{auction}?ref={CHANNELS[channel]}"
+
+
+def bids(rng: np.random.Generator, per_millisecond: int = PER_MILLISECOND, users: int = USERS) -> Lines:
     def lines(numbers: range) -> Iterator[str]:
-        n = len(numbers)
-        times = 1_700_000_000_000 + np.arange(numbers.start, numbers.stop) // per_millisecond - rng.integers(0, 2000, n)
-        columns = [rng.integers(0, high, n).tolist() for high in (1_000_000, users, 100_000, len(CHANNELS))]
         return (
             f'{{"auction":{auction},"user":"user-{user}","price":{price},"channel":"{CHANNELS[channel]}",'
-            f'"url":"https://shop.example/items/{auction}?ref={CHANNELS[channel]}","ts":{ts}}}\n'
-            for auction, user, price, channel, ts in zip(*columns, times.tolist(), strict=True)
+            f'"url":"{url(auction, channel)}","ts":{ts}}}\n'
+            for auction, user, price, channel, ts in zip(*drawn_bids(rng, numbers, per_millisecond, users), strict=True)
         )
+
+    return lines
+
+
+def bid_rows(rng: np.random.Generator) -> Lines:
+    """Numbered bids as CSV that a database can load."""
+
+    def lines(numbers: range) -> Iterator[str]:
+        if numbers.start == 0:
+            yield "id,auction,bidder,price,channel,url,ts\n"
+        *columns, times = drawn_bids(rng, numbers, PER_MILLISECOND, USERS)
+        texts = np.datetime_as_string(np.array(times, dtype="datetime64[ms]"), unit="us").tolist()
+        for number, auction, user, price, channel, ts in zip(numbers, *columns, texts, strict=True):
+            yield f"{number},{auction},user-{user},{price},{CHANNELS[channel]},{url(auction, channel)},{ts}\n"
 
     return lines
 
@@ -55,6 +76,7 @@ class Kind:
     extension: str
     # Whether each file is a stream of its own over the same span of time, and not the sequel of the one before.
     is_side_by_side: bool = False
+    parts: int = 2
 
 
 KINDS = {
@@ -62,6 +84,7 @@ KINDS = {
     "bids": Kind(bids, "jsonl"),
     "many-users": Kind(partial(bids, users=8_000_000), "jsonl"),
     "two-streams": Kind(partial(bids, per_millisecond=10), "jsonl", is_side_by_side=True),
+    "bid-rows": Kind(bid_rows, "csv", parts=1),
 }
 
 
@@ -75,8 +98,8 @@ def main() -> None:
     kind = KINDS[args.kind]
     lines = kind.lines(np.random.default_rng(SEED))
     args.folder.mkdir(parents=True, exist_ok=True)
-    for part in range(PARTS):
-        numbers = range(args.lines * part // PARTS, args.lines * (part + 1) // PARTS)
+    for part in range(kind.parts):
+        numbers = range(args.lines * part // kind.parts, args.lines * (part + 1) // kind.parts)
         if kind.is_side_by_side:
             numbers = range(len(numbers))
         with (args.folder / f"part-{part}.{kind.extension}").open("w") as out:

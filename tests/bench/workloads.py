@@ -6,7 +6,7 @@ Its result must not depend on how the records of the input's two files interleav
 
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 
@@ -15,9 +15,12 @@ class Input:
     kind: str
     lines: int
 
+    def lines_at(self, scale: float) -> int:
+        return max(2, round(self.lines * scale))
+
     def provide(self, cache: Path, scale: float) -> Path:
         """The folder that holds it, generated on first use."""
-        lines = max(2, round(self.lines * scale))
+        lines = self.lines_at(scale)
         folder = cache / f"{self.kind}-{lines}"
         if not folder.exists():
             print(f"generating {folder}", file=sys.stderr)
@@ -72,6 +75,7 @@ WORDS = Input("words", 5_000_000)
 BIDS = Input("bids", 10_000_000)
 MANY_USERS = Input("many-users", 10_000_000)
 TWO_STREAMS = Input("two-streams", 10_000_000)
+BID_ROWS = Input("bid-rows", 2_000_000)
 
 WORKLOADS = {
     "wordcount": Workload(
@@ -97,4 +101,9 @@ WORKLOADS = {
         "SELECT user, count(*), sum(price), max(url) FROM input GROUP BY user",
         last_totals("user", "price", "url"),
     ),
+}
+
+# `keyed` between topics is checked by what Topics.java read: a line for each key.
+CHECKS = WORKLOADS | {
+    "kafka": replace(WORKLOADS["keyed"], observed="SELECT key, messages, value.eur FROM output WHERE key = value.user")
 }

@@ -1,0 +1,16 @@
+name: kafka
+modules: { bench: "${FUNCTIONS:-../functions}" }
+steps:
+  - source:
+      type: kafka
+      brokers: ${BROKERS}
+      topics: ${INPUT}
+      start: earliest
+      end: latest
+      schema: { auction: int64, user: string, price: int64, channel: string, url: string, ts: timestamp }
+  - map: bench.to_euros
+  - id: totals
+    key_by: [user]
+    reduce: bench.add_euros
+  - id: out
+    sink: { type: kafka, brokers: "${BROKERS}", topic: "${TOPIC}", key: user }

@@ -1,0 +1,12 @@
+name: statement
+steps:
+  - source:
+      type: file
+      path: ${INPUT}
+      format: csv
+      schema: { id: int64, auction: int64, bidder: string, price: int64, channel: string, url: string, ts: timestamp }
+  - id: out
+    sink:
+      type: sql
+      url: ${URL}
+      statement: INSERT INTO bids VALUES (:id, :auction, :bidder, :price, :channel, :url, :ts)

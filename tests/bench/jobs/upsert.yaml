@@ -1,0 +1,9 @@
+name: upsert
+steps:
+  - source:
+      type: file
+      path: ${INPUT}
+      format: csv
+      schema: { id: int64, auction: int64, bidder: string, price: int64, channel: string, url: string, ts: timestamp }
+  - id: out
+    sink: { type: sql, url: "${URL}", table: bids, key: [id] }
