@@ -30,7 +30,8 @@ BROKER_PORTS = 5
 
 @dataclass(frozen=True)
 class Broker:
-    process: subprocess.Popen[str]
+    launcher: subprocess.Popen[str]
+    pid: int
     address: str
     jars: Path
 
@@ -46,9 +47,9 @@ class Broker:
         return subprocess.check_output([*java, HERE / "Topics.java", self.address, *arguments], text=True)
 
     def _ask(self, **request: str | int) -> None:
-        assert self.process.stdin and self.process.stdout
-        print(json.dumps(request), file=self.process.stdin, flush=True)
-        if not (answer := self.process.stdout.readline()).startswith('{"done"'):
+        assert self.launcher.stdin and self.launcher.stdout
+        print(json.dumps(request), file=self.launcher.stdin, flush=True)
+        if not (answer := self.launcher.stdout.readline()).startswith('{"done"'):
             sys.exit(f"the broker refused {request}: {answer}")
 
 
@@ -64,9 +65,9 @@ def loaded_broker(tools: Path, scratch: Path, data: Path) -> Iterator[Broker]:
         log.open("w") as errors,
         subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, stderr=errors, text=True) as process,
     ):
-        if not (process.stdout and process.stdout.readline().startswith("ready")):
+        if not (process.stdout and (ready := process.stdout.readline()).startswith("ready ")):
             sys.exit(f"the broker did not start:\n{log.read_text()}")
-        broker = Broker(process, f"127.0.0.1:{port}", max(tools.glob("kafka-*/lib")))
+        broker = Broker(process, int(ready.split()[1]), f"127.0.0.1:{port}", max(tools.glob("kafka-*/lib")))
         print("kafka: filling the topic", file=sys.stderr)
         broker.create(INPUT_TOPIC)
         broker.client("fill", INPUT_TOPIC, *sorted(data.iterdir()))
@@ -118,9 +119,9 @@ def compare(broker: Broker, engines: dict[str, Contender], checker: Checker, run
         for place, (name, run_into) in enumerate(engines.items()):
             topic = f"totals-{number}-{place}"
             broker.create(topic)
-            before = cpu_seconds(broker.process.pid)
+            before = cpu_seconds(broker.pid)
             run = run_into(topic)
-            results[name].append(Result(run, cpu_seconds(broker.process.pid) - before))
+            results[name].append(Result(run, cpu_seconds(broker.pid) - before))
             print(f"kafka, run {number}: {name} {run.seconds:.2f} s, CPU {run.cpu_seconds:.2f} s", file=sys.stderr)
             checker.check(name, broker.client("read", topic))
             broker.delete(topic)
