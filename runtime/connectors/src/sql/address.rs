@@ -1,0 +1,226 @@
+//! A sink's `url`: where the database is, and who Weir is to it.
+//!
+//! The driver's own parser would fill the gaps from the environment and `~/.pgpass`, which on a server are the operator's.
+
+use std::fmt::{self, Debug, Display};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
+use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use url::Url;
+use weir_record::{Blame, Report, Result};
+
+use super::dialect::Dialect;
+use crate::Fence;
+
+const FORM: &str = "write it like `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, or with `mysql://`; \
+    in a password, write `/` as `%2F`, `?` as `%3F`, `#` as `%23` and `%` as `%25`";
+const PARAMETERS: &str = "user, password, dbname, host, port, socket, sslmode, sslrootcert, sslcert, sslkey";
+const MAX_PEM: u64 = 4 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Tls {
+    Disable,
+    Prefer,
+    Require,
+    VerifyCa,
+    VerifyFull,
+}
+
+/// It displays as the server's place, and never shows the password.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Address {
+    pub dialect: Dialect,
+    pub database: String,
+    host: String,
+    port: u16,
+    /// For PostgreSQL, the socket's folder.
+    socket: Option<PathBuf>,
+    user: String,
+    password: String,
+    tls: Option<Tls>,
+    authority: Option<PathBuf>,
+    certificate: Option<PathBuf>,
+    private_key: Option<PathBuf>,
+    fence: Fence,
+}
+
+/// What the driver needs to connect.
+pub enum Options {
+    Postgres(PgConnectOptions),
+    MySql(MySqlConnectOptions),
+}
+
+fn bad(what: impl Display) -> Report {
+    Report::invalid(format!("the `url` {what}")).help(FORM)
+}
+
+fn decode(text: &str) -> Result<String> {
+    let decoded = percent_decode_str(text).decode_utf8().ok().filter(|text| !text.contains('\0'));
+    decoded.map(String::from).ok_or_else(|| bad("has a `%` escape that is not text"))
+}
+
+impl Address {
+    pub fn parse(text: &str, base: &Path, fence: &Fence) -> Result<Self> {
+        let url = Url::parse(text).map_err(|error| bad(format_args!("cannot be read: {error}")))?;
+        let dialect = match url.scheme() {
+            "postgres" | "postgresql" => Dialect::Postgres,
+            "mysql" | "mariadb" => Dialect::MySql,
+            _ => return Err(bad("must start with `postgres://`, `postgresql://`, `mysql://` or `mariadb://`")),
+        };
+        // These are signs of a password that has spilt into other parts, which messages would show.
+        let parameters = url.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty());
+        let parameters = parameters.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        let has_spilt = url.path().contains('@') || parameters.clone().any(|(name, _)| name.contains('@'));
+        if has_spilt || url.fragment().is_some() || url.cannot_be_a_base() {
+            return Err(bad("cannot be read"));
+        }
+        let mut address = Self {
+            dialect,
+            database: decode(url.path().trim_start_matches('/'))?,
+            host: decode(url.host_str().unwrap_or_default())?,
+            port: url.port().unwrap_or(dialect.pick(5432, 3306)),
+            socket: None,
+            user: decode(url.username())?,
+            password: decode(url.password().unwrap_or_default())?,
+            tls: None,
+            authority: None,
+            certificate: None,
+            private_key: None,
+            fence: fence.clone(),
+        };
+        for (name, value) in parameters {
+            address.set(name, decode(value)?, base)?;
+        }
+        if address.host.starts_with('/') {
+            address.socket = Some(std::mem::take(&mut address.host).into());
+        }
+        address.check().map(|()| address)
+    }
+
+    fn set(&mut self, name: &str, value: String, base: &Path) -> Result<()> {
+        let plain = |text: &str| text.to_ascii_lowercase().replace(['-', '_'], "");
+        match plain(name).as_str() {
+            "user" => self.user = value,
+            "password" => self.password = value,
+            "dbname" => self.database = value,
+            "host" => self.host = value,
+            "port" => self.port = value.parse().map_err(|_| bad("has a `port` that is no port's number"))?,
+            "socket" => self.socket = Some(base.join(value)),
+            "sslrootcert" | "sslca" => self.authority = Some(base.join(value)),
+            "sslcert" => self.certificate = Some(base.join(value)),
+            "sslkey" => self.private_key = Some(base.join(value)),
+            "sslmode" => {
+                self.tls = Some(match plain(&value).as_str() {
+                    "disable" | "disabled" => Tls::Disable,
+                    "allow" | "prefer" | "preferred" => Tls::Prefer,
+                    "require" | "required" => Tls::Require,
+                    "verifyca" => Tls::VerifyCa,
+                    "verifyfull" | "verifyidentity" => Tls::VerifyFull,
+                    _ => {
+                        let modes = "use `disable`, `prefer`, `require`, `verify-ca` or `verify-full`";
+                        return Err(bad(format_args!("has an unknown `{name}`")).help(modes));
+                    }
+                });
+            }
+            _ => {
+                let report = bad(format_args!("has the unknown parameter `{name}`"));
+                return Err(report.help(format!("leave it out; the known ones are {PARAMETERS}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn check(&self) -> Result<()> {
+        let has_place = !self.host.is_empty() || self.socket.is_some();
+        let parts = [("host", has_place), ("user", !self.user.is_empty()), ("database", !self.database.is_empty())];
+        if let Some((part, _)) = parts.iter().find(|(_, is_given)| !is_given) {
+            return Err(bad(format_args!("names no {part}")));
+        }
+        if self.certificate.is_some() != self.private_key.is_some() {
+            return Err(bad("has only one of `sslcert` and `sslkey`").help("give both"));
+        }
+        let paths = [&self.socket_file(), &self.authority, &self.certificate, &self.private_key];
+        paths.into_iter().flatten().try_for_each(|path| self.fence.check(path))
+    }
+
+    fn socket_file(&self) -> Option<PathBuf> {
+        let socket = self.socket.as_ref()?;
+        Some(self.dialect.pick(socket.join(format!(".s.PGSQL.{}", self.port)), socket.clone()))
+    }
+
+    fn read(&self, path: &Option<PathBuf>) -> Result<Option<Vec<u8>>> {
+        let Some(path) = path else { return Ok(None) };
+        let mut pem = Vec::new();
+        // Opening a pipe would wait for its writer.
+        let read = path.metadata().and_then(|found| match found.is_file() {
+            true => self.fence.open(path)?.take(MAX_PEM).read_to_end(&mut pem),
+            false => Err(io::Error::other("it is not a file")),
+        });
+        read.map(|_| Some(pem)).map_err(|error| {
+            Report::failed(format!("cannot read `{}`: {error}", path.display())).help("name a PEM file in the `url`")
+        })
+    }
+
+    /// Reads the certificates anew, since they may have been renewed.
+    pub fn options(&self) -> Result<Options> {
+        self.check().map_err(|report| report.blamed(Blame::Failed))?;
+        let authority = self.read(&self.authority)?.unwrap_or_default();
+        let identity = self.read(&self.certificate)?.zip(self.read(&self.private_key)?);
+        let host = if self.host.is_empty() { "localhost" } else { &self.host };
+        // Whoever names an authority wants it heeded.
+        let (postgres_tls, mysql_tls) = match (self.tls, self.authority.is_some()) {
+            (Some(Tls::Disable), _) => (PgSslMode::Disable, MySqlSslMode::Disabled),
+            (Some(Tls::Prefer), _) | (None, false) => (PgSslMode::Prefer, MySqlSslMode::Preferred),
+            (Some(Tls::Require), false) => (PgSslMode::Require, MySqlSslMode::Required),
+            (Some(Tls::VerifyCa | Tls::Require), _) => (PgSslMode::VerifyCa, MySqlSslMode::VerifyCa),
+            (Some(Tls::VerifyFull) | None, _) => (PgSslMode::VerifyFull, MySqlSslMode::VerifyIdentity),
+        };
+        if self.dialect == Dialect::MySql {
+            let mut options = MySqlConnectOptions::new().host(host).port(self.port).database(&self.database);
+            options = options.username(&self.user).ssl_mode(mysql_tls).ssl_ca_from_pem(authority);
+            if !self.password.is_empty() {
+                options = options.password(&self.password);
+            }
+            if let Some((certificate, key)) = identity {
+                options = options.ssl_client_cert_from_pem(certificate).ssl_client_key_from_pem(key);
+            }
+            return Ok(Options::MySql(self.socket.iter().fold(options, MySqlConnectOptions::socket)));
+        }
+        refuse_environment(identity.is_some())?;
+        let mut options = PgConnectOptions::new_without_pgpass().host(host).port(self.port).database(&self.database);
+        options = options.username(&self.user).password(&self.password).application_name("weir");
+        options = options.ssl_mode(postgres_tls).ssl_root_cert_from_pem(authority);
+        if let Some((certificate, key)) = identity {
+            options = options.ssl_client_cert_from_pem(certificate).ssl_client_key_from_pem(key);
+        }
+        Ok(Options::Postgres(self.socket.iter().fold(options, PgConnectOptions::socket)))
+    }
+}
+
+/// The driver reads these variables, and has no way to unset what they say. All others that it reads are overridden.
+fn refuse_environment(has_identity: bool) -> Result<()> {
+    let names = &["PGHOSTADDR", "PGOPTIONS", "PGSSLCERT", "PGSSLKEY"][..if has_identity { 2 } else { 4 }];
+    let Some(name) = names.iter().find(|name| std::env::var_os(name).is_some()) else { return Ok(()) };
+    let report =
+        Report::failed(format!("`{name}` is set in Weir's environment, but only the `url` may say how to connect"));
+    Err(report.help("start Weir without that variable"))
+}
+
+impl Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.socket_file() {
+            Some(socket) => write!(f, "the database at {}", socket.display()),
+            None => write!(f, "the database at {}:{}", self.host, self.port),
+        }
+    }
+}
+
+impl Debug for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}
