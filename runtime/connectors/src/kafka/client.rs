@@ -115,6 +115,15 @@ impl<K: Kind> Drop for Client<K> {
     }
 }
 
+impl Producer {
+    /// Fences the producers that had its transactional id before. `topic` is one that it may use.
+    pub fn start_transactions(&self, topic: &str) -> Result<()> {
+        // With no connection yet, the client would look for its coordinator only after half a second.
+        self.metadata(Some(topic))?;
+        self.checked("start transactions", self.init_transactions(REQUEST))
+    }
+}
+
 impl<K: Kind> Client<K> {
     /// It connects only once it is asked something.
     pub fn new(config: &ClientConfig) -> Result<Self> {

@@ -236,7 +236,7 @@ impl Connection for Writer {
     }
 
     fn take_over(&mut self) -> Result<()> {
-        self.producer.checked("start transactions", self.producer.init_transactions(REQUEST))?;
+        self.producer.start_transactions(&self.sink.topic)?;
         self.has_lane = true;
         Ok(())
     }

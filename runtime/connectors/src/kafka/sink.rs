@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use rdkafka::producer::Producer as _;
 use serde::{Deserialize, Serialize};
 use weir_options::Node;
 use weir_record::{FieldPath, Result, Schema};
 
-use super::client::{Consumer, Producer, REQUEST};
+use super::client::{Consumer, Producer};
 use super::cluster::Cluster;
 use super::faults::not_allowed;
 use super::ffi::{self, Right, c_string};
@@ -90,7 +89,7 @@ impl Service for KafkaSink {
             // Nothing else shows whether transactions are allowed, and whether the cluster can hold them.
             let id = format!("weir-check-{:016x}", fastrand::u64(..));
             let producer = Producer::new(&self.cluster.config(&[("transactional.id", &id)]))?;
-            producer.checked("start transactions", producer.init_transactions(REQUEST)).map_err(|report| {
+            producer.start_transactions(&self.topic).map_err(|report| {
                 let few = "with fewer than three brokers, `transaction.state.log.replication.factor` must be lowered";
                 if report.blame() == weir_record::Blame::Invalid { report } else { report.detail(few) }
             })?;
