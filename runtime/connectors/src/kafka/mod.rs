@@ -7,6 +7,7 @@ mod ffi;
 mod markers;
 mod metadata;
 mod offsets;
+mod outgoing;
 mod producer;
 mod reader;
 mod session;

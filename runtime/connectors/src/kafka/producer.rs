@@ -4,26 +4,23 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow_array::Array;
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
 use rdkafka::error::RDKafkaErrorCode as Code;
-use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer as _};
-use weir_record::{Batch, Report, Result, Schema, Value};
+use weir_record::{Batch, Report, Result, Schema};
 
 use super::KafkaSink;
 use super::client::{Producer, REQUEST};
 use super::faults::{code_of, in_words};
 use super::ffi::Sender;
 use super::markers;
-use super::shape::Layout;
-use crate::message::{Packer, Payloads};
+use super::outgoing::{Outgoing, Target};
 use crate::service::{Connection, Refusal, Written};
 
-/// How many records are encoded at once, and how many may be on their way.
-const ROWS: usize = 4096;
-const IN_FLIGHT: i32 = 65_536;
+/// How many records are encoded at once: so many for each partition, within these bounds.
+const ROWS_EACH: usize = 1024;
+const ROWS: [usize; 2] = [4096, 32_768];
+/// How many such rounds may be on their way. More would outgrow the processor's cache.
+const ROUNDS: usize = 3;
 
 /// Just within what a broker takes by default: in one batch, and in one request.
 const BATCH_BYTES: usize = 1_000_000;
@@ -37,13 +34,10 @@ pub(super) struct Writer {
     lane: Option<String>,
     sender: Sender,
     producer: Arc<Producer>,
-    most_bytes: usize,
-    is_compacted: bool,
+    target: Target,
     has_lane: bool,
     is_in_transaction: bool,
-    encoding: Option<(Schema, Layout, Packer)>,
-    keys: Payloads,
-    values: Payloads,
+    outgoing: Option<Outgoing>,
 }
 
 impl Writer {
@@ -63,26 +57,23 @@ impl Writer {
             ("queue.buffering.max.kbytes", "2147483647"),
             ("message.max.bytes", &most),
             ("batch.size", &batch),
-            // A flush does not wait for it.
-            ("linger.ms", "50"),
-            ("batch.num.messages", "8192"),
+            ("linger.ms", "2"),
+            ("batch.num.messages", "100000"),
             // Readers wait this long for the transaction of a process that was killed, unless another takes over.
             ("transaction.timeout.ms", "30000"),
         ]);
         lane.into_iter().for_each(|lane| _ = config.set("transactional.id", lane));
         let producer = Arc::new(Producer::new(&config)?);
+        let is_compacted = settings.get("cleanup.policy").is_some_and(|policy| policy.contains("compact"));
         Ok(Self {
             sender: Sender::new(&producer, &sink.topic)?,
             sink: sink.clone(),
             lane: lane.map(String::from),
             producer,
-            most_bytes,
-            is_compacted: settings.get("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
+            target: Target { most_bytes, is_compacted, ..Target::default() },
             has_lane: false,
             is_in_transaction: false,
-            encoding: None,
-            keys: Payloads::default(),
-            values: Payloads::default(),
+            outgoing: None,
         })
     }
 
@@ -90,42 +81,13 @@ impl Writer {
         self.producer.fault(&format!("write to topic `{}`", self.sink.topic), code)
     }
 
-    /// Queues some records, and gives those that cannot be sent. A failure of the client's is the inner error.
-    fn send(&mut self, records: &Batch) -> Result<Result<Vec<Refusal>, Code>> {
-        let Some((_, layout, packer)) = &mut self.encoding else { return Err(Report::internal("nothing can encode")) };
-        packer.encode(&layout.value.of(records)?, &mut self.values);
-        let has_key = !layout.key.paths.is_empty();
-        if has_key {
-            self.keys.of_fields(&layout.key.schema, &layout.key.of(records)?);
-        }
-        let (keys, values, mut refusals) = (&self.keys, &self.values, Vec::new());
-        let parts = |row| match [if has_key { keys.get(row)? } else { None }, values.get(row)?] {
-            [None, _] if self.is_compacted => Err("it has no key, which a compacted topic needs"),
-            parts => Ok(parts),
-        };
-        let mut rows = Vec::with_capacity(records.rows());
-        let messages = (0..records.rows()).filter_map(|row| {
-            parts(row).inspect(|_| rows.push(row)).map_err(|why| refusals.push(Refusal { row, why: why.into() })).ok()
-        });
-        let failed = if layout.headers.is_empty() && layout.timestamp.is_none() {
-            self.sender.send(messages)
-        } else {
-            let messages = Vec::from_iter(messages);
-            send_singly(&self.producer, &self.sink.topic, layout, records, rows.iter().copied().zip(messages))?
-        };
-        for (at, code) in failed {
-            let why = match code {
-                Code::MessageSizeTooLarge => {
-                    format!("it is too large: the topic takes at most {} bytes", self.most_bytes)
-                }
-                Code::InvalidTimestamp => "its `timestamp` is not after 1970".into(),
-                Code::InvalidRecord => "one of its headers has no name".into(),
-                _ => return Ok(Err(code)),
-            };
-            refusals.push(Refusal { row: rows[at], why });
-        }
-        refusals.sort_by_key(|refusal| refusal.row);
-        Ok(Ok(refusals))
+    /// Learns the topic's partitions, which may have grown.
+    fn look(&mut self) -> Result<()> {
+        let metadata = self.producer.metadata(Some(&self.sink.topic))?;
+        let partitions = metadata.topics().first().map_or(&[][..], |topic| topic.partitions());
+        self.target.led = partitions.iter().filter(|it| it.leader() >= 0).map(|it| it.id() as usize).collect();
+        self.target.partitions = if self.sink.cluster.get("partitioner").is_some() { 0 } else { partitions.len() };
+        Ok(())
     }
 
     /// Waits until `is_done`, unless a message fails first, or every broker is lost.
@@ -142,16 +104,20 @@ impl Writer {
         }
     }
 
-    fn send_all(&mut self, records: &Batch) -> Result<Result<Vec<Refusal>, Code>> {
+    fn send_all(&self, outgoing: &mut Outgoing, records: &Batch) -> Result<Result<Vec<Refusal>, Code>> {
         let (mut refusals, mut rest, mut first) = (Vec::new(), Some(records.clone()).filter(|it| it.rows() > 0), 0);
-        while let Some((some, later)) = rest.map(|rest| rest.split_at(ROWS)) {
+        let rows = (ROWS_EACH * self.target.partitions).clamp(ROWS[0], ROWS[1]);
+        while let Some((some, later)) = rest.map(|rest| rest.split_at(rows)) {
+            let unfit = outgoing.prepare(&some, &self.target)?;
             let has_room = || {
-                let has_room = self.producer.in_flight_count() < IN_FLIGHT;
-                std::thread::sleep(if has_room { Duration::ZERO } else { Duration::from_millis(2) });
+                let has_room = (self.producer.in_flight_count() as usize) < ROUNDS * rows;
+                std::thread::sleep(if has_room { Duration::ZERO } else { Duration::from_micros(500) });
                 has_room
             };
-            match self.wait(has_room).map_or_else(|code| Ok(Err(code)), |()| self.send(&some))? {
-                Ok(own) => refusals.extend(own.into_iter().map(|it| Refusal { row: first + it.row, ..it })),
+            match self.wait(has_room).map_or_else(|code| Ok(Err(code)), |()| outgoing.send(&some, &self.target))? {
+                Ok(own) => {
+                    refusals.extend(unfit.into_iter().chain(own).map(|it| Refusal { row: first + it.row, ..it }))
+                }
                 // The client's state is only the echo of a message that has failed.
                 Err(code) => {
                     return Ok(Err(self
@@ -162,6 +128,7 @@ impl Writer {
             }
             (rest, first) = (later, first + some.rows());
         }
+        refusals.sort_by_key(|refusal| refusal.row);
         Ok(self.wait(|| self.sender.flush(GLANCE)).map(|()| refusals))
     }
 
@@ -181,54 +148,6 @@ impl Writer {
     }
 }
 
-/// The way for messages with headers or a time. It gives the index of each that is not taken, and why.
-fn send_singly<'a>(
-    producer: &Producer,
-    topic: &str,
-    layout: &Layout,
-    records: &Batch,
-    messages: impl Iterator<Item = (usize, [Option<&'a [u8]>; 2])>,
-) -> Result<Vec<(usize, Code)>> {
-    let (mut named, mut lists) = (Vec::new(), Vec::new());
-    for (name, pick) in &layout.headers {
-        let (field, mut values) = (pick.of(records)?, Payloads::default());
-        match name {
-            Some(name) => {
-                values.of_fields(&pick.schema, &field);
-                named.push((name, values));
-            }
-            None => lists.push(field.columns()[0].clone()),
-        }
-    }
-    let times = layout.timestamp.as_ref().map(|path| records.field(path)).transpose()?;
-    let times = times.as_ref().map(|times| times.as_primitive::<Int64Type>());
-    let send = |row: usize, [key, payload]: [Option<&[u8]>; 2]| {
-        let mut headers = OwnedHeaders::new();
-        for (key, values) in &named {
-            headers = headers.insert(Header { key, value: values.get(row).unwrap_or_default() });
-        }
-        for list in lists.iter().map(|list| Value::at(list, row)) {
-            for entry in list.parts() {
-                let [Value::Text(key), value] = entry.parts() else { return Err(Code::InvalidRecord) };
-                let value = match value {
-                    Value::Text(text) => Some(text.as_bytes()),
-                    Value::Bytes(bytes) => Some(&bytes[..]),
-                    _ => None,
-                };
-                headers = headers.insert(Header { key, value });
-            }
-        }
-        // The client takes 0 to mean now.
-        let timestamp = times.filter(|times| times.is_valid(row)).map(|times| times.value(row));
-        if timestamp.is_some_and(|time| time <= 0) {
-            return Err(Code::InvalidTimestamp);
-        }
-        let record = BaseRecord { key, payload, timestamp, headers: Some(headers), ..BaseRecord::to(topic) };
-        producer.send(record).map_err(|(error, _)| code_of(&error))
-    };
-    Ok(messages.enumerate().filter_map(|(at, (row, parts))| Some((at, send(row, parts).err()?))).collect())
-}
-
 impl Connection for Writer {
     fn progress(&mut self) -> Result<u64> {
         let KafkaSink { cluster, progress_topic, .. } = &self.sink;
@@ -242,17 +161,17 @@ impl Connection for Writer {
     }
 
     fn write(&mut self, schema: &Schema, records: &Batch) -> Result<Written> {
-        if self.encoding.as_ref().is_none_or(|(known, ..)| known != schema) {
-            let layout = self.sink.shape.layout(schema)?;
-            let packer = self.sink.packing.open(&layout.value.schema)?;
-            self.encoding = Some((schema.clone(), layout, packer));
-        }
+        let known = self.outgoing.take().filter(|known| known.schema == *schema);
+        let mut outgoing = known.map_or_else(|| Outgoing::new(&self.sink, &self.producer, schema), Ok)?;
+        self.look()?;
         self.producer.forget();
         if self.lane.is_some() {
             self.producer.checked("begin a transaction", self.producer.begin_transaction())?;
             self.is_in_transaction = true;
         }
-        match self.send_all(records)? {
+        let sent = self.send_all(&mut outgoing, records)?;
+        self.outgoing = Some(outgoing);
+        match sent {
             Ok(refusals) => Ok(Written::AllBut(refusals)),
             Err(
                 code @ (Code::MessageSizeTooLarge

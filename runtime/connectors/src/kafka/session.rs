@@ -30,7 +30,7 @@ const FETCHED_EACH: [usize; 2] = [32 << 10, 1 << 20];
 /// A consumer for a share of so many partitions, each of which has a queue of its own.
 pub(super) fn consumer_for(cluster: &Cluster, partitions: usize) -> Result<Consumer> {
     let each = (FETCHED / partitions.max(1)).clamp(FETCHED_EACH[0], FETCHED_EACH[1]);
-    let [bytes, kilobytes, messages] = [each, (2 * each) >> 10, each / 64].map(|number| number.to_string());
+    let [bytes, kilobytes, messages] = [each, (2 * each) >> 10, each / 256].map(|number| number.to_string());
     Consumer::new(&cluster.config(&[
         ("isolation.level", "read_committed"),
         ("auto.offset.reset", "error"),

@@ -119,22 +119,22 @@ impl Courier {
             self.tracker.pause(Duration::ZERO)?;
             self.tracker.update(|it| it.busy_since = Some(Instant::now()));
             let advanced = self.advance(first, schema, records);
-            self.tracker.update(|it| it.busy_since = None);
+            let was_slow = self.tracker.update(|it| it.busy_since.take().is_some_and(|it| it.elapsed() >= SILENCE));
             if let Err(fault) = advanced {
                 (self.connection, self.is_in_doubt) = (None, self.lane.is_some());
-                self.wait_out(fault)?;
+                self.wait_out(fault, was_slow)?;
             }
         }
         self.tracker.update(|it| it.condition.waiting = None);
         Ok(())
     }
 
-    fn wait_out(&mut self, fault: Report) -> Result<()> {
+    fn wait_out(&mut self, fault: Report, was_slow: bool) -> Result<()> {
         if !matches!(fault.blame(), Blame::Temporary | Blame::Unreachable) {
             return Err(fault.blamed(Blame::Failed));
         }
         // One deadlock or lost connection is not worth a word.
-        if self.failures > 0 {
+        if self.failures > 0 || was_slow {
             self.tracker.update(|it| it.condition.waiting = Some(fault.message().into()));
         }
         // Two processes that share a lane would otherwise keep taking it from each other.
