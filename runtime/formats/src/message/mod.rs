@@ -1,5 +1,6 @@
 //! Formats for a broker's messages, each of which is one record.
 
+mod joined;
 mod payloads;
 mod read;
 mod write;

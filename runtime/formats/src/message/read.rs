@@ -1,24 +1,18 @@
 //! Turns the value of each message into a record, or into that record's error.
 
-use std::borrow::Cow;
-use std::ops::Range;
-
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 use weir_options::{Node, Table};
 use weir_record::{Report, Result, Schema, Type};
 
 use super::PlainFormat;
+use super::joined::Joined;
 use crate::columns::{Column, Fields};
 use crate::csv::{CsvReader, Header};
 use crate::json::JsonReader;
 use crate::layout::Layout;
 use crate::rows::{Decoded, Rows};
 use crate::{Decoding, Fault, Format, MAX_RECORD, lines};
-
-/// The fast paths look at a block of bytes at a time, so this many follow the last message.
-const PADDING: usize = 64;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// How a source reads its messages.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -100,60 +94,31 @@ impl MessageDecoder {
     /// # Errors
     /// Only on a fault in Weir.
     pub fn decode(&mut self, payloads: &[Option<&[u8]>]) -> Result<Decoded> {
-        if let Reader::Bytes = self.reader {
-            return each_message(payloads, &mut self.rows, |_, payload, rows| {
+        let (rows, encoding) = (&mut self.rows, self.encoding);
+        match &mut self.reader {
+            Reader::Json(reader) => {
+                let joined = Joined::new(payloads, encoding, 0, |text| unmarked(text).trim_ascii());
+                joined.read(rows, |text, place, rows| reader.read_message(text, place, rows))
+            }
+            Reader::Csv(reader) => {
+                let joined = Joined::new(payloads, encoding, b'\n', |text| lines::trim_break(unmarked(text)));
+                joined.read(rows, |text, place, rows| reader.read_message(text, place, rows))
+            }
+            Reader::Text => Joined::new(payloads, encoding, 0, |text| text).read(rows, |text, place, rows| {
+                rows.fields.columns[0].push_part::<96>(text, place.start, place.len());
+                Ok(())
+            }),
+            Reader::Bytes => each_message(payloads, rows, |_, payload, rows| {
                 rows.fields.columns[0].push_bytes(payload);
                 Ok(())
-            });
+            }),
         }
-        let (joined, places) = self.join(payloads);
-        let text = simdutf8::basic::from_utf8(&joined).ok();
-        let (reader, encoding) = (&mut self.reader, self.encoding);
-        each_message(payloads, &mut self.rows, |at, payload, rows| {
-            let read = match text {
-                Some(text) => reader.read(text, places[at].clone(), rows),
-                None => as_text(&joined[places[at].clone()], encoding)
-                    .and_then(|text| reader.read(text, 0..text.len(), rows)),
-            };
-            read.map_err(|fault| with_hint(fault, payload))
-        })
-    }
-
-    /// The messages' text in one buffer, and where each is. It is checked at once, and the fast paths have their blocks
-    /// to look at. What parts two messages ends any value.
-    fn join(&self, payloads: &[Option<&[u8]>]) -> (Vec<u8>, Vec<Range<usize>>) {
-        let size: usize = payloads.iter().flatten().map(|payload| payload.len()).sum();
-        let mut joined = Vec::with_capacity(size + payloads.len() + PADDING);
-        let places = payloads.iter().map(|payload| {
-            let payload = payload.unwrap_or_default();
-            let text = self.encoding.map_or(Cow::Borrowed(payload), |encoding| transcode(payload, encoding));
-            let unmarked = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text);
-            let (text, separator) = match self.reader {
-                Reader::Json(_) => (unmarked.trim_ascii(), 0),
-                Reader::Csv(_) => (lines::trim_break(unmarked), b'\n'),
-                Reader::Text | Reader::Bytes => (&*text, 0),
-            };
-            let start = joined.len();
-            joined.extend_from_slice(text);
-            joined.push(separator);
-            start..start + text.len()
-        });
-        let places = places.collect();
-        joined.extend_from_slice(&[0; PADDING]);
-        (joined, places)
     }
 }
 
-impl Reader {
-    #[inline(always)]
-    fn read(&mut self, text: &str, place: Range<usize>, rows: &mut Rows) -> Result<(), Fault> {
-        match self {
-            Self::Json(reader) => return reader.read_message(text, place, rows),
-            Self::Csv(reader) => return reader.read_message(text, place, rows),
-            Self::Text | Self::Bytes => rows.fields.columns[0].push_part::<96>(text, place.start, place.len()),
-        }
-        Ok(())
-    }
+#[inline(always)]
+fn unmarked(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
 pub(crate) fn rows_of(schema: &Schema, needed: &[bool]) -> Rows {
@@ -188,25 +153,4 @@ pub(crate) fn each_message(
         rows.line += 1;
     }
     rows.finish()
-}
-
-/// `payload` as UTF-8. If it has bytes that mean nothing, it ends before them with one that UTF-8 does not have.
-fn transcode<'a>(payload: &'a [u8], encoding: &'static Encoding) -> Cow<'a, [u8]> {
-    match encoding.decode(payload) {
-        (text, _, true) => [text.split('\u{fffd}').next().unwrap_or_default().as_bytes(), &[0xff]].concat().into(),
-        (Cow::Borrowed(text), ..) => text.as_bytes().into(),
-        (Cow::Owned(text), ..) => text.into_bytes().into(),
-    }
-}
-
-fn as_text<'a>(bytes: &'a [u8], encoding: Option<&'static Encoding>) -> Result<&'a str, Fault> {
-    let name = encoding.map_or("UTF-8", Encoding::name);
-    simdutf8::compat::from_utf8(bytes).map_err(|error| Fault::not_text(&bytes[..error.valid_up_to()], name))
-}
-
-#[cold]
-fn with_hint(fault: Fault, payload: &[u8]) -> Fault {
-    let help = "it starts with a zero byte, as a schema registry's clients write; for Avro, set `format: avro` and \
-                `registry`";
-    if matches!(payload, [0, _, _, _, _, ..]) { Fault { help: help.into(), ..fault } } else { fault }
 }
