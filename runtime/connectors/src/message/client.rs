@@ -3,6 +3,7 @@
 //! An error is `Unreachable` or `Temporary` if it is worth asking again, and otherwise `Failed`.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde::Deserialize;
@@ -13,6 +14,7 @@ use ureq::http::{Request, StatusCode};
 use weir_formats::AvroSchema;
 use weir_record::{Blame, Report, Result};
 
+pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
 const CONTENT_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const MAX_ANSWER: u64 = 64 << 20;
 const MAX_REFERENCES: usize = 1000;
@@ -171,7 +173,12 @@ impl Client {
     }
 
     fn silent(&self, error: &ureq::Error) -> Report {
-        if error.to_string().contains("certificate") {
+        let error = match error {
+            ureq::Error::Timeout(_) => format!("{} s have passed", TIMEOUT.as_secs()),
+            ureq::Error::Io(cause) => cause.to_string(),
+            other => other.to_string(),
+        };
+        if error.contains("certificate") {
             return Report::failed(format!("cannot trust the schema registry at {}: {error}", self.url))
                 .help("name its authority's certificate as the registry's `ca`, and use a name that its own has");
         }

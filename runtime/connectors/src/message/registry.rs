@@ -3,7 +3,6 @@
 use std::fmt::{self, Debug};
 use std::io::Read;
 use std::path::Path;
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
@@ -14,10 +13,9 @@ use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 use weir_options::{Node, Table};
 use weir_record::Result;
 
-use super::client::Client;
+use super::client::{Client, TIMEOUT};
 use crate::Fence;
 
-const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_PEM: u64 = 16 << 20;
 
 /// The `registry` of a source or sink.

@@ -99,9 +99,8 @@ fn record(schema: &Schema, namespace: &str) -> Result<Value> {
         }
         Ok(json!({ "name": name, "type": nullable(&field.ty, &format!("{namespace}.{name}"))?, "default": null }))
     });
-    Ok(
-        json!({ "type": "record", "name": "Value", "namespace": namespace, "fields": fields.collect::<Result<Value>>()? }),
-    )
+    let fields = fields.collect::<Result<Value>>()?;
+    Ok(json!({ "type": "record", "name": "Value", "namespace": namespace, "fields": fields }))
 }
 
 fn nullable(ty: &Type, namespace: &str) -> Result<Value> {
