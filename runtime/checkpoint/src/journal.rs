@@ -4,9 +4,10 @@
 use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
+use weir_record::threads::{self, lock};
 use weir_record::{Report, Result};
 use weir_state::{Extent, Frozen, Part};
 use weir_storage::Storage;
@@ -141,14 +142,13 @@ impl Journal {
         let (inputs, cancelled) = (self.segments[first..].to_vec(), Arc::new(AtomicBool::new(false)));
         let is_cancelled = cancelled.clone();
         let work = move || {
-            let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+            let _turn = lock(&TURN);
             merge(&storage, &namer, &inputs, &groups, first == 0, memory, &mut |part| {
                 let is_wanted = !is_cancelled.load(Ordering::Relaxed);
                 is_wanted.then_some(part).ok_or_else(|| Report::failed("the merge was cancelled"))
             })
         };
-        let thread = std::thread::Builder::new().name("weir-merge".into()).spawn(work);
-        let thread = thread.map_err(|error| Report::temporary(format!("cannot start a thread: {error}")))?;
+        let thread = threads::start("merge", work)?;
         self.merge = Some(Merge { inputs: first..self.segments.len(), cancelled, thread });
         Ok(())
     }

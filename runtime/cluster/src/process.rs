@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::sync::mpsc::SyncSender;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -16,6 +16,7 @@ use weir_control::{Launcher, Processes};
 use weir_dataflow::{Command, Deployment, Event};
 use weir_options::{show_duration, show_size};
 use weir_plan::Plan;
+use weir_record::threads::lock;
 use weir_record::{Blame, Report, Result, Signature};
 
 use crate::frames::{OUT_OF_MEMORY, Task, receive, send};
@@ -109,7 +110,7 @@ fn cannot_start(error: io::Error) -> Report {
 }
 
 fn end(child: &Mutex<Child>) -> io::Result<std::process::ExitStatus> {
-    let mut child = child.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut child = lock(child);
     child.kill().and_then(|()| child.wait())
 }
 

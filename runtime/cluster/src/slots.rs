@@ -1,7 +1,9 @@
 //! Who holds a worker's slots. A slot is a thread, and a job takes as many as its widest step has subtasks.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
+
+use weir_record::threads::lock;
 
 /// One worker's slots.
 pub struct Slots {
@@ -16,7 +18,7 @@ impl Slots {
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<String, usize>> {
-        self.holders.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.holders)
     }
 
     /// How many there are.

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex};
 
 use weir_checkpoint::{Claim, Parcel, Unpublished};
-use weir_connectors::threads::{self, lock, wait};
 use weir_connectors::{Condition, Courier, ServiceSink, Tracker};
+use weir_record::threads::{self, lock, wait};
 use weir_record::{Batch, Report, Result, Schema};
 use weir_storage::Storage;
 

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Condvar, Mutex};
 
-use weir_connectors::threads::{self, lock, wait};
 use weir_connectors::{Bookmarks, Receipts};
+use weir_record::threads::{self, lock, wait};
 use weir_record::{Report, Result};
 
 /// Its thread ends when it is dropped.

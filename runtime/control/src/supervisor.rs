@@ -7,10 +7,10 @@ use std::thread::{Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use weir_checkpoint::Phase;
-use weir_connectors::threads::lock;
 use weir_dataflow::{Command, Event, Passed};
 use weir_options::show_duration;
 use weir_plan::{Node, Operation, Plan};
+use weir_record::threads::lock;
 use weir_record::{Report, Result};
 
 use crate::errands::{Errands, Extras};

@@ -1,12 +1,11 @@
 //! Writes one worker's share of each checkpoint behind the stream, on a thread that starts with the first.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 
-use weir_record::{Report, Result};
+use weir_record::{Report, Result, threads};
 
 use crate::worker::Shared;
 
@@ -52,14 +51,12 @@ fn start(shared: Arc<Shared>) -> Result<(Sender<Task>, JoinHandle<()>)> {
     let (sender, tasks) = channel::<Task>();
     let work = move || {
         for task in tasks.iter().filter(|_| !shared.cancelled.load(Ordering::Relaxed)) {
-            let done = catch_unwind(AssertUnwindSafe(|| task(&shared)));
-            if let Err(report) = done.unwrap_or_else(|_| Err(Report::internal("writing a checkpoint panicked"))) {
+            if let Err(report) = threads::guarded(|| task(&shared)) {
                 shared.fail(report.within("the checkpoint failed"));
             }
         }
     };
-    let thread = std::thread::Builder::new().name("weir-scribe".into()).spawn(work);
-    Ok((sender, thread.map_err(|error| Report::temporary(format!("cannot start a thread: {error}")))?))
+    Ok((sender, threads::start("scribe", work)?))
 }
 
 impl Drop for Scribe {

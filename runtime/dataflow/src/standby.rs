@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use weir_plan::{Operation, Plan, Succession};
+use weir_record::threads::{self, lock};
 use weir_record::{Function, Report, Result};
 use weir_sandbox::Sandbox;
 
@@ -43,12 +44,10 @@ impl Standby {
         let own = shared.clone();
         let work = move || {
             let standby = Self::open(&own, succession, &subtasks);
-            let keep = |standby| *own.standby.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(standby));
+            let keep = |standby| *lock(&own.standby) = Some(Arc::new(standby));
             own.report(Event::Prepared(standby.map(keep).map(|()| subtasks.len())));
         };
-        if let Err(error) = std::thread::Builder::new().name("weir-standby".into()).spawn(work) {
-            shared.fail(Report::temporary(format!("cannot start a thread: {error}")));
-        }
+        threads::spawn("standby", work).unwrap_or_else(|report| shared.fail(report));
     }
 
     fn open(shared: &Shared, succession: Succession, subtasks: &Range<usize>) -> Result<Self> {
@@ -67,6 +66,6 @@ impl Standby {
 
     /// The instances of a node's function; none if it has no function.
     pub fn take(&self, node: usize, subtask: usize) -> Instances {
-        self.instances.lock().unwrap_or_else(PoisonError::into_inner).remove(&(node, subtask)).unwrap_or_default()
+        lock(&self.instances).remove(&(node, subtask)).unwrap_or_default()
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::SyncSender;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Wake, Waker};
 use std::time::Instant;
 
@@ -18,6 +18,7 @@ use timely::worker::{Config, Worker};
 use weir_checkpoint::Namer;
 use weir_operators::{Clock, system_clock};
 use weir_record::Report;
+use weir_record::threads::lock;
 use weir_sandbox::Sandbox;
 use weir_state::Budget;
 
@@ -67,7 +68,7 @@ pub struct Orders {
 
 impl Shared {
     pub fn orders(&self) -> MutexGuard<'_, Orders> {
-        self.orders.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.orders)
     }
 
     pub fn report(&self, event: Event) {

@@ -3,7 +3,9 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
+
+use weir_record::threads::lock;
 
 use wasmtime::CacheStore;
 
@@ -35,13 +37,13 @@ fn pack_name(pack: usize) -> String {
 
 impl FunctionCache {
     fn compiling(&self) -> MutexGuard<'_, Option<Compiling>> {
-        self.compiling.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.compiling)
     }
 
     /// Compiles with the functions in a cache, and leaves there those that it used: in place of the pack that gave most
     /// of its own, or else of the oldest.
     pub fn using<T>(&self, cache: &Cache, compile: impl FnOnce() -> wasmtime::Result<T>) -> wasmtime::Result<T> {
-        let (_turn, mut compiling) = (self.turn.lock().unwrap_or_else(PoisonError::into_inner), Compiling::default());
+        let (_turn, mut compiling) = (lock(&self.turn), Compiling::default());
         for pack in 0..PACKS {
             let bytes = cache.read(&pack_name(pack)).unwrap_or_default();
             for (key, code) in postcard::from_bytes::<Vec<(&[u8], &[u8])>>(&bytes).unwrap_or_default() {

@@ -1,6 +1,8 @@
 //! A guest's stdout and stderr, collected during a call in bounded memory.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use weir_record::threads::lock;
 
 use bytes::Bytes;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
@@ -31,7 +33,7 @@ struct Written {
 
 impl Log {
     fn written(&self) -> MutexGuard<'_, Written> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Takes the finished lines, and the unfinished one too if the instance is `ending`.

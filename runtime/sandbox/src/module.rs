@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use sha2::{Digest, Sha256};
 use wasmtime::component::{Component, InstancePre, Lift, Linker};
 use wasmtime::{Config, Engine};
 use weir_options::show_size;
+use weir_record::threads::lock;
 use weir_record::{Limits, Report, Result, Signature};
 
 use crate::cache::Cache;
@@ -92,7 +93,7 @@ impl Sandbox {
                 .help("a module may import WASI 0.2 and `weir:functions`; remove the code that needs more")
         })?;
         let module = Module(Arc::new(Compiled { functions: functions(&linked)?, digest: digest.clone(), linked }));
-        self.modules.lock().unwrap_or_else(PoisonError::into_inner).insert(digest, module.clone());
+        lock(&self.modules).insert(digest, module.clone());
         Ok(module)
     }
 
@@ -101,7 +102,7 @@ impl Sandbox {
     /// # Errors
     /// If it is neither, or the store's file is damaged.
     pub fn module(&self, digest: &str) -> Result<Module> {
-        if let Some(loaded) = self.modules.lock().unwrap_or_else(PoisonError::into_inner).get(digest) {
+        if let Some(loaded) = lock(&self.modules).get(digest) {
             return Ok(loaded.clone());
         }
         let store = self.store.as_ref().ok_or_else(|| Report::internal("a module of the plan has not been loaded"))?;
@@ -110,7 +111,7 @@ impl Sandbox {
 
     /// Forgets all other modules. One that is in use lasts until its instances are gone.
     pub fn retain(&self, is_wanted: impl Fn(&str) -> bool) {
-        self.modules.lock().unwrap_or_else(PoisonError::into_inner).retain(|digest, _| is_wanted(digest));
+        lock(&self.modules).retain(|digest, _| is_wanted(digest));
     }
 
     fn compile(&self, bytes: &[u8], digest: &str) -> Result<Component> {

@@ -14,16 +14,11 @@ mod registry;
 mod settings;
 mod tls;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use weir_record::threads::lock;
 
 pub use access::LocalServer;
 pub use http::serve;
 pub use settings::{Encryption, Settings, default_job_memory};
-
-/// A request that panics must not take its job down with it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// A time in milliseconds since 1970, as answers give it.
 fn show_time(milliseconds: i64) -> String {

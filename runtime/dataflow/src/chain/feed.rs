@@ -6,13 +6,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use weir_connectors::{Bookmark, Bookmarks, OpenFunction, Read, ReadContext, Rejected, SourceConfig};
 use weir_operators::{Quiet, SplitId};
 use weir_plan::Reading;
+use weir_record::threads::lock;
 use weir_record::{Batch, END_OF_TIME, Report, Result};
 
 use super::Next;
@@ -357,7 +358,7 @@ impl Feed {
         let (can_cut, appetite, shared) = (self.source.can_replay(), self.appetite.next(), self.context.shared.clone());
         let is_winding_down = self.is_winding_down;
         let Own { reader: Some(reader), progress: before, .. } = self.own(split)? else { return Ok(Read::Finished) };
-        let mut left = shared.records_left.as_ref().map(|left| left.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut left = shared.records_left.as_ref().map(|left| lock(left));
         let read = match left.as_deref() {
             Some(0) if !is_winding_down => Read::Pending(None),
             left => reader.read(if can_cut {

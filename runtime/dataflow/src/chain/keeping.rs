@@ -3,13 +3,14 @@
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::channel;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use weir_checkpoint::{Journal, Namer, Undelivered, shift_deadlines};
 use weir_connectors::Backlog;
 use weir_operators::{Migration, Operator};
 use weir_plan::Plan;
+use weir_record::threads::lock;
 use weir_record::{END_OF_TIME, Report, Result, owned_groups};
 use weir_state::{Extent, Frozen, Layout};
 
@@ -66,7 +67,7 @@ pub fn restore(context: &Rc<Context>, node: usize, operator: &mut dyn Operator) 
 
 impl Journals {
     fn tables(&self) -> MutexGuard<'_, Vec<(Journal, i64)>> {
-        self.tables.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.tables)
     }
 
     /// Fills an operator from the files. They have the `stored` layouts, and are rewritten first if it has others.

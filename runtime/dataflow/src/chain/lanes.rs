@@ -4,7 +4,6 @@
 //! reads those in the same order. So records, watermarks and barriers keep their places.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
@@ -12,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use weir_operators::{Operator, Output, SplitId};
 use weir_plan::Side;
+use weir_record::threads::{self, lock};
 use weir_record::{Batch, Report, Result};
 
 use super::function::IN_FUNCTION;
@@ -71,10 +71,6 @@ struct Queue {
     is_closed: bool,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Lanes {
     pub fn start(operators: Vec<Box<dyn Operator>>, waker: &Waker) -> Result<Self> {
         let shared = Arc::new(Shared { queue: Mutex::default(), has_work: Condvar::new(), waker: waker.clone() });
@@ -83,8 +79,7 @@ impl Lanes {
         let lanes = Self { operators, shared, waiting, under_way, next, piece_rows: 1, pieces_each: 1, stored };
         for operator in &lanes.operators {
             let (shared, operator) = (lanes.shared.clone(), operator.clone());
-            let thread = std::thread::Builder::new().name("weir-lane".into()).spawn(move || shared.run(&operator));
-            thread.map_err(|error| Report::temporary(format!("cannot start a thread: {error}")))?;
+            threads::spawn("lane", move || shared.run(&operator))?;
         }
         Ok(lanes)
     }
@@ -165,8 +160,7 @@ impl Shared {
     fn run(&self, operator: &Lane) {
         // The sender outlives a fault until that is recorded.
         let mut results = None;
-        let done = catch_unwind(AssertUnwindSafe(|| self.serve(operator, &mut results)));
-        if let Err(report) = done.unwrap_or_else(|_| Err(Report::internal("an operator's thread panicked"))) {
+        if let Err(report) = threads::guarded(|| self.serve(operator, &mut results)) {
             lock(&self.queue).fault.get_or_insert(report);
             self.waker.wake_by_ref();
         }

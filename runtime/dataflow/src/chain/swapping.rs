@@ -1,9 +1,8 @@
 //! The cut: a chain that has just passed the barrier holds no records, and changes to the prepared plan.
 
-use std::sync::PoisonError;
-
 use weir_operators::Operator;
 use weir_plan::{Operation, Succession};
+use weir_record::threads::lock;
 use weir_record::{Report, Result};
 
 use super::errors::ErrorPolicy;
@@ -14,7 +13,7 @@ use crate::standby::Standby;
 
 impl Chain {
     pub(super) fn swap(&mut self) -> Result<()> {
-        let standby = self.context.shared.standby.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let standby = lock(&self.context.shared.standby).clone();
         let standby = standby.ok_or_else(|| Report::internal("there is no plan to change to"))?;
         let Succession { plan, changed, .. } = &standby.succession;
         for Link { edge, target, .. } in self.links.iter_mut().flatten() {

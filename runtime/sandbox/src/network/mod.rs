@@ -8,9 +8,10 @@ mod tcp;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use weir_record::Destinations;
+use weir_record::threads::lock;
 
 pub use self::http::Requests;
 pub use self::tcp::{Sockets, add_to_linker};
@@ -43,7 +44,7 @@ impl Network {
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.notes)
     }
 
     pub fn begin_call(&self) {

@@ -1,12 +1,12 @@
 //! A job's thread. It runs the same life as `weir run` does, with each attempt in a child process.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
 use weir_cluster::ChildLauncher;
 use weir_control::{Answer, Ending, Intent, Observer, Program, Request, RunOptions, Stop, Summary};
 use weir_options::show_duration;
+use weir_record::threads;
 use weir_record::{Report, Result};
 
 use super::draft::Draft;
@@ -30,15 +30,13 @@ impl Job {
         let (job, is_on_trial) = (self.clone(), options.trial.is_some());
         let deployed = program.as_ref().map(|program| Deployed::of(&program.plan));
         let live = move || {
-            let ending = catch_unwind(AssertUnwindSafe(|| job.live(program, &options)));
-            job.end(ending.unwrap_or_else(|_| Err(Report::internal("a job's thread panicked"))));
+            job.end(threads::guarded(|| job.live(program, &options)));
         };
         self.update(|status| {
             if status.is_closed {
                 return Err(Problem::conflict(self.closed()));
             }
-            let thread = std::thread::Builder::new().name("weir-job".into()).spawn(live);
-            thread.map_err(|error| Problem::of_server(Report::temporary(format!("cannot start a thread: {error}"))))?;
+            threads::spawn("job", live).map_err(Problem::of_server)?;
             let (waiting, fault, stop, request) = Default::default();
             status.life = Some(Life { state: State::Starting, waiting, fault, stop, request, is_on_trial });
             (status.ending, status.answer, status.deployed, status.summary) =

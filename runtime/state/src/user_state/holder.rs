@@ -1,8 +1,9 @@
 //! One state of every key, and the view of it that a function reads through during a call.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+pub use weir_record::threads::lock;
 use weir_record::{Collections, Edit, Type, encoded};
 
 use crate::cells::Cells;
@@ -141,10 +142,6 @@ fn edit_map(map: &mut Map, key_type: &Type, edit: Edit, data: &[u8]) -> (usize, 
 }
 
 pub type Shared = Arc<Mutex<Vec<Holder>>>;
-
-pub fn lock(holders: &Shared) -> MutexGuard<'_, Vec<Holder>> {
-    holders.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The lists and maps of one call's keys.
 pub struct View {

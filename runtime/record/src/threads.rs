@@ -1,10 +1,10 @@
-//! The threads that run beside the workers.
+//! Starting threads, and sharing data between them, with no panic passed on.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
-use weir_record::{Report, Result};
+use crate::{Report, Result};
 
 /// Starts a thread named `weir-NAME`.
 ///
