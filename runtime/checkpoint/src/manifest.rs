@@ -238,7 +238,8 @@ impl Manifest {
         };
         // A savepoint may come from anywhere, and must not lead outside its folder.
         let names = manifest.contents.files().into_keys().chain(manifest.modules.values().map(String::as_str));
-        let names = names.chain(manifest.contents.sinks.values().flat_map(|sink| &sink.unpublished).map(|it| &*it.lane));
+        let names =
+            names.chain(manifest.contents.sinks.values().flat_map(|sink| &sink.unpublished).map(|it| &*it.lane));
         let is_plain =
             names.into_iter().all(|name| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'));
         if is_plain { Ok(Ok(manifest)) } else { damaged("it names a file outside its folder") }

@@ -15,6 +15,7 @@ use crate::print::PrintSink;
 use crate::sequence::SequenceSource;
 use crate::service::AnyService;
 use crate::socket::{SocketSink, SocketSource};
+use crate::sql::SqlSink;
 use crate::{Bookmarks, Fence, FunctionSource, ServiceSink, Sink, Source};
 
 /// What a source's options are read against.
@@ -148,8 +149,11 @@ impl SinkConfig {
             ("kafka", |node, base, fence, schema| {
                 KafkaSink::parse(node, base, fence, schema).map(AnyService::Kafka).map(Self::of_service)
             }),
+            ("sql", |node, base, fence, schema| {
+                SqlSink::parse(node, base, fence, schema).map(AnyService::Sql).map(Self::of_service)
+            }),
         ];
-        let mut sink = connector(node, "sink", sinks, &["pulsar", "sql"])?(node, base, fence, schema)?;
+        let mut sink = connector(node, "sink", sinks, &["pulsar"])?(node, base, fence, schema)?;
         sink.confine(fence).map(|()| sink)
     }
 

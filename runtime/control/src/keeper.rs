@@ -60,7 +60,8 @@ impl<'a> Keeper<'a> {
         lock: Option<File>,
     ) -> Result<Self> {
         let (undelivered, services) = Default::default();
-        let mut keeper = Self { program, options, log, manifest, is_in_doubt: false, undelivered, services, _lock: lock };
+        let mut keeper =
+            Self { program, options, log, manifest, is_in_doubt: false, undelivered, services, _lock: lock };
         if keeper.manifest.mark.attempt == 0 {
             keeper.claim()?;
         }
@@ -125,10 +126,10 @@ impl<'a> Keeper<'a> {
         let parcels = passed.iter_mut().flat_map(|passed| std::mem::take(&mut passed.parcels)).collect();
         self.gather(passed);
         let staged = self.services.stage(&mut self.manifest.contents.sinks, parcels);
-        let has_staged = |sink: &SinkState| sink.staged.iter().flatten().next().is_some() || !sink.unpublished.is_empty();
-        let has_output =
-            self.manifest.contents.sinks.values().any(has_staged)
-                || outputs::sinks(&self.program.plan).any(|(_, sink)| sink.overwrites());
+        let has_staged =
+            |sink: &SinkState| sink.staged.iter().flatten().next().is_some() || !sink.unpublished.is_empty();
+        let has_output = self.manifest.contents.sinks.values().any(has_staged)
+            || outputs::sinks(&self.program.plan).any(|(_, sink)| sink.overwrites());
         // With nothing to publish, one manifest can say that the run has finished.
         let log = self.log.as_mut().filter(|_| phase == Phase::Running || has_output);
         if log.is_none() {

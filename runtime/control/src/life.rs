@@ -142,7 +142,12 @@ fn save(keeper: &Keeper<'_>, options: &RunOptions) -> Result<()> {
 }
 
 /// Waits until services have all that the last checkpoint holds. A stop gives up once that no longer gets on.
-fn publish_rest(keeper: &Keeper<'_>, is_stopping: bool, observer: &mut dyn Observer, totals: &mut Totals) -> Result<()> {
+fn publish_rest(
+    keeper: &Keeper<'_>,
+    is_stopping: bool,
+    observer: &mut dyn Observer,
+    totals: &mut Totals,
+) -> Result<()> {
     let (services, plan, started) = (&keeper.services, &keeper.program.plan, Instant::now());
     let (mut last_progress, mut next_tick) = ((services.transactions(), started), started + TICK);
     while !services.has_published()? || (!services.has_sent_receipts() && started.elapsed() < STOP_TIMEOUT) {

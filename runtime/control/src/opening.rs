@@ -42,7 +42,8 @@ pub fn open<'a>(program: &Program, options: &'a RunOptions, observer: &mut dyn O
         recovery.checkpoints.map_or(Ok(()), |_| state_folder::remember_checkpoint_folder(recovery))?;
     }
     let program = Program { plan, modules: program.modules.clone(), revision: program.revision.clone() };
-    let keeper = Keeper::new(program, options, (recovery.checkpoints.is_some() || has_ended).then_some(log), manifest, lock)?;
+    let keeper =
+        Keeper::new(program, options, (recovery.checkpoints.is_some() || has_ended).then_some(log), manifest, lock)?;
     if has_ended {
         keeper.services.checkpointed(&keeper.manifest.contents, &[]);
     }
@@ -312,7 +313,11 @@ impl Opening<'_> {
         if self.options.trial.is_some() {
             // If the trial fails, the job must not be left with the savepoint's state.
             begun.contents.sinks = contents.sinks.clone();
-            begun.contents.sinks.values_mut().for_each(|sink| (sink.undelivered, sink.unpublished) = Default::default());
+            begun
+                .contents
+                .sinks
+                .values_mut()
+                .for_each(|sink| (sink.undelivered, sink.unpublished) = Default::default());
             carry_over(&mut begun.contents.sinks);
             keeper::claim(self.log, &mut begun)?;
             self.log.clean_up(&begun)?;

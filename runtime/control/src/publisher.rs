@@ -44,7 +44,13 @@ struct Queue {
 
 impl Publisher {
     /// It first publishes what earlier processes have left.
-    pub fn start(sink: &ServiceSink, run: &str, left: &[Unpublished], storage: &Storage, claim: &Claim) -> Result<Self> {
+    pub fn start(
+        sink: &ServiceSink,
+        run: &str,
+        left: &[Unpublished],
+        storage: &Storage,
+        claim: &Claim,
+    ) -> Result<Self> {
         let lane = format!("weir-{run}-{:016x}", fastrand::u64(..));
         let (queue, has_work, tracker) = Default::default();
         let shared = Arc::new(Shared { lane, queue, has_work, tracker });

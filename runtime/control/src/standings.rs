@@ -89,7 +89,9 @@ impl Standings {
         let mut notes = Vec::new();
         for StepSummary { name, node, waiting, records_in, .. } in &summary.steps {
             match waiting {
-                Some(why) if self.waiting.insert(name.clone()) => notes.push(format!("step `{name}` is waiting: {why}")),
+                Some(why) if self.waiting.insert(name.clone()) => {
+                    notes.push(format!("step `{name}` is waiting: {why}"))
+                }
                 None if self.waiting.remove(name) => notes.push(format!("step `{name}` goes on")),
                 _ => {}
             }

@@ -91,7 +91,9 @@ pub struct StepSummary {
 /// The size of all of a job's input, if it is known.
 fn input_size(plan: &Plan) -> Option<u64> {
     let splits = plan.nodes.iter().flat_map(|node| match &node.operation {
-        Operation::Source(source, _) if source.is_partitioned() || source.watcher().is_some() => vec![Split { name: String::new(), size: None }],
+        Operation::Source(source, _) if source.is_partitioned() || source.watcher().is_some() => {
+            vec![Split { name: String::new(), size: None }]
+        }
         Operation::Source(source, _) => source.splits(),
         _ => Vec::new(),
     });

@@ -79,7 +79,9 @@ pub fn job(job: &Job) -> Vec<String> {
     for Step { id, waiting, lag, held_by, .. } in &job.steps {
         lines.extend(waiting.iter().map(|why| format!("`{id}` is waiting: {why}")));
         lines.extend(lag.iter().map(|&lag| format!("`{id}` has {} to read", records(lag))));
-        lines.extend(held_by.iter().map(|it| format!("`{id}`: `{}` has held the watermark for {:.0}s", it.split, it.seconds)));
+        lines.extend(
+            held_by.iter().map(|it| format!("`{id}`: `{}` has held the watermark for {:.0}s", it.split, it.seconds)),
+        );
     }
     if !job.steps.is_empty() {
         let mut rows = head(["step", "subtasks", "in", "out", "errors", "late", "state", "busy", "blocked"]);

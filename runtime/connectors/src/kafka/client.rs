@@ -59,7 +59,8 @@ impl ProducerContext for Listener {
             // One failure makes the client throw the other messages away.
             let cause = Some(code_of(error)).filter(|code| !matches!(code, Code::PurgeQueue | Code::PurgeInflight));
             let mut heard = lock(&self.0);
-            heard.undelivered = heard.undelivered.filter(|&old| old != Code::PurgeQueue).or(cause).or(Some(Code::PurgeQueue));
+            heard.undelivered =
+                heard.undelivered.filter(|&old| old != Code::PurgeQueue).or(cause).or(Some(Code::PurgeQueue));
         }
     }
 }
@@ -120,7 +121,9 @@ impl<K: Kind> Client<K> {
         let inner = config.create_with_context(Listener::default()).map_err(|error| {
             // Other errors have the value, which may be a secret.
             let why = if let KafkaError::ClientCreation(why) = error { why } else { "one has a wrong value".into() };
-            Report::invalid("Kafka's `properties` cannot be used").detail(why).help("mend or remove the one that it names")
+            Report::invalid("Kafka's `properties` cannot be used")
+                .detail(why)
+                .help("mend or remove the one that it names")
         })?;
         Ok(Self { inner: Some(inner), brokers: config.get("bootstrap.servers").unwrap_or_default().into() })
     }

@@ -99,7 +99,8 @@ impl Cluster {
             return Err(wrong(node));
         }
         let entries = table.optional("properties", Node::entries)?.unwrap_or_default();
-        let properties = entries.iter().map(|(name, value)| property(name, value, base, fence)).collect::<Result<_>>()?;
+        let properties =
+            entries.iter().map(|(name, value)| property(name, value, base, fence)).collect::<Result<_>>()?;
         let cluster = Self { brokers: brokers.join(","), properties };
         cluster.check_login().map_err(|report| report.at(&table.get("properties").unwrap_or(node).place))?;
         Ok(cluster)
@@ -132,7 +133,11 @@ impl Cluster {
         let mut config = ClientConfig::new();
         config.set_log_level(RDKafkaLogLevel::Emerg).set("bootstrap.servers", &self.brokers);
         let own = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        FOR_ALL.into_iter().chain(usual.iter().copied()).chain(own).for_each(|(name, value)| _ = config.set(name, value));
+        FOR_ALL
+            .into_iter()
+            .chain(usual.iter().copied())
+            .chain(own)
+            .for_each(|(name, value)| _ = config.set(name, value));
         config
     }
 }
@@ -166,9 +171,11 @@ fn property(key: &Node, node: &Node, base: &Path, fence: &Fence) -> Result<(Stri
     let value = node.text()?;
     match ClientConfig::new().set(name, value).create_native_config() {
         Ok(_) => Ok((name.into(), value.into())),
-        Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_INVALID, ..)) if !name.ends_with(".config") => Err(node
-            .error(format!("the property `{name}` cannot be {}", node.shown()))
-            .help("see librdkafka's CONFIGURATION.md for its values")),
+        Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_INVALID, ..)) if !name.ends_with(".config") => {
+            Err(node
+                .error(format!("the property `{name}` cannot be {}", node.shown()))
+                .help("see librdkafka's CONFIGURATION.md for its values"))
+        }
         Err(_) => Err(key.error(format!("unknown property `{name}`")).help(match nearest(name, USUAL) {
             _ if name == "sasl.jaas.config" => "that is Java's; set `sasl.username` and `sasl.password`".into(),
             _ if name.starts_with("ssl.truststore") => "that is Java's; set `ssl.ca.location` to a PEM file".into(),

@@ -31,9 +31,10 @@ pub(super) fn of_connection(brokers: &str, code: Code, reason: &str) -> Report {
         Code::Authentication if says(&["not valid in current SASL state"]) => {
             wrong("does not use SASL on that port", "check the port and `security.protocol`")
         }
-        Code::Authentication if !was_cut => {
-            wrong("has refused the user name or password", "check `sasl.username`, `sasl.password` and `sasl.mechanism`")
-        }
+        Code::Authentication if !was_cut => wrong(
+            "has refused the user name or password",
+            "check `sasl.username`, `sasl.password` and `sasl.mechanism`",
+        ),
         Code::SSL if says(&["certificate verify failed"]) => wrong(
             "has a certificate that cannot be verified",
             "set `ssl.ca.location` to the authority that signed it, and use a host's name that it holds",
@@ -41,7 +42,9 @@ pub(super) fn of_connection(brokers: &str, code: Code, reason: &str) -> Report {
         Code::SSL if says(&["alert"]) => {
             wrong("has refused the TLS connection", "check `ssl.certificate.location` and `ssl.key.location`")
         }
-        Code::Resolve => away("a broker's name is unknown", "check `brokers`, and the names that the brokers advertise"),
+        Code::Resolve => {
+            away("a broker's name is unknown", "check `brokers`, and the names that the brokers advertise")
+        }
         _ if says(&["refused"]) => away("the connection was refused", "check `brokers`, and that Kafka is running"),
         _ if code == Code::SSL || says(&["Disconnected", "reset", "Invalid response", "SSL", "transport failure"]) => {
             away("it closes the connection", "check the port, and that `security.protocol` is the one that it expects")
@@ -65,7 +68,9 @@ pub(super) fn of_request(doing: &str, code: Code) -> Option<Report> {
         Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed | Code::ClusterAuthorizationFailed => {
             not_allowed(doing)
         }
-        Code::InvalidTransactionTimeout => Report::invalid(cannot).help("lower `transaction.timeout.ms` in `properties`"),
+        Code::InvalidTransactionTimeout => {
+            Report::invalid(cannot).help("lower `transaction.timeout.ms` in `properties`")
+        }
         Code::UnsupportedVersion
         | Code::UnsupportedFeature
         | Code::UnsupportedForMessageFormat

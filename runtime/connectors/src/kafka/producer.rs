@@ -115,7 +115,9 @@ impl Writer {
         };
         for (at, code) in failed {
             let why = match code {
-                Code::MessageSizeTooLarge => format!("it is too large: the topic takes at most {} bytes", self.most_bytes),
+                Code::MessageSizeTooLarge => {
+                    format!("it is too large: the topic takes at most {} bytes", self.most_bytes)
+                }
                 Code::InvalidTimestamp => "its `timestamp` is not after 1970".into(),
                 Code::InvalidRecord => "one of its headers has no name".into(),
                 _ => return Ok(Err(code)),
@@ -151,7 +153,12 @@ impl Writer {
             match self.wait(has_room).map_or_else(|code| Ok(Err(code)), |()| self.send(&some))? {
                 Ok(own) => refusals.extend(own.into_iter().map(|it| Refusal { row: first + it.row, ..it })),
                 // The client's state is only the echo of a message that has failed.
-                Err(code) => return Ok(Err(self.wait(|| code != Code::State || self.sender.flush(GLANCE)).err().unwrap_or(code))),
+                Err(code) => {
+                    return Ok(Err(self
+                        .wait(|| code != Code::State || self.sender.flush(GLANCE))
+                        .err()
+                        .unwrap_or(code)));
+                }
             }
             (rest, first) = (later, first + some.rows());
         }

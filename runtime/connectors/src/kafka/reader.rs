@@ -108,16 +108,21 @@ impl PartitionReader {
         let (partition, next) = (&self.decoder.partition, self.place.next.unwrap_or_default());
         match code {
             // The scout says so if it lasts.
-            Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::UnknownPartition | Code::UnknownTopicId => Ok(()),
-            Code::AutoOffsetReset | Code::OffsetOutOfRange => {
-                Err(Report::failed(format!("partition {partition} no longer has offset {next}, the next to read"))
-                    .detail("retention has removed records before they were read, or the topic has been made anew")
-                    .help("to go on with what is there, set `properties: { auto.offset.reset: earliest }` and pass `--resume`"))
+            Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::UnknownPartition | Code::UnknownTopicId => {
+                Ok(())
             }
-            Code::BadCompression | Code::BadMessage | Code::NotImplemented => {
-                Err(Report::temporary(format!("partition {partition} is damaged from offset {next}: {}", in_words(code)))
-                    .help("see to the broker's disk, or to the producer that wrote it"))
-            }
+            Code::AutoOffsetReset | Code::OffsetOutOfRange => Err(Report::failed(format!(
+                "partition {partition} no longer has offset {next}, the next to read"
+            ))
+            .detail("retention has removed records before they were read, or the topic has been made anew")
+            .help(
+                "to go on with what is there, set `properties: { auto.offset.reset: earliest }` and pass `--resume`",
+            )),
+            Code::BadCompression | Code::BadMessage | Code::NotImplemented => Err(Report::temporary(format!(
+                "partition {partition} is damaged from offset {next}: {}",
+                in_words(code)
+            ))
+            .help("see to the broker's disk, or to the producer that wrote it")),
             _ => Err(self.session.consumer.fault(&format!("read topic `{}`", partition.topic), code)),
         }
     }

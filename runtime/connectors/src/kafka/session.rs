@@ -79,7 +79,8 @@ impl Link {
     pub fn condition(&self) -> Option<Condition> {
         let session = lock(&self.0).clone()?;
         let seen = lock(&session.seen);
-        let waiting = seen.trouble.clone().or_else(|| seen.readers.values().find_map(|it| lock(&it.upgrade()?.waiting).clone()));
+        let waiting =
+            seen.trouble.clone().or_else(|| seen.readers.values().find_map(|it| lock(&it.upgrade()?.waiting).clone()));
         Some(Condition { waiting, lag: seen.lag, refused: 0 })
     }
 }
@@ -154,10 +155,16 @@ impl Session {
         Ok(())
     }
 
-    pub fn read(self: Arc<Self>, name: &str, context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>> {
+    pub fn read(
+        self: Arc<Self>,
+        name: &str,
+        context: &ReadContext,
+        from: Option<&Position>,
+    ) -> Result<Box<dyn SplitReader>> {
         let partition = Partition::of_split(name).ok_or_else(of_another_kind)?;
         let place = from.map(Place::of).transpose()?.unwrap_or_default();
-        let gauge = Arc::new(Gauge { next: place.next.unwrap_or(-1).into(), end: place.end, waiting: Mutex::default() });
+        let gauge =
+            Arc::new(Gauge { next: place.next.unwrap_or(-1).into(), end: place.end, waiting: Mutex::default() });
         lock(&self.seen).readers.insert(partition.clone(), Arc::downgrade(&gauge));
         Ok(Box::new(PartitionReader::open(self, partition, place, gauge, context)?))
     }

@@ -39,8 +39,11 @@ impl Pick {
         let mut pick = Self::default();
         for name in names {
             let (path, field) = schema.resolve(name).map_err(|_| {
-                let help = nearest(name, schema.names()).map_or("name one of them".into(), |it| format!("did you mean `{it}`?"));
-                Report::invalid(format!("the records have no field `{name}`")).detail(format!("they are {schema}")).help(help)
+                let help = nearest(name, schema.names())
+                    .map_or("name one of them".into(), |it| format!("did you mean `{it}`?"));
+                Report::invalid(format!("the records have no field `{name}`"))
+                    .detail(format!("they are {schema}"))
+                    .help(help)
             })?;
             pick.paths.push(path);
             pick.schema.fields.push(field.clone());
@@ -90,10 +93,14 @@ impl Shape {
         };
         let time = |name: &String| match one(name)? {
             mut pick if matches!(pick.schema.fields[0].ty, Type::Timestamp | Type::Int64) => Ok(pick.paths.remove(0)),
-            pick => Err(Report::invalid(format!("`timestamp` needs a time, but `{name}` is `{}`", pick.schema.fields[0].ty))
-                .help("name a `timestamp`, or an `int64` of epoch milliseconds")),
+            pick => Err(Report::invalid(format!(
+                "`timestamp` needs a time, but `{name}` is `{}`",
+                pick.schema.fields[0].ty
+            ))
+            .help("name a `timestamp`, or an `int64` of epoch milliseconds")),
         };
-        let whole = || Ok(Pick { paths: (0..schema.fields.len()).map(FieldPath::top).collect(), schema: schema.clone() });
+        let whole =
+            || Ok(Pick { paths: (0..schema.fields.len()).map(FieldPath::top).collect(), schema: schema.clone() });
         Ok(Layout {
             key: Pick::new(schema, &self.key)?,
             value: self.value.as_ref().map_or_else(whole, |names| Pick::new(schema, names))?,

@@ -44,7 +44,15 @@ impl KafkaSink {
         let shape = Shape::parse(&table, schema)?;
         let layout = shape.layout(schema)?;
         let packing = Packing::parse(&table, &topic, &layout.value.schema, base, fence)?;
-        Ok(Self { cluster, topic, progress_topic, shape, packing, key: layout.key.paths, delivery: Delivery::parse(&table)? })
+        Ok(Self {
+            cluster,
+            topic,
+            progress_topic,
+            shape,
+            packing,
+            key: layout.key.paths,
+            delivery: Delivery::parse(&table)?,
+        })
     }
 }
 
@@ -52,7 +60,8 @@ impl KafkaSink {
 fn require_rights(consumer: &Consumer, topic: &str, is_read: bool) -> Result<()> {
     let rights = ffi::rights(&**consumer, &c_string(topic)?).unwrap_or_default();
     let wanted = [(Right::RD_KAFKA_ACL_OPERATION_WRITE, "write to"), (Right::RD_KAFKA_ACL_OPERATION_READ, "read")];
-    let lacking = wanted[..=usize::from(is_read)].iter().find(|(right, _)| !rights.is_empty() && !rights.contains(right));
+    let lacking =
+        wanted[..=usize::from(is_read)].iter().find(|(right, _)| !rights.is_empty() && !rights.contains(right));
     lacking.map_or(Ok(()), |(_, verb)| Err(not_allowed(&format!("{verb} topic `{topic}`"))))
 }
 

@@ -56,7 +56,8 @@ pub(super) struct Options {
 impl KafkaSource {
     pub(crate) fn parse(node: &Node, SourceContext { base, fence, .. }: &SourceContext<'_>) -> Result<Self> {
         let table = node.table("a kafka source", &[&KEYS[..], &Cluster::KEYS, &Unpacking::keys()].concat())?;
-        let (cluster, topics) = (Cluster::parse(&table, base, fence)?, Topics::parse(table.require("topics", "[orders]")?)?);
+        let (cluster, topics) =
+            (Cluster::parse(&table, base, fence)?, Topics::parse(table.require("topics", "[orders]")?)?);
         let unpacking = Unpacking::parse(&table, topics.names.first().map(String::as_str), base, fence)?;
         let mut schema = unpacking.schema().clone();
         let name = |node: &Node| {
@@ -67,7 +68,8 @@ impl KafkaSource {
         if let Some(node) = table.get("start").filter(|_| start == Some(Start::Committed) && group.is_none()) {
             return Err(node.error("there are committed offsets only in a group").help("add `group`"));
         }
-        let keeps = table.optional("tombstones", |node| node.choice("use for tombstones", &[("skip", false), ("keep", true)]))?;
+        let keeps = table
+            .optional("tombstones", |node| node.choice("use for tombstones", &[("skip", false), ("keep", true)]))?;
         let options = Options {
             is_bounded: table.optional("end", |node| node.choice("end", &[("latest", ())]))?.is_some(),
             metadata: table.optional("metadata", |node| metadata::parse(node, &mut schema))?.unwrap_or_default(),
@@ -102,7 +104,8 @@ impl KafkaSource {
     }
 
     pub(crate) fn resume(&self, bookmarks: &mut Bookmarks, is_trusted: bool) -> Result<()> {
-        let (is_read, now) = (self.options.topics.matcher(), self.found.iter().flatten().find_map(|it| it.1.cluster.clone()));
+        let (is_read, now) =
+            (self.options.topics.matcher(), self.found.iter().flatten().find_map(|it| it.1.cluster.clone()));
         for (name, bookmark) in std::mem::take(bookmarks) {
             let partition = Partition::of_split(&name).ok_or_else(crate::stored::of_another_kind)?;
             let mut place = Place::of(&bookmark.position)?;

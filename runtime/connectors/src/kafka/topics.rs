@@ -59,13 +59,16 @@ impl Topics {
             let text = item.scalar().filter(|text| !text.is_empty());
             match text.ok_or_else(|| item.expected("a topic", "`orders`"))? {
                 // A variable cannot hold a list.
-                list if list.split(',').map(str::trim).all(is_name) => names.extend(list.split(',').map(|it| it.trim().into())),
+                list if list.split(',').map(str::trim).all(is_name) => {
+                    names.extend(list.split(',').map(|it| it.trim().into()))
+                }
                 glob if is_name(&glob.replace('*', "a")) && !glob.contains(".*") => {
                     let report = item.error("a pattern of topics is a regular expression");
                     return Err(report.help(format!("write `{}`", glob.replace('*', ".*"))));
                 }
                 pattern => {
-                    let wrong = |error| item.error(format!("{} is no topic's name, nor a pattern: {error}", item.shown()));
+                    let wrong =
+                        |error| item.error(format!("{} is no topic's name, nor a pattern: {error}", item.shown()));
                     compile(pattern).map_err(|error| wrong(error).help("write it like `orders` or `orders-.*`"))?;
                     patterns.push(pattern.into());
                 }
@@ -95,7 +98,9 @@ impl Topics {
             let own = all.topics().iter().filter(|topic| matches(topic.name()));
             sizes.extend(own.map(|topic| (topic.name().into(), topic.partitions().len())));
         }
-        let each = |(topic, size): (String, usize)| (0..size as i32).map(move |number| Partition { topic: topic.clone(), number });
+        let each = |(topic, size): (String, usize)| {
+            (0..size as i32).map(move |number| Partition { topic: topic.clone(), number })
+        };
         Ok(sizes.into_iter().flat_map(each).collect())
     }
 

@@ -30,7 +30,8 @@ struct Queue {
 
 impl DirectWriter {
     pub fn start(sink: &ServiceSink, context: &WriteContext<'_>) -> Result<Self> {
-        let shared = Arc::new((Mutex::new(Queue { schema: context.schema.clone(), ..Queue::default() }), Condvar::new()));
+        let shared =
+            Arc::new((Mutex::new(Queue { schema: context.schema.clone(), ..Queue::default() }), Condvar::new()));
         let (tracker, waker) = (Tracker::default(), context.waker.clone());
         let writer = Self { shared: shared.clone(), tracker: tracker.clone() };
         let sink = sink.clone();

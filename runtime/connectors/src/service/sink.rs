@@ -8,6 +8,7 @@ use weir_record::Result;
 use super::direct::DirectWriter;
 use super::{Letters, Service};
 use crate::kafka::KafkaSink;
+use crate::sql::SqlSink;
 use crate::{Sink, SinkWriter, WriteContext};
 
 /// The list of services.
@@ -15,6 +16,8 @@ use crate::{Sink, SinkWriter, WriteContext};
 pub enum AnyService {
     /// A Kafka topic.
     Kafka(KafkaSink),
+    /// A database.
+    Sql(SqlSink),
 }
 
 impl Deref for AnyService {
@@ -23,6 +26,7 @@ impl Deref for AnyService {
     fn deref(&self) -> &Self::Target {
         match self {
             Self::Kafka(service) => service,
+            Self::Sql(service) => service,
         }
     }
 }

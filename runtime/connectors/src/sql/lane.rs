@@ -17,8 +17,8 @@ pub struct Lane {
     name: String,
     table: TableName,
     statements: Statements,
-    /// The progress that this connection goes on from. No commit succeeds unless the row still says so.
-    known: Option<u64>,
+    /// The progress that the caller last heard of. No commit succeeds unless the row still says so.
+    known: u64,
 }
 
 struct Statements {
@@ -83,7 +83,7 @@ fn cannot_make() -> Report {
 
 impl Lane {
     pub fn new(name: &str, dialect: Dialect, table: &TableName) -> Self {
-        Self { name: name.into(), table: table.clone(), statements: Statements::new(dialect, table), known: None }
+        Self { name: name.into(), table: table.clone(), statements: Statements::new(dialect, table), known: 0 }
     }
 
     pub fn progress(&mut self, link: &mut Link) -> Result<u64> {
@@ -91,13 +91,13 @@ impl Lane {
             Some(_) => link.ask(&self.statements.read, &[&self.name]),
             None => Ok(Vec::new()),
         };
-        let progress = match read().map_err(|report| unusable(report, &self.table))?.concat().first() {
+        self.known = match read().map_err(|report| unusable(report, &self.table))?.concat().first() {
             Some(text) => text.parse().map_err(|_| {
                 unusable(Report::failed(format!("it has `{text}` for a number of records")), &self.table)
             })?,
             None => 0,
         };
-        Ok(*self.known.insert(progress))
+        Ok(self.known)
     }
 
     /// A session's lock comes free only once its last transaction has ended, so no commit is in flight after this.
@@ -117,8 +117,7 @@ impl Lane {
             }
             std::thread::sleep(HANDOVER_POLL);
         }
-        self.make_table(link).map_err(|report| unusable(report, &self.table))?;
-        if self.known.is_none() { self.progress(link).map(drop) } else { Ok(()) }
+        self.make_table(link).map_err(|report| unusable(report, &self.table))
     }
 
     /// Even with `IF NOT EXISTS`, making it needs a right, and fails in PostgreSQL if another session is quicker.
@@ -131,18 +130,17 @@ impl Lane {
 
     /// Notes the progress in the open transaction.
     pub fn advance(&mut self, link: &mut Link, progress: u64) -> Result<()> {
-        let known = self.known.ok_or_else(|| Report::internal("a lane was written before it was taken over"))?;
-        let (old, new) = (known.to_string(), progress.to_string());
+        let (old, new) = (self.known.to_string(), progress.to_string());
         let advanced = link.attempt(async |wire| {
             // In MySQL, updating a missing row would lock the gap that other lanes' first rows go into.
-            if known == 0 && wire.ask(&self.statements.read, &[&self.name]).await?.is_empty() {
+            if self.known == 0 && wire.ask(&self.statements.read, &[&self.name]).await?.is_empty() {
                 return wire.change(&self.statements.start, &[&new, &self.name]).await;
             }
             wire.change(&self.statements.advance, &[&new, &self.name, &old]).await
         });
         match advanced {
             Ok(1) => {
-                self.known = Some(progress);
+                self.known = progress;
                 Ok(())
             }
             Err(error) if !error.as_database_error().is_some_and(|error| error.is_unique_violation()) => {

@@ -20,10 +20,12 @@ fn server() -> (TcpListener, String) {
 fn socket_writers<const N: usize>(address: &str) -> ([Box<dyn SinkWriter>; N], Schema) {
     let schema = Schema::of([("word", Type::String)]);
     let options = node(&format!("{{ type: socket, address: {address}, format: csv }}"));
-    let (sink, prepared) = (SinkConfig::parse(&options, Path::new(""), &Default::default(), &schema).unwrap(), &Prepared::default());
+    let (sink, prepared) =
+        (SinkConfig::parse(&options, Path::new(""), &Default::default(), &schema).unwrap(), &Prepared::default());
     let (mark, undelivered) = (&crate::RunMark::default(), &[][..]);
     let open = |subtask| {
-        sink.open(&WriteContext { mark, prepared, undelivered, schema: &schema, subtask, subtasks: N, waker: waker() }).unwrap()
+        sink.open(&WriteContext { mark, prepared, undelivered, schema: &schema, subtask, subtasks: N, waker: waker() })
+            .unwrap()
     };
     (std::array::from_fn(open), schema)
 }

@@ -9,14 +9,20 @@ use super::support::*;
 use crate::{Prepared, Read, RunMark, SinkConfig, Staged, WriteContext};
 
 fn sink(base: &Path, options: &str, schema: &Schema) -> Result<SinkConfig> {
-    let sink = SinkConfig::parse(&node(&format!("{{ type: file, path: out, {options} }}")), base, &Default::default(), schema)?;
+    let sink = SinkConfig::parse(
+        &node(&format!("{{ type: file, path: out, {options} }}")),
+        base,
+        &Default::default(),
+        schema,
+    )?;
     Ok(postcard::from_bytes(&postcard::to_stdvec(&sink).unwrap()).unwrap())
 }
 
 fn stage(sink: &SinkConfig, prepared: &Prepared, run: &str, batch: &Batch) -> Vec<Staged> {
     let mark = &RunMark { run: run.into(), attempt: 2 };
-    let mut writer =
-        sink.open(&WriteContext { mark, undelivered: &[], schema, prepared, subtask: 0, subtasks: 1, waker: waker() }).unwrap();
+    let mut writer = sink
+        .open(&WriteContext { mark, undelivered: &[], schema, prepared, subtask: 0, subtasks: 1, waker: waker() })
+        .unwrap();
     writer.write(batch).unwrap();
     block_on(|| writer.stage()).unwrap()
 }

@@ -197,7 +197,10 @@ impl Feed {
         self.next_standing = now + STANDING;
         let condition = self.source.condition()?;
         let slowest = self.slowest().filter(|_| self.reading.paced_by.is_some());
-        Some(Standing { condition, slowest: slowest.map(|own| (own.watermark, own.silent_since.map(|_| own.name.clone()))) })
+        Some(Standing {
+            condition,
+            slowest: slowest.map(|own| (own.watermark, own.silent_since.map(|_| own.name.clone()))),
+        })
     }
 
     /// The split that holds its watermark back.

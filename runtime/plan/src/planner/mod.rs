@@ -19,7 +19,9 @@ use crate::step::StepSpec;
 use crate::time::{flow, readings};
 use crate::verbs::Role;
 use crate::wiring::{Tap, Wiring};
-use crate::{JobFile, MAX_PARALLELISM, Module, OnError, Operation, Plan, Port, Route, Side, Step, chains, folders, needed};
+use crate::{
+    JobFile, MAX_PARALLELISM, Module, OnError, Operation, Plan, Port, Route, Side, Step, chains, folders, needed,
+};
 
 /// What planning needs from outside the job file.
 #[derive(Clone, Debug)]

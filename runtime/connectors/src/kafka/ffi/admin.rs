@@ -78,10 +78,15 @@ pub fn rights(client: &impl Kind, topic: &CStr) -> Result<Vec<Right>, Code> {
     // SAFETY: as in `settings`.
     ask(client, send, |event| unsafe {
         let result = c::rd_kafka_event_DescribeTopics_result(event);
-        let &topic = items(|count| c::rd_kafka_DescribeTopics_result_topics(result, count)).first().ok_or(Code::Unknown)?;
+        let &topic =
+            items(|count| c::rd_kafka_DescribeTopics_result_topics(result, count)).first().ok_or(Code::Unknown)?;
         // A newer broker may name operations that the enum lacks.
         let numbers = items(|count| c::rd_kafka_TopicDescription_authorized_operations(topic, count).cast::<u32>());
-        let known = [Right::RD_KAFKA_ACL_OPERATION_DESCRIBE, Right::RD_KAFKA_ACL_OPERATION_READ, Right::RD_KAFKA_ACL_OPERATION_WRITE];
+        let known = [
+            Right::RD_KAFKA_ACL_OPERATION_DESCRIBE,
+            Right::RD_KAFKA_ACL_OPERATION_READ,
+            Right::RD_KAFKA_ACL_OPERATION_WRITE,
+        ];
         Ok(known.into_iter().filter(|&right| numbers.contains(&(right as u32))).collect())
     })
 }
@@ -102,7 +107,8 @@ pub fn create_compacted(client: &impl Kind, topic: &CStr) -> Result<(), Code> {
     // SAFETY: as in `settings`.
     ask(client, send, |event| unsafe {
         let result = c::rd_kafka_event_CreateTopics_result(event);
-        let &topic = items(|count| c::rd_kafka_CreateTopics_result_topics(result, count)).first().ok_or(Code::Unknown)?;
+        let &topic =
+            items(|count| c::rd_kafka_CreateTopics_result_topics(result, count)).first().ok_or(Code::Unknown)?;
         checked(c::rd_kafka_topic_result_error(topic))
     })
 }

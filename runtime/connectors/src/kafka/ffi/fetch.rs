@@ -96,7 +96,8 @@ unsafe extern "C" fn wake(_client: *mut c::rd_kafka_t, waker: *mut c_void) {
 impl Fetcher {
     /// Starts at an offset, which may be one of the logical ones. It wakes the waker when its queue is no longer empty.
     pub fn start(consumer: &Arc<Consumer>, topic: &str, partition: i32, offset: i64, waker: &Waker) -> Result<Self> {
-        let (topic, queue, waker) = (Topic::new(&***consumer, topic)?, Queue::new(&***consumer), Box::new(waker.clone()));
+        let (topic, queue, waker) =
+            (Topic::new(&***consumer, topic)?, Queue::new(&***consumer), Box::new(waker.clone()));
         // SAFETY: both are alive, and the waker stays in its box for as long as the queue lives.
         unsafe {
             if c::rd_kafka_consume_start_queue(topic.0, partition, offset, queue.0) != 0 {

@@ -30,7 +30,8 @@ impl Sender {
 
     /// Queues copies of these keys and values. It gives the index of each that the client does not take, and why.
     pub fn send<'a>(&mut self, all: impl Iterator<Item = [Option<&'a [u8]>; 2]>) -> Vec<(usize, Code)> {
-        let parts = |bytes: Option<&[u8]>| bytes.map_or((null_mut(), 0), |it| (it.as_ptr().cast_mut().cast(), it.len()));
+        let parts =
+            |bytes: Option<&[u8]>| bytes.map_or((null_mut(), 0), |it| (it.as_ptr().cast_mut().cast(), it.len()));
         self.messages.clear();
         self.messages.extend(all.map(|pair| {
             let ([(key, key_len), (payload, len)], rkt, _private) = (pair.map(parts), null_mut(), null_mut());
@@ -39,7 +40,8 @@ impl Sender {
         }));
         let (start, count) = (self.messages.as_mut_ptr(), self.messages.len() as i32);
         // SAFETY: the keys and values outlive this call, which only reads and copies them.
-        let taken = unsafe { c::rd_kafka_produce_batch(self.topic.0, ANY_PARTITION, c::RD_KAFKA_MSG_F_COPY, start, count) };
+        let taken =
+            unsafe { c::rd_kafka_produce_batch(self.topic.0, ANY_PARTITION, c::RD_KAFKA_MSG_F_COPY, start, count) };
         let failed = self.messages.iter().enumerate().filter(|(_, message)| message.err != NO_ERROR);
         failed.take((count - taken) as usize).map(|(at, message)| (at, message.err.into())).collect()
     }
