@@ -57,9 +57,9 @@ impl Publisher {
         let max_staged = sink.service.delivery().max_staged;
         let publisher = Self { shared: shared.clone(), target: sink.service.describe(), max_staged };
         publisher.add(left);
-        let (claim, storage) = (claim.clone(), storage.clone());
-        let courier = Courier::new(sink.clone(), shared.tracker.clone(), move || claim.lost().map_or(Ok(()), Err));
+        let (sink, claim, storage) = (sink.clone(), claim.clone(), storage.clone());
         threads::spawn("publisher", move || {
+            let courier = Courier::new(sink, shared.tracker.clone(), move || claim.lost().map_or(Ok(()), Err));
             let mut load = Load { courier, first: 0, schema: Schema::default(), batches: Vec::new(), bytes: 0 };
             let failure = threads::guarded(|| shared.publish(&mut load, &storage, max_staged)).err();
             lock(&shared.queue).failure = failure;

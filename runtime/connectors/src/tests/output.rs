@@ -21,7 +21,15 @@ fn sink(base: &Path, options: &str, schema: &Schema) -> Result<SinkConfig> {
 fn stage(sink: &SinkConfig, prepared: &Prepared, run: &str, batch: &Batch) -> Vec<Staged> {
     let mark = &RunMark { run: run.into(), attempt: 2 };
     let mut writer = sink
-        .open(&WriteContext { mark, undelivered: &[], schema, prepared, subtask: 0, subtasks: 1, waker: waker() })
+        .open(&WriteContext {
+            mark,
+            undelivered: &[],
+            schema: &Schema::default(),
+            prepared,
+            subtask: 0,
+            subtasks: 1,
+            waker: waker(),
+        })
         .unwrap();
     writer.write(batch).unwrap();
     block_on(|| writer.stage()).unwrap()
@@ -115,7 +123,7 @@ fn text_in_csv_never_runs_as_a_formula() {
     assert_eq!(written("format: csv, escape_formulas: false, header: false", &schema, &rows[..1]), "=1+1,-1\n");
 }
 
-fn any_value(ty: &Type, random: &mut Rng) -> Value {
+pub(super) fn any_value(ty: &Type, random: &mut Rng) -> Value {
     let pieces =
         ["a", "é", " ", "\"", "'", ",", ";", "\n", "\r", "\t", "=", "-", "1", "\\", "NA", "a long run of plain text"];
     match ty {
