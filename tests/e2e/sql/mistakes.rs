@@ -1,5 +1,7 @@
 //! A wrong job gets one plain message, before anything is written.
 
+use std::process::Command;
+
 use super::database::{Database, Kind, PASSWORD};
 use super::on_both;
 use crate::support::{Folder, Weir, listen};
@@ -133,4 +135,28 @@ fn nothing_is_taken_from_the_environment() {
     let folder = job(&database.url(), "table: t");
     assert_refused(folder.life().env("PGOPTIONS", "-c search_path=other"), &["`PGOPTIONS` is set"]);
     folder.life().env("PGSSLMODE", "require").env("PGUSER", "other").env("PGDATABASE", "other").run().succeeds();
+}
+
+#[test]
+fn tls_checks_the_servers_certificate_and_shows_the_clients() {
+    let keys = Folder::new();
+    for name in ["own", "other"] {
+        let request = format!(
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key \
+            -out {name}.pem -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+        );
+        let made = Command::new("openssl").args(request.split(' ')).current_dir(keys.path("")).output().unwrap();
+        assert!(made.status.success(), "{made:?}");
+    }
+    let [pem, key, other] = ["own.pem", "own.key", "other.pem"].map(|name| keys.path(name).display().to_string());
+    let options = [format!("--ssl-cert={pem}"), format!("--ssl-key={key}"), format!("--ssl-ca={pem}")];
+    let database = Database::alone_with(Kind::MariaDb, &options);
+    database.query(&format!(
+        "CREATE TABLE t (id int, name text); GRANT ALL ON weir.* TO known IDENTIFIED BY '{PASSWORD}' REQUIRE X509"
+    ));
+    let url = database.url().replace("weir:", "known:");
+    assert_both_refuse(&format!("{url}?ssl-ca={other}"), "table: t", &["invalid peer certificate", "`sslmode`"]);
+    assert_both_refuse(&format!("{url}?ssl-ca={pem}"), "table: t", &["Access denied"]);
+    job(&format!("{url}?ssl-ca={pem}&ssl-cert={pem}&ssl-key={key}"), "table: t").life().run().succeeds();
+    assert_eq!(database.query("SELECT * FROM t"), ["1\tann"]);
 }

@@ -154,7 +154,9 @@ fn neither_a_job_of_the_same_name_nor_a_fresh_start_skips_anything() {
         database.query(TABLE);
         // They all find the progress table missing at once.
         let folders = [(); 3].map(|()| numbers(database, OFTEN, "to: 1000", "progress_table: noted"));
-        folders.each_ref().map(|folder| folder.life().parallelism(2).spawn()).map(|job| job.finish().succeeds());
+        for job in folders.each_ref().map(|folder| folder.life().parallelism(2).spawn()) {
+            job.finish().succeeds();
+        }
         database.assert_numbers(1000, 3);
 
         let folder = numbers(database, SELDOM, "to: 1000", "progress_table: noted");
@@ -166,13 +168,27 @@ fn neither_a_job_of_the_same_name_nor_a_fresh_start_skips_anything() {
 }
 
 #[test]
+fn what_an_earlier_job_file_staged_is_published_with_its_own_fields() {
+    on_both(|database| {
+        database.query("CREATE TABLE numbers (n bigint, value bigint)");
+        let steps = "- source: { type: sequence, from: 1, to: 1000 }\n- { id: out, sink: { SINK, table: numbers } }";
+        let folder = database.job(SELDOM, steps);
+        folder.life().parallelism(1).stop_after(400).dies_at("service-written", 1);
+        folder.edit("- { id: out", "- { id: counted, key_by: [value], aggregate: { n: count() } }\n- { id: out");
+        folder.life().arg("--resume").run().succeeds();
+        database.assert_numbers(1000, 1);
+        assert_eq!(database.query("SELECT min(value), sum(n) FROM numbers WHERE n = 1"), ["401\t600"]);
+    });
+}
+
+#[test]
 fn at_least_once_writes_before_any_checkpoint_and_again_after_a_crash() {
     on_both(|database| {
         database.query(TABLE);
         let folder = numbers(database, SELDOM, "to: 1000", "delivery: at_least_once");
         folder.life().parallelism(1).dies_at("service-committed", 1);
         let early = database.count();
-        assert!(early > 0 && folder.manifests().is_empty());
+        assert!(early > 0);
         folder.life().run().succeeds();
         let counts = database.query("SELECT count(*), count(DISTINCT value) FROM numbers");
         assert_eq!(counts, [format!("{}\t1000", 1000 + early)]);

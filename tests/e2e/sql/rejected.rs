@@ -90,7 +90,7 @@ fn mysql_refuses_what_it_cannot_store_or_receive_however_lax_its_settings() {
     let records = [
         large(1, 600_000),
         large(2, 1 << 20),
-        large(3, (1 << 20) - 100),
+        large(3, (1 << 20) - 200),
         json!({ "id": 4, "x": "NaN" }),
         json!({ "id": 5, "hash": "AA==" }),
         json!({ "id": 300 }),
@@ -100,7 +100,7 @@ fn mysql_refuses_what_it_cannot_store_or_receive_however_lax_its_settings() {
     let folder = database.loading(schema, "table: t", &lines);
     folder.life().run().succeeds();
     let rows = database.query("SELECT id, length(body), unix_timestamp(at) FROM t ORDER BY id");
-    assert_eq!(rows, ["1\t600000\t86400", "3\t1048476\t86400"]);
+    assert_eq!(rows, ["1\t600000\t86400", "3\t1048376\t86400"]);
     let letters = letters(&folder, "id");
     assert_eq!(Vec::from_iter(letters.iter().map(|(id, _)| *id)), [2, 4, 5, 300]);
     for ((_, why), expected) in letters.iter().zip(["max_allowed_packet", "NaN", "pad", "Out of range"]) {
@@ -127,17 +127,19 @@ fn a_job_that_failed_on_a_row_resumes_once_the_table_is_mended() {
 #[test]
 fn each_dead_letter_is_written_once_however_the_job_dies() {
     on_both(|database| {
-        database.query("CREATE TABLE numbers (value int CHECK (value % 50 <> 0))");
-        let steps = "- source: { type: sequence, from: 1, to: 3000, rate: 5000 }
+        database.query("CREATE TABLE numbers (value int CHECK (value % 10 <> 0))");
+        let steps = "- { source: { type: sequence, from: 1, rate: 2000 }, parallelism: 1 }
 - { id: out, sink: { SINK, table: numbers }, on_error: dead_letter }";
         let folder = database.job("checkpoint: { interval: 30ms }\ndead_letters: dead", steps);
         for (life, point) in ["service-written", "service-committed"].repeat(2).into_iter().enumerate() {
             folder.life().parallelism(1 + life % 3).dies_at(point, 1 + life / 2);
         }
-        folder.life().run().succeeds();
+        folder.life().stop_after(100).run().succeeds();
+        let last = database.number("SELECT sum(records) FROM weir_progress");
         let refused = Vec::from_iter(letters(&folder, "value").into_iter().map(|(value, _)| value));
-        assert_eq!(refused, Vec::from_iter((1..=60).map(|n| 50 * n)));
-        assert_eq!(database.query("SELECT count(*), count(DISTINCT value) FROM numbers"), ["2940\t2940"]);
+        assert_eq!(refused, Vec::from_iter((1..=last / 10).map(|n| 10 * n)));
+        let good = (1..=last).filter(|value| value % 10 != 0).map(|value| value.to_string());
+        assert_eq!(database.query("SELECT value FROM numbers ORDER BY value"), Vec::from_iter(good));
         folder.assert_nothing_hidden("dead");
     });
 }

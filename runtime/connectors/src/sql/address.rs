@@ -224,3 +224,30 @@ impl Debug for Address {
         Display::fmt(self, f)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sockets_and_certificates_must_be_within_the_fence() {
+        let root = tempfile::tempdir().unwrap();
+        let base = root.path().join("job");
+        std::fs::create_dir(&base).unwrap();
+        let fence = Fence::around(std::slice::from_ref(&base), &root.path().join("data"));
+        let parse = |url: &str| Address::parse(url, &base, &fence);
+        let outside = [
+            "postgres://u@%2Fsockets/d",
+            "postgres:///d?user=u&host=/sockets",
+            "mysql://u@h/d?socket=../socket",
+            "mysql://u@h/d?ssl-ca=../ca.pem",
+            "postgres://u@h/d?sslcert=own.pem&sslkey=../own.key",
+        ];
+        for url in outside {
+            assert!(parse(url).unwrap_err().message().contains("leads outside"), "{url}");
+        }
+        let inside = parse("postgres://u:sesame@h/d?socket=sockets&sslrootcert=ca.pem").unwrap();
+        let sent: Address = postcard::from_bytes(&postcard::to_stdvec(&inside).unwrap()).unwrap();
+        assert_eq!(format!("{sent:?}"), format!("the database at {}/sockets/.s.PGSQL.5432", base.display()));
+    }
+}
