@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Sourced by tests/setup: Debian's PostgreSQL and MariaDB, each with a data folder that `database` starts from a copy of.
+# Sourced by tests/setup: Debian's PostgreSQL and MariaDB, each with a data folder for `database` to copy.
 
 # What these packages depend on, as far as it matches a pattern. Its names differ from one release to the next.
 dependencies() {

@@ -63,6 +63,9 @@ fn a_wrong_address_password_or_database_is_named() {
         assert_both_refuse(&format!("{url}x"), "table: t", &[&format!("{}x", database.name), "check the `url`"]);
         assert_both_refuse(&format!("{url}?sslmode=require"), "table: t", &["does not support TLS"]);
         assert_both_refuse(&format!("{url}?sslrootcert=ca.pem"), "table: t", &["cannot read", "ca.pem"]);
+        if database.kind == Kind::MariaDb {
+            assert_both_refuse(&url.replace("mariadb:", "postgres:"), "table: t", &["that PostgreSQL listens there"]);
+        }
         let closed = listen().1;
         assert_both_refuse(&url.replace(&place, &closed), "table: t", &[&closed, "Connection refused"]);
     });

@@ -12,8 +12,8 @@ fn each_bad_row_is_set_aside_with_its_reason_and_the_others_go_in() {
         let kind = database.kind;
         database.query(&format!(
             "CREATE TABLE parents (id int PRIMARY KEY); INSERT INTO parents VALUES (1);
-            CREATE TABLE t (id int PRIMARY KEY, small smallint CHECK (small <> 13), whole int, digits int, single float4,
-                short varchar(3), second timestamp(0) NULL, day date, code int UNIQUE, parent int,
+            CREATE TABLE t (id int PRIMARY KEY, small smallint CHECK (small <> 13), whole int, digits int,
+                single float4, short varchar(3), second timestamp(0) NULL, day date, code int UNIQUE, parent int,
                 FOREIGN KEY (parent) REFERENCES parents (id) {})",
             kind.pick("DEFERRABLE INITIALLY DEFERRED", "")
         ));

@@ -1,6 +1,6 @@
 //! A sink's `url`: where the database is, and who Weir is to it.
 //!
-//! The driver's own parser would fill the gaps from the environment and `~/.pgpass`, which on a server are the operator's.
+//! The driver's own parser fills gaps from the environment and `~/.pgpass`, which on a server are the operator's.
 
 use std::fmt::{self, Debug, Display};
 use std::io::{self, Read};

@@ -84,7 +84,8 @@ pub fn find(link: &mut Link, table: &TableName) -> Result<Option<Table>> {
     }
     let sql = format!(
         "SELECT COALESCE(t.engine, 'a view'), e.transactions
-        FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine WHERE {MYSQL_WHICH}"
+        FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine
+        WHERE {MYSQL_WHICH}"
     );
     let Some(row) = link.ask(&sql, &mysql_which(table))?.pop() else { return Ok(None) };
     if row[1] != "YES" {

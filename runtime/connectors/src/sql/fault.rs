@@ -80,6 +80,7 @@ fn words(error: &Error) -> String {
         Error::Io(error) if error.kind() == ErrorKind::UnexpectedEof => "it hung up".into(),
         Error::Io(error) => error.to_string(),
         Error::Tls(error) | Error::Configuration(error) => error.to_string(),
+        Error::Protocol(_) => "its answer is not one that Weir understands".into(),
         other => other.to_string(),
     }
 }

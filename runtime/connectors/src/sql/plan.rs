@@ -72,7 +72,7 @@ impl Plan {
         Ok(Self { schema: schema.clone(), slots: slots.collect(), key, method })
     }
 
-    /// A parameter has its field's type. In PostgreSQL, one for text or nested values has the type that its place needs.
+    /// A parameter has its field's type. In PostgreSQL, text and nested values have the type that its place needs.
     fn for_statement(link: &mut Link, statement: &Statement, schema: &Schema) -> Result<Self> {
         let (mut slots, mut casts) = (Vec::new(), Vec::new());
         for (_, name) in &statement.parameters {
