@@ -1,5 +1,6 @@
 //! The `kafka` source and sink, on librdkafka.
 
+mod bursts;
 mod client;
 mod cluster;
 mod faults;

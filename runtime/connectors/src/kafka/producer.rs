@@ -13,6 +13,7 @@ use rdkafka::producer::{BaseRecord, Producer as _};
 use weir_record::{Batch, Report, Result, Schema, Value};
 
 use super::KafkaSink;
+use super::bursts::Bursts;
 use super::client::{Producer, REQUEST};
 use super::faults::{code_of, in_words};
 use super::ffi::Sender;
@@ -41,6 +42,9 @@ pub(super) struct Writer {
     is_compacted: bool,
     has_lane: bool,
     is_in_transaction: bool,
+    /// Whether a batch has been refused, so that the broker misses its sequence numbers.
+    has_gap: bool,
+    bursts: Bursts,
     encoding: Option<(Schema, Layout, Packer)>,
     keys: Payloads,
     values: Payloads,
@@ -80,6 +84,8 @@ impl Writer {
             is_compacted: settings.get("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
             has_lane: false,
             is_in_transaction: false,
+            has_gap: false,
+            bursts: Bursts::default(),
             encoding: None,
             keys: Payloads::default(),
             values: Payloads::default(),
@@ -163,6 +169,23 @@ impl Writer {
             (rest, first) = (later, first + some.rows());
         }
         Ok(self.wait(|| self.sender.flush(GLANCE)).map(|()| refusals))
+    }
+
+    fn send_bursts(&mut self, schema: &Schema, records: &Batch) -> Result<Result<Vec<Refusal>, Code>> {
+        let (mut refusals, mut rest, mut first) = (Vec::new(), Some(records.clone()), 0);
+        while let Some((burst, later)) = rest.map(|rest| self.bursts.split(schema, rest)) {
+            match self.send_all(&burst)? {
+                Ok(own) => refusals.extend(own.into_iter().map(|it| Refusal { row: first + it.row, ..it })),
+                Err(code) => {
+                    if matches!(code, Code::MessageSizeTooLarge | Code::MessageBatchTooLarge) {
+                        self.bursts.shrink_below(schema, &burst);
+                    }
+                    return Ok(Err(code));
+                }
+            }
+            (rest, first) = (later, first + burst.rows());
+        }
+        Ok(Ok(refusals))
     }
 
     /// Throws away all that is under way.
@@ -252,7 +275,7 @@ impl Connection for Writer {
             self.producer.checked("begin a transaction", self.producer.begin_transaction())?;
             self.is_in_transaction = true;
         }
-        match self.send_all(records)? {
+        match self.send_bursts(schema, records)? {
             Ok(refusals) => Ok(Written::AllBut(refusals)),
             Err(
                 code @ (Code::MessageSizeTooLarge
@@ -260,7 +283,15 @@ impl Connection for Writer {
                 | Code::InvalidRecord
                 | Code::InvalidMessage
                 | Code::InvalidTimestamp),
-            ) => self.abort(REQUEST).map(|()| Written::Spoiled(format!("the broker says: {}", in_words(code)))),
+            ) => {
+                self.has_gap = self.is_in_transaction;
+                self.abort(REQUEST).map(|()| Written::Spoiled(format!("the broker says: {}", in_words(code))))
+            }
+            // The client learns of the gap only now. This abort renews its numbers, unless it has been fenced.
+            Err(Code::OutOfOrderSequenceNumber | Code::PurgeQueue | Code::State) if self.has_gap => {
+                self.has_gap = false;
+                self.abort(REQUEST).and_then(|()| self.write(schema, records))
+            }
             // A transaction that has failed as a whole tells why to any call that would go on with it.
             Err(Code::PurgeQueue | Code::State) if self.is_in_transaction => {
                 let cause = self.producer.begin_transaction().err();
