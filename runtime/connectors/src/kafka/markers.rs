@@ -19,15 +19,20 @@ pub(super) const PROGRESS_TOPIC: &str = "weir-progress";
 
 const GLANCE: Duration = Duration::from_millis(5);
 
+/// Asks for the topic. If it `is_trial`, none is made.
+pub(super) fn create(consumer: &Consumer, topic: &str, is_trial: bool) -> Result<()> {
+    match ffi::create_compacted(&**consumer, &c_string(topic)?, is_trial) {
+        Ok(()) | Err(Code::TopicAlreadyExists) => Ok(()),
+        Err(code) => Err(consumer.fault(&format!("create the progress topic `{topic}`"), code)),
+    }
+}
+
 /// Makes the topic, unless it is there.
 pub(super) fn provide(consumer: &Consumer, topic: &str) -> Result<()> {
     if consumer.partitions(topic)?.is_some() {
         return Ok(());
     }
-    match ffi::create_compacted(&**consumer, &c_string(topic)?) {
-        Ok(()) | Err(Code::TopicAlreadyExists) => {}
-        Err(code) => return Err(consumer.fault(&format!("create the progress topic `{topic}`"), code)),
-    }
+    create(consumer, topic, false)?;
     let started = Instant::now();
     while consumer.partitions(topic)?.is_none() {
         if started.elapsed() > REQUEST {

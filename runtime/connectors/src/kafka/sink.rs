@@ -85,6 +85,8 @@ impl Service for KafkaSink {
             if consumer.partitions(&self.progress_topic)?.is_some() {
                 require_rights(&consumer, &self.progress_topic, true)?;
                 markers::require_compacted(&consumer, &self.progress_topic)?;
+            } else {
+                markers::create(&consumer, &self.progress_topic, true)?;
             }
             // Nothing else shows whether transactions are allowed, and whether the cluster can hold them.
             let id = format!("weir-check-{:016x}", fastrand::u64(..));

@@ -92,7 +92,8 @@ pub fn rights(client: &impl Kind, topic: &CStr) -> Result<Vec<Right>, Code> {
 }
 
 /// Makes a topic of one partition that keeps each key's last value for ever, with the brokers' usual replication.
-pub fn create_compacted(client: &impl Kind, topic: &CStr) -> Result<(), Code> {
+/// If it `is_trial`, the broker only says whether it would.
+pub fn create_compacted(client: &impl Kind, topic: &CStr, is_trial: bool) -> Result<(), Code> {
     // Only closed segments are compacted, and a job that resumes reads all of the topic.
     let settings = [(c"cleanup.policy", c"compact"), (c"segment.bytes", c"8388608")];
     // SAFETY: these numbers are valid, so there is a topic, which the request copies.
@@ -101,6 +102,7 @@ pub fn create_compacted(client: &impl Kind, topic: &CStr) -> Result<(), Code> {
         for (name, value) in settings {
             c::rd_kafka_NewTopic_set_config(new, name.as_ptr(), value.as_ptr());
         }
+        c::rd_kafka_AdminOptions_set_validate_only(options, is_trial.into(), null_mut(), 0);
         c::rd_kafka_CreateTopics(raw, &raw mut new, 1, options, queue);
         c::rd_kafka_NewTopic_destroy(new);
     };
