@@ -19,7 +19,7 @@ use crate::threads::{self, lock};
 pub(super) const REQUEST: Duration = Duration::from_secs(10);
 
 /// How long each try at a first answer may take. They are short at first, so that a refusal shows soon.
-const TRIES: [u64; 5] = [250, 500, 1000, 2000, 3000];
+pub(super) const TRIES: [u64; 5] = [250, 500, 1000, 2000, 3000];
 
 pub(super) type Consumer = Client<BaseConsumer<Listener>>;
 pub(super) type Producer = Client<BaseProducer<Listener>>;
@@ -35,6 +35,8 @@ pub(super) struct Heard {
     pub are_all_down: bool,
     /// Why a message was not delivered.
     pub undelivered: Option<Code>,
+    /// The client says so only once, and its requests about the group just time out.
+    pub is_group_forbidden: bool,
 }
 
 impl ClientContext for Listener {
@@ -42,6 +44,7 @@ impl ClientContext for Listener {
         let (mut heard, code) = (lock(&self.0), code_of(&error));
         let is_telling = |code: Code| matches!(code, Code::Authentication | Code::SSL);
         match code {
+            Code::GroupAuthorizationFailed => heard.is_group_forbidden = true,
             Code::AllBrokersDown => heard.are_all_down = true,
             _ if heard.connection.as_ref().is_some_and(|(old, _)| is_telling(*old)) && !is_telling(code) => {}
             _ => heard.connection = Some((code, reason.into())),
@@ -145,8 +148,8 @@ impl<K: Kind> Client<K> {
     }
 
     pub fn forget(&self) {
-        self.heard();
-        *lock(&self.base().context().0) = Heard::default();
+        let is_group_forbidden = self.heard().is_group_forbidden;
+        *lock(&self.base().context().0) = Heard { is_group_forbidden, ..Heard::default() };
     }
 
     /// Why there is no answer.

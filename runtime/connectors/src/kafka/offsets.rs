@@ -1,14 +1,17 @@
 //! Where partitions start and end, and the offsets of a consumer group.
 
+use std::time::Duration;
+
 use rdkafka::consumer::{CommitMode, Consumer as _};
-use rdkafka::error::KafkaResult;
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 use serde::{Deserialize, Serialize};
 use weir_options::Node;
 use weir_record::{Report, Result};
 
-use super::client::{Consumer, REQUEST};
+use super::client::{Consumer, REQUEST, TRIES};
 use super::cluster::Cluster;
+use super::faults::{code_of, not_allowed};
 use super::topics::Partition;
 use crate::stored::{load, store};
 use crate::{Bookmark, Bookmarks, Position, Receipts};
@@ -130,7 +133,14 @@ impl Group {
 
     pub fn committed(&mut self, partitions: &[Partition]) -> Result<Vec<Option<i64>>> {
         let (doing, consumer) = (format!("read the offsets of group `{}`", self.name), self.consumer()?);
-        consumer.checked(&doing, ask(partitions, Offset::Invalid, |list| consumer.committed_offsets(list, REQUEST)))
+        for limit in TRIES.map(Duration::from_millis) {
+            match ask(partitions, Offset::Invalid, |list| consumer.committed_offsets(list, limit)) {
+                Err(_) if consumer.heard().is_group_forbidden => return Err(not_allowed(&doing)),
+                Err(error) if code_of(&error) == Code::OperationTimedOut => {}
+                outcome => return consumer.checked(&doing, outcome),
+            }
+        }
+        Err(consumer.silence())
     }
 }
 
