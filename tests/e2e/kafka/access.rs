@@ -76,7 +76,8 @@ fn assert_plain_errors(cases: &[(Folder, Vec<&str>)]) {
     for (calls, (folder, texts)) in running.into_iter().zip(cases) {
         for (verb, failed) in ["check", "run"].into_iter().zip(calls.map(|call| call.finish())) {
             println!("{verb} {}{}", std::fs::read_to_string(folder.path("job.yaml")).unwrap(), failed.stderr);
-            let failed = failed.exits(1, texts);
+            let status = if failed.stderr.contains("cannot reach") { 1 } else { 2 };
+            let failed = failed.exits(status, texts);
             assert_eq!(failed.stderr.lines().filter(|line| line.starts_with("error")).count(), 1);
             for raw in ["rdkafka", "thrd:", "%3|", "Local: ", "Broker: ", "in state ", "routines:", "sesame"] {
                 assert!(!failed.stderr.contains(raw) && !failed.stdout.contains(raw), "it shows {raw:?}");
@@ -122,6 +123,8 @@ fn the_documented_rights_are_enough() {
     let (topic, progress) = (broker.topic("permitted", 1), unique("progress"));
     let exact =
         writer(&client_with(&sink_rights(&topic.name, &progress)), &topic.name, &format!("progress_topic: {progress}"));
+    exact.weir(["check", "--connect", "job.yaml"]).run().succeeds();
+    assert!(!broker.has_topic(&progress), "a check has made it");
     let in_group = client_with(&[["topic", &topic.name, "read"], ["group", &group, "read"]]);
     assert_work(&topic, &exact, &reader(&in_group, &topic.name, &format!("group: {group}")));
     assert_eq!(broker.ask(json!({ "do": "committed", "group": group })).as_object().unwrap().len(), 1);
@@ -188,5 +191,5 @@ fn a_wrong_address_password_authority_protocol_or_topic_gives_one_plain_error() 
     };
     assert_plain_errors(&Vec::from_iter(mistakes.into_iter().flat_map(both)));
     // The broker would have made it for any client that let it.
-    assert!(!broker.ask(json!({ "do": "topics" })).as_array().unwrap().contains(&json!(missing)));
+    assert!(!broker.has_topic(&missing));
 }

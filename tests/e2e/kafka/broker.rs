@@ -145,6 +145,11 @@ impl Broker {
         topic
     }
 
+    #[track_caller]
+    pub fn has_topic(&self, name: &str) -> bool {
+        self.ask(json!({ "do": "topics" })).as_array().unwrap().contains(&name.into())
+    }
+
     /// Makes a user for SCRAM-SHA-256, and gives the name. A right is as `["topic", "orders-*", "read"]`.
     #[track_caller]
     pub fn add_user(&self, rights: &[[&str; 3]]) -> String {

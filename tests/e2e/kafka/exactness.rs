@@ -4,7 +4,7 @@
 
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::jobs::BRISK;
@@ -52,12 +52,9 @@ fn a_transaction_that_times_out_while_the_job_is_down_loses_nothing() {
     let mut pipeline = Pipeline::shared(2);
     let folder = pipeline.job(BRISK);
     folder.edit("key: earliest", "key: earliest, properties: { transaction.timeout.ms: 2000 }");
-    // Another sink may be the one to reach the point.
-    let left_open = (3..20).any(|nth| {
-        pipeline.feed_until_death(folder.life(), "service-written", nth);
-        pipeline.output.has_open_transaction()
-    });
-    assert!(left_open);
+    let mut running = folder.life().spawn();
+    pipeline.freeze_in_transaction(&mut running);
+    drop(running);
     let deadline = Instant::now() + Duration::from_secs(30);
     while pipeline.output.has_open_transaction() {
         assert!(Instant::now() < deadline, "the broker has not timed the transaction out");
@@ -73,16 +70,7 @@ fn a_process_that_wakes_after_it_was_replaced_publishes_nothing_twice() {
     let life = |name: &str| folder.life().arg("--state-dir").arg(name);
     let mut old = life("0").spawn();
     for round in 1..=setting("WEIR_TEST_KILLS", 10) / 3 {
-        pipeline.feed_until_published(&mut old);
-        pipeline.feed_until(&mut old, "a freeze within a transaction", |pipeline, old| {
-            old.signal(Signal::STOP);
-            waitid(WaitId::Pid(Pid::from_child(&old.child)), WaitIdOptions::STOPPED).unwrap();
-            let is_within = pipeline.output.has_open_transaction();
-            if !is_within {
-                old.signal(Signal::CONT);
-            }
-            is_within
-        });
+        pipeline.freeze_in_transaction(&mut old);
         let mut new = life(&round.to_string()).parallelism(round % 3 + 1).spawn();
         new.wait_for("the takeover", |new| new.stderr().contains("resuming").then_some(()));
         // In every other round it wakes before its successor has got anywhere.

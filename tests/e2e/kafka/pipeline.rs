@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fastrand::Rng;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 use serde_json::json;
 
 use super::broker::{Broker, Topic};
@@ -55,12 +56,14 @@ impl<'a> Pipeline<'a> {
             let (name, url) = (database.kind.name(), database.url());
             format!("id: {name}, input: results, sink: {{ type: sql, url: '{url}', table: results }}")
         };
+        // In a shared one, this job's open transactions would hold up the recovery of other tests' jobs.
+        let options = format!("key: earliest, progress_topic: {}-progress", self.output);
         let after = [
             format!("id: windows, key_by: [key], window: {{ tumbling: {WINDOW}ms }}, {folds}"),
             format!("id: results, select: {FIELDS:?}"),
             table(&self.databases[0]),
             table(&self.databases[1]),
-            format!("id: kafka, input: results, {}", sink(&self.output, "key: earliest")),
+            format!("id: kafka, input: results, {}", sink(&self.output, &options)),
         ];
         let first = format!("id: events, {events}");
         job_text(settings, &[&[first.as_str()], before, &after.each_ref().map(String::as_str)].concat())
@@ -106,6 +109,24 @@ impl<'a> Pipeline<'a> {
             let before = self.output.stable_end();
             self.feed_until(running, "results", |pipeline, _| pipeline.output.stable_end() > before);
         }
+    }
+
+    /// Keeps events coming until it can stop the job with SIGSTOP while that has a transaction open in Kafka.
+    #[track_caller]
+    pub fn freeze_in_transaction(&mut self, running: &mut Running) {
+        self.feed_until_published(running);
+        self.feed_until(running, "an open transaction", |pipeline, running| {
+            if !pipeline.output.has_open_transaction() {
+                return false;
+            }
+            running.signal(Signal::STOP);
+            waitid(WaitId::Pid(Pid::from_child(&running.child)), WaitIdOptions::STOPPED).unwrap();
+            let is_still_open = pipeline.output.has_open_transaction();
+            if !is_still_open {
+                running.signal(Signal::CONT);
+            }
+            is_still_open
+        });
     }
 
     /// Keeps events coming until a life reaches a fail point for the `nth` time.

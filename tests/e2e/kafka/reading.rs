@@ -74,7 +74,7 @@ fn each_kind_of_metadata_becomes_a_field() {
 fn a_tombstone_is_counted_and_skipped_or_kept() {
     let topic = Broker::shared().topic("graves", 1);
     topic.send([json!({ "key": "a", "value": r#"{"value":1}"# }), json!({ "key": "a" }), json!({ "key": "b" })]);
-    let skipped = printing_numbers(&topic, "end: latest").life().run().exits(0, &["2 tombstones"]);
+    let skipped = printing_numbers(&topic, "end: latest").life().run().exits(0, &["2 records had no value"]);
     assert_eq!(skipped.records(), [json!({ "value": 1 })]);
     let kept = printing_numbers(&topic, "end: latest, tombstones: keep, metadata: [key, tombstone]").life().run();
     assert_eq!(

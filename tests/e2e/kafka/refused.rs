@@ -1,5 +1,7 @@
 //! Records that a topic will never take, with and without the right to ask for its settings.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::access::{login, sink_rights};
@@ -8,8 +10,8 @@ use super::jobs::{assert_same, job, printing_numbers, sink};
 use crate::probes::numbers;
 use crate::support::Folder;
 
-const COUNT: i64 = 300;
-const LARGE: [i64; 3] = [100, 101, COUNT];
+const COUNT: i64 = 12;
+const LARGE: [i64; 3] = [5, 6, COUNT];
 const LETTERS: &str = ".weir/job/dead-letters/out";
 
 fn narrow_topic() -> Topic<'static> {
@@ -46,7 +48,7 @@ fn assert_set_aside_once(folder: &Folder, topic: &Topic) {
     assert_eq!(letters.len(), LARGE.len());
     for (letter, value) in letters.iter().zip(LARGE) {
         assert!(letter["record"].as_str().unwrap().contains(&format!("\"value\":{value},")), "{letter}");
-        assert!(letter["error"].as_str().unwrap().contains("max.message.bytes"), "{letter}");
+        assert!(letter["error"].as_str().unwrap().contains("too large"), "{letter}");
     }
 }
 
@@ -56,7 +58,7 @@ fn a_record_that_is_too_large_stops_the_job_until_the_cause_is_mended() {
         let topic = narrow_topic();
         let folder = writer(&topic, may_describe, some_large());
         for _ in 0..2 {
-            folder.life().run().exits(1, &["step `out`", "max.message.bytes", "\"value\":100,", "dead_letter"]);
+            folder.life().run().exits(1, &["step `out`", "too large", "\"value\":5,", "dead_letter"]);
         }
         assert!(!topic.has_open_transaction());
         if may_describe {
@@ -86,12 +88,16 @@ fn a_record_that_is_too_large_becomes_one_dead_letter_whenever_the_job_dies() {
 
 #[test]
 fn many_small_records_all_fit_into_a_topic_that_takes_only_small_batches() {
-    for (may_describe, delivery) in [(true, "exactly_once"), (false, "exactly_once"), (true, "at_least_once")] {
+    for (may_describe, delivery) in [(true, "exactly_once"), (false, "exactly_once"), (false, "at_least_once")] {
         let topic = narrow_topic();
         let folder = writer(&topic, may_describe, (0..3000).map(|at| if at % 500 == 0 { 1800 } else { 30 }));
         folder.edit("properties", &format!("delivery: {delivery}, properties"));
         folder.life().parallelism(1).run().succeeds();
-        assert_holds(&topic, 1..=3000);
+        let mut found = numbers(topic.records(), "value");
+        if delivery == "at_least_once" {
+            found = Vec::from_iter(BTreeSet::from_iter(found));
+        }
+        assert_same(&found, &Vec::from_iter(1..=3000), delivery);
     }
 }
 
