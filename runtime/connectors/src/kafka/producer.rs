@@ -9,6 +9,7 @@ use rdkafka::producer::{BaseRecord, Producer as _};
 use weir_record::{Batch, Report, Result, Schema};
 
 use super::KafkaSink;
+use super::bursts::Bursts;
 use super::client::{Producer, REQUEST};
 use super::faults::{code_of, in_words};
 use super::ffi::Sender;
@@ -37,6 +38,9 @@ pub(super) struct Writer {
     target: Target,
     has_lane: bool,
     is_in_transaction: bool,
+    /// Whether a batch has been refused, so that the broker misses its sequence numbers.
+    has_gap: bool,
+    bursts: Bursts,
     outgoing: Option<Outgoing>,
 }
 
@@ -73,6 +77,8 @@ impl Writer {
             target: Target { most_bytes, is_compacted, ..Target::default() },
             has_lane: false,
             is_in_transaction: false,
+            has_gap: false,
+            bursts: Bursts::default(),
             outgoing: None,
         })
     }
@@ -132,6 +138,23 @@ impl Writer {
         Ok(self.wait(|| self.sender.flush(GLANCE)).map(|()| refusals))
     }
 
+    fn send_bursts(&mut self, outgoing: &mut Outgoing, records: &Batch) -> Result<Result<Vec<Refusal>, Code>> {
+        let (mut refusals, mut rest, mut first) = (Vec::new(), Some(records.clone()), 0);
+        while let Some((burst, later)) = rest.map(|rest| self.bursts.split(&outgoing.schema, rest)) {
+            match self.send_all(outgoing, &burst)? {
+                Ok(own) => refusals.extend(own.into_iter().map(|it| Refusal { row: first + it.row, ..it })),
+                Err(code) => {
+                    if matches!(code, Code::MessageSizeTooLarge | Code::MessageBatchTooLarge) {
+                        self.bursts.shrink_below(&outgoing.schema, &burst);
+                    }
+                    return Ok(Err(code));
+                }
+            }
+            (rest, first) = (later, first + burst.rows());
+        }
+        Ok(Ok(refusals))
+    }
+
     /// Throws away all that is under way.
     fn abort(&mut self, limit: Duration) -> Result<()> {
         self.producer.purge(rdkafka::producer::PurgeConfig::default().queue());
@@ -169,7 +192,7 @@ impl Connection for Writer {
             self.producer.checked("begin a transaction", self.producer.begin_transaction())?;
             self.is_in_transaction = true;
         }
-        let sent = self.send_all(&mut outgoing, records)?;
+        let sent = self.send_bursts(&mut outgoing, records)?;
         self.outgoing = Some(outgoing);
         match sent {
             Ok(refusals) => Ok(Written::AllBut(refusals)),
@@ -179,7 +202,15 @@ impl Connection for Writer {
                 | Code::InvalidRecord
                 | Code::InvalidMessage
                 | Code::InvalidTimestamp),
-            ) => self.abort(REQUEST).map(|()| Written::Spoiled(format!("the broker says: {}", in_words(code)))),
+            ) => {
+                self.has_gap = self.is_in_transaction;
+                self.abort(REQUEST).map(|()| Written::Spoiled(format!("the broker says: {}", in_words(code))))
+            }
+            // The client learns of the gap only now. This abort renews its numbers, unless it has been fenced.
+            Err(Code::OutOfOrderSequenceNumber | Code::PurgeQueue | Code::State) if self.has_gap => {
+                self.has_gap = false;
+                self.abort(REQUEST).and_then(|()| self.write(schema, records))
+            }
             // A transaction that has failed as a whole tells why to any call that would go on with it.
             Err(Code::PurgeQueue | Code::State) if self.is_in_transaction => {
                 let cause = self.producer.begin_transaction().err();
