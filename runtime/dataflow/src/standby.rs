@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use weir_plan::{Operation, Plan, Succession};
 use weir_record::threads::{self, lock};
-use weir_record::{Function, Report, Result};
+use weir_record::{Function, Result};
 use weir_sandbox::Sandbox;
 
 use crate::Event;
