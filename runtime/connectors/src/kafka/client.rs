@@ -122,7 +122,8 @@ impl Producer {
     /// Fences the producers that had its transactional id before. `topic` is one that it may use.
     pub fn start_transactions(&self, topic: &str) -> Result<()> {
         // With no connection yet, the client would look for its coordinator only after half a second.
-        self.metadata(Some(topic))?;
+        // The first answer makes it drop the connection that it came by.
+        self.metadata(Some(topic)).and_then(|_| self.metadata(Some(topic)))?;
         self.checked("start transactions", self.init_transactions(REQUEST))
     }
 }

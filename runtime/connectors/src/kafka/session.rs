@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use weir_record::Result;
 
-use super::client::Consumer;
+use super::client::{Consumer, Kind};
 use super::cluster::Cluster;
 use super::offsets::{self, Place};
 use super::reader::PartitionReader;
@@ -163,6 +163,11 @@ impl Session {
     ) -> Result<Box<dyn SplitReader>> {
         let partition = Partition::of_split(name).ok_or_else(of_another_kind)?;
         let place = from.map(Place::of).transpose()?.unwrap_or_default();
+        // Not knowing the partition's leader, the client would look for its beginning only after half a second.
+        let is_first = lock(&self.seen).readers.keys().all(|other| other.topic != partition.topic);
+        if is_first && place.next.is_none() {
+            drop(self.consumer.base().fetch_metadata(Some(&partition.topic), SHORTEST_ROUND));
+        }
         let gauge =
             Arc::new(Gauge { next: place.next.unwrap_or(-1).into(), end: place.end, waiting: Mutex::default() });
         lock(&self.seen).readers.insert(partition.clone(), Arc::downgrade(&gauge));
