@@ -10,7 +10,7 @@ use weir_record::{Report, Result};
 use crate::files::{self, cannot};
 use crate::stamp::{Inputs, Started};
 use crate::tools::{self, Prerequisite};
-use crate::{Compiled, Language, OWN_FOLDER, component, embedded, hash, template};
+use crate::{Compiled, Language, OWN_FOLDER, Recipe, component, embedded, hash, template};
 
 pub const LANGUAGE: Language = Language { name: "c", manifest: MANIFEST, provide_sdk, recipe, compile };
 
@@ -93,15 +93,15 @@ fn provide_sdk(project: &Path) -> Result<()> {
 }
 
 /// A new header may hide one that the last build found further along the search path.
-fn recipe(project: &Path) -> u64 {
-    let sources = Manifest::read(project).map(|manifest| manifest.sources(project)).ok();
-    hash((ZIG_VERSION, FLAGS, LINK_FLAGS, sources, files::sources(project, &[".h"])))
+fn recipe(project: &Path) -> Recipe {
+    let sources = Manifest::read(project).map(|manifest| manifest.sources(project)).unwrap_or_default();
+    Recipe { sources, settings: hash((ZIG_VERSION, FLAGS, LINK_FLAGS, files::sources(project, &[".h"]))) }
 }
 
-fn compile(project: &Path, _: &Inputs) -> Result<Compiled> {
+fn compile(project: &Path, recipe: &Recipe, _: &Inputs) -> Result<Compiled> {
     let started = Started::now(project)?;
     let manifest = Manifest::read(project)?;
-    let sources = manifest.sources(project);
+    let sources = &recipe.sources;
     if sources.is_empty() {
         return Err(Report::invalid(format!("`{}` has no `.c` file to compile", project.display()))
             .help(format!("add one, or name its folder under `sources` in `{MANIFEST}`")));
@@ -116,23 +116,22 @@ fn compile(project: &Path, _: &Inputs) -> Result<Compiled> {
 
     let core = project.join(OWN_FOLDER).join("core.wasm");
     let mut link = cc();
-    link.args(&sources).args(sources_at(project, SDK.as_ref())).args(LINK_FLAGS).arg("-o").arg(&core);
+    link.args(sources).args(sources_at(project, SDK.as_ref())).args(LINK_FLAGS).arg("-o").arg(&core);
     // Zig's own cache would not notice a header that hides another.
-    link.arg(format!("-DWEIR_RECIPE={}", recipe(project)));
+    link.arg(format!("-DWEIR_RECIPE={}", hash(recipe)));
     ZIG.run(&mut link, "compile the project")?;
     let core = fs::read(&core).map_err(cannot("read", &core))?;
     let component = component::wrap(without_debug_info(&core).unwrap_or(core), WORLD)?;
 
     let headers = sources.iter().map(|source| included(cc().arg(source))).collect::<Result<Vec<_>>>()?;
-    let read = headers.into_iter().flatten().chain(sources).chain([MANIFEST.into()]);
+    let read = headers.into_iter().flatten().chain(sources.clone()).chain([MANIFEST.into()]);
     let inputs = started.inputs(read.map(|path| project.join(path)).filter(|path| !path.starts_with(&installed)));
     Ok(Compiled { name: manifest.name, component, inputs })
 }
 
 /// The files that a source includes, wherever they lie. Given several at once, Zig would not find its own headers.
 fn included(cc: &mut Command) -> Result<Vec<PathBuf>> {
-    let cc = cc.args(["-E", "-H", "-w"]).stdin(Stdio::null()).stdout(Stdio::null());
-    let listed = cc.output().map_err(Report::internal)?;
+    let listed = ZIG.output(cc.args(["-E", "-H", "-w"]).stdout(Stdio::null()), "list the project's headers")?;
     let tree = String::from_utf8_lossy(&listed.stderr);
     if !listed.status.success() {
         return Err(Report::invalid("`zig` could not list the project's headers")
@@ -190,9 +189,9 @@ mod tests {
     fn a_new_source_or_header_changes_the_recipe() {
         let project = project(r#"{ "name": "a" }"#, &["a.c"]);
         for (name, matters) in [("b.c", true), ("lib/b.h", true), ("b_test.c", false)] {
-            let before = recipe(project.path());
+            let before = hash(recipe(project.path()));
             files::replace(&project.path().join(name), b"").unwrap();
-            assert_eq!(recipe(project.path()) != before, matters, "{name}");
+            assert_eq!(hash(recipe(project.path())) != before, matters, "{name}");
         }
     }
 

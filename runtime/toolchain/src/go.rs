@@ -1,7 +1,7 @@
 //! Go projects: a module whose root is a `main` package, compiled by the user's own Go.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::{env, fs};
 
 use weir_record::{Report, Result};
@@ -9,7 +9,7 @@ use weir_record::{Report, Result};
 use crate::files::{self, cannot};
 use crate::stamp::{Inputs, Started};
 use crate::tools::Prerequisite;
-use crate::{Compiled, Language, OWN_FOLDER, component, embedded, hash};
+use crate::{Compiled, Language, OWN_FOLDER, Recipe, component, embedded, hash};
 
 pub const LANGUAGE: Language = Language { name: "go", manifest: MANIFEST, provide_sdk, recipe, compile };
 
@@ -21,9 +21,9 @@ const GO: Prerequisite = Prerequisite {
 /// The first that can export a function from WebAssembly.
 const LEAST_MINOR_VERSION: u32 = 24;
 
-/// A module imports only those of these that it calls.
 const MANIFEST: &str = "go.mod";
 
+/// A module imports only those of these that it calls.
 const WORLD: &str = "package weir:go;
 
 world module {
@@ -46,11 +46,11 @@ fn provide_sdk(project: &Path) -> Result<()> {
     embedded::write("sdk/go", &project.join(OWN_FOLDER).join("sdk/go"))
 }
 
-fn recipe(project: &Path) -> u64 {
+fn recipe(project: &Path) -> Recipe {
     let settings = ["GOFLAGS", "GOEXPERIMENT", "GOWASM", "GOWORK"].map(env::var_os);
     // A module above the project may be one that it replaces a dependency with.
     let outermost = project.ancestors().filter(|folder| folder.join(MANIFEST).exists()).last();
-    hash((sources(outermost.unwrap_or(project)), settings))
+    Recipe { sources: sources(outermost.unwrap_or(project)), settings: hash(settings) }
 }
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
@@ -59,7 +59,7 @@ fn sources(folder: &Path) -> Vec<PathBuf> {
     sources
 }
 
-fn compile(project: &Path, _: &Inputs) -> Result<Compiled> {
+fn compile(project: &Path, _: &Recipe, _: &Inputs) -> Result<Compiled> {
     check_version(project)?;
     let started = Started::now(project)?;
     let name = name(project)?;
@@ -68,7 +68,7 @@ fn compile(project: &Path, _: &Inputs) -> Result<Compiled> {
     let flags = ["-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-checklinkname=0", "-o"];
     GO.run(go(project).arg("build").args(flags).arg(&core), "compile the project")?;
 
-    let listed = ask(go(project).args(["list", "-deps", "-f", LOCAL_PATHS]), "list the project's files")?;
+    let listed = GO.ask(go(project).args(["list", "-deps", "-f", LOCAL_PATHS]), "list the project's files")?;
     let listed = listed.lines().filter(|line| !line.is_empty());
     let mut paths = Vec::from_iter(listed.flat_map(|line| to_watch(line.into(), project)));
     paths.extend(["go.sum", "vendor"].map(|name| project.join(name)));
@@ -95,17 +95,8 @@ fn go(project: &Path) -> Command {
     go
 }
 
-/// What a command prints. `task` follows "could not".
-fn ask(command: &mut Command, task: &str) -> Result<String> {
-    match command.stdin(Stdio::null()).stderr(Stdio::inherit()).output() {
-        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).trim().into()),
-        Ok(_) => Err(Report::invalid(format!("`go` could not {task}")).help("its messages are above")),
-        Err(error) => Err(Report::invalid(format!("cannot run `go` to {task}: {error}")).help(GO.remedy)),
-    }
-}
-
 fn check_version(project: &Path) -> Result<()> {
-    let version = ask(GO.command().current_dir(project).args(["env", "GOVERSION"]), "start the build")?;
+    let version = GO.ask(GO.command().current_dir(project).args(["env", "GOVERSION"]), "start the build")?;
     if minor_version(&version).is_some_and(|minor| minor < LEAST_MINOR_VERSION) {
         return Err(Report::invalid(format!("{version} is too old to compile a module")).help(GO.remedy));
     }
@@ -118,7 +109,8 @@ fn minor_version(version: &str) -> Option<u32> {
 
 /// The name that `go build` would give the program.
 fn name(project: &Path) -> Result<String> {
-    let described = ask(go(project).args(["list", "-f", "{{.Name}} {{.ImportPath}}"]), "find the project's package")?;
+    let described =
+        GO.ask(go(project).args(["list", "-f", "{{.Name}} {{.ImportPath}}"]), "find the project's package")?;
     let not_main = || {
         Report::invalid(format!("the Go files in `{}` are not a `main` package", project.display()))
             .help("start them with `package main`, and add an empty `func main() {}`")

@@ -13,7 +13,7 @@ use weir_record::{Report, Result};
 use crate::files::{self, cannot};
 use crate::stamp::{Inputs, Started};
 use crate::tools::{self, Prerequisite};
-use crate::{Compiled, Language, OWN_FOLDER, embedded, hash};
+use crate::{Compiled, Language, OWN_FOLDER, Recipe, embedded, hash};
 
 const MANIFEST: &str = "package.json";
 const SDK_PACKAGE: &str = "weir-sdk";
@@ -83,11 +83,11 @@ fn provide_sdk(project: &Path) -> Result<()> {
     symlink(Path::new("..").join(place), &link).map_err(cannot("create", &link))
 }
 
-fn recipe(project: &Path) -> u64 {
-    hash(files::sources(project, SOURCE_ENDINGS))
+fn recipe(project: &Path) -> Recipe {
+    Recipe { sources: files::sources(project, SOURCE_ENDINGS), ..Recipe::default() }
 }
 
-fn compile(project: &Path, _: &Inputs) -> Result<Compiled> {
+fn compile(project: &Path, _: &Recipe, _: &Inputs) -> Result<Compiled> {
     let manifest = Manifest::read(project)?;
     let (main, builder) = (manifest.main_file(project)?, builder()?);
     if manifest.lacks_a_dependency(project) {

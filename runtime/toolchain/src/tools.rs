@@ -1,7 +1,8 @@
 //! The programs that a language needs. Each is pinned, and installed into Weir's cache when it is first used.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::{fs, io};
 
 use weir_record::{Report, Result};
@@ -17,7 +18,7 @@ pub struct Prerequisite {
 
 pub const PYTHON: Prerequisite = Prerequisite {
     program: "python3",
-    remedy: "install Python 3.10 or later with pip, as with `apt install python3-pip`",
+    remedy: "install Python 3.11 or later with pip, as with `apt install python3-pip`",
 };
 
 impl Prerequisite {
@@ -27,13 +28,29 @@ impl Prerequisite {
 
     /// Runs it, or a tool that depends on it, with all output on stderr. `task` follows "could not".
     pub fn run(&self, command: &mut Command, task: &str) -> Result<()> {
-        let program = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
-        match command.stdin(Stdio::null()).stdout(io::stderr()).status() {
-            Ok(status) if status.success() => Ok(()),
-            Ok(_) => Err(Report::invalid(format!("`{program}` could not {task}")).help("its messages are above")),
-            Err(error) => Err(Report::invalid(format!("cannot run `{program}` to {task}: {error}")).help(self.remedy)),
-        }
+        self.ask(command.stdout(io::stderr()), task).map(drop)
     }
+
+    /// As [`Self::run`], but gives what it prints on stdout.
+    pub fn ask(&self, command: &mut Command, task: &str) -> Result<String> {
+        let output = self.output(command.stderr(Stdio::inherit()), task)?;
+        if !output.status.success() {
+            let program = program_of(command);
+            return Err(Report::invalid(format!("`{program}` could not {task}")).help("its messages are above"));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).trim().into())
+    }
+
+    /// Gives its status and all that it prints. It fails only if the program does not start.
+    pub fn output(&self, command: &mut Command, task: &str) -> Result<Output> {
+        command.stdin(Stdio::null()).output().map_err(|error| {
+            Report::invalid(format!("cannot run `{}` to {task}: {error}", program_of(command))).help(self.remedy)
+        })
+    }
+}
+
+fn program_of(command: &Command) -> impl Display {
+    Path::new(command.get_program()).file_name().unwrap_or_default().display()
 }
 
 /// The folder of a tool, whose `name` has its version. Unless it is there, `install` gets it, in that folder.

@@ -5,15 +5,14 @@ mod leak;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
 
 use serde::Deserialize;
 use weir_record::{Report, Result};
 
 use crate::files::{self, cannot};
 use crate::stamp::{Inputs, Started};
-use crate::tools::{self, Prerequisite};
-use crate::{Compiled, Language, OWN_FOLDER, embedded, hash, template};
+use crate::tools::{self, PYTHON};
+use crate::{Compiled, Language, OWN_FOLDER, Recipe, embedded, hash, template};
 
 const MANIFEST: &str = "pyproject.toml";
 const SDK: &str = "sdk/python";
@@ -21,11 +20,6 @@ const SDK: &str = "sdk/python";
 const COMPONENTIZE_PY: &str = "0.25.1";
 /// The CPython inside that.
 const GUEST_PYTHON: &str = "3.14";
-
-const PYTHON: Prerequisite = Prerequisite {
-    remedy: "install Python 3.11 or later with pip, as with `apt install python3-pip`",
-    ..tools::PYTHON
-};
 
 const WORLD: &str = "package weir:python;
 
@@ -60,15 +54,11 @@ fn provide_sdk(project: &Path) -> Result<()> {
     embedded::write(SDK, &project.join(OWN_FOLDER).join(SDK))
 }
 
-fn sources(project: &Path) -> Vec<PathBuf> {
-    files::sources(project, &[".py"])
+fn recipe(project: &Path) -> Recipe {
+    Recipe { sources: files::sources(project, &[".py"]), settings: hash(COMPONENTIZE_PY) }
 }
 
-fn recipe(project: &Path) -> u64 {
-    hash((COMPONENTIZE_PY, sources(project)))
-}
-
-fn compile(project: &Path, _: &Inputs) -> Result<Compiled> {
+fn compile(project: &Path, Recipe { sources, .. }: &Recipe, _: &Inputs) -> Result<Compiled> {
     let started = Started::now(project)?;
     let Manifest { name, dependencies } = manifest(&project.join(MANIFEST))?;
     if !["functions.py", "functions/__init__.py"].iter().any(|entry| project.join(entry).is_file()) {
@@ -80,8 +70,7 @@ fn compile(project: &Path, _: &Inputs) -> Result<Compiled> {
     // The build sees only copies of the sources, so nothing else can find its way into the module unnoticed.
     let own = project.join(OWN_FOLDER);
     let stage = tempfile::tempdir_in(&own).map_err(cannot("write in", &own))?;
-    let sources = sources(project);
-    for source in &sources {
+    for source in sources {
         let copy = stage.path().join("project").join(source.strip_prefix(project).map_err(Report::internal)?);
         files::replace(&copy, &fs::read(source).map_err(cannot("read", source))?)?;
     }
@@ -91,17 +80,12 @@ fn compile(project: &Path, _: &Inputs) -> Result<Compiled> {
             "warning: this build of componentize-py may leak memory, so that instances are replaced now and then"
         );
     }
-    Ok(Compiled { name, component, inputs: started.inputs(sources.into_iter().chain([project.join(MANIFEST)])) })
-}
-
-fn output(command: &mut Command) -> Result<Output> {
-    let missing = |error| Report::invalid(format!("cannot run `{}`: {error}", PYTHON.program)).help(PYTHON.remedy);
-    command.stdin(Stdio::null()).output().map_err(missing)
+    Ok(Compiled { name, component, inputs: started.inputs(sources.iter().cloned().chain([project.join(MANIFEST)])) })
 }
 
 fn manifest(path: &Path) -> Result<Manifest> {
     let unreadable = |why: &str| Report::invalid(format!("cannot read `{}`: {}", path.display(), why.trim()));
-    let read = output(PYTHON.command().args(["-I", "-c", READ_MANIFEST]).arg(path))?;
+    let read = PYTHON.output(PYTHON.command().args(["-I", "-c", READ_MANIFEST]).arg(path), "read the manifest")?;
     if !read.status.success() {
         return Err(unreadable(&String::from_utf8_lossy(&read.stderr)));
     }
@@ -157,7 +141,7 @@ fn componentize(stage: &Path, sdk: &Path, packages: &Path) -> Result<Vec<u8>> {
     for folder in [sdk, Path::new("project"), packages] {
         command.arg("-p").arg(folder);
     }
-    let done = output(&mut command)?;
+    let done = PYTHON.output(&mut command, "build the module")?;
     if let Ok(complaint) = fs::read_to_string(stage.join("project/.error")) {
         let (fault, remedy) = complaint.rsplit_once("\nhelp: ").map_or((&*complaint, None), |(a, b)| (a, Some(b)));
         let report = Report::invalid("the Python project cannot be built").detail(fault);

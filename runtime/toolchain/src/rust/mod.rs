@@ -14,18 +14,18 @@ use self::cargo::Cargo;
 use self::target::Target;
 use crate::files::cannot;
 use crate::stamp::{Inputs, Started};
-use crate::{Compiled, Language, hash};
+use crate::{Compiled, Language, Recipe, hash};
 
 const MANIFEST: &str = "Cargo.toml";
 
 pub const LANGUAGE: Language =
     Language { name: "rust", manifest: MANIFEST, provide_sdk: sdk::provide, recipe, compile };
 
-fn recipe(_: &Path) -> u64 {
-    hash(cargo::settings())
+fn recipe(_: &Path) -> Recipe {
+    Recipe { settings: hash(cargo::settings()), ..Recipe::default() }
 }
 
-fn compile(project: &Path, previous: &Inputs) -> Result<Compiled> {
+fn compile(project: &Path, _: &Recipe, previous: &Inputs) -> Result<Compiled> {
     let target = Target::set_up(project)?;
     let cargo = Cargo { project, target };
     // This may write the lock file, which must not look like an edit during the build.
