@@ -76,9 +76,9 @@ weir_batch weir_batch_of(const weir_type *type, weir_writer written, weir_arena 
     return (weir_batch){(uint32_t)written.rows, columns, column_count(type)};
 }
 
-weir_status weir_fault_of(const weir_type *type, weir_writer written) {
+weir_status weir_error_of(const weir_type *type, weir_fault fault) {
     weir_string path = weir_text(type->kind == WEIR_TYPE_STRUCT ? "" : "value");
-    for (int ahead = written.faulty_column - weir_first_column(type); ahead > 0;) {
+    for (int ahead = fault.column - weir_first_column(type); ahead > 0;) {
         type = required(type);
         const weir_member *member = type->members;
         for (ahead--; ahead >= member->type->columns; member++) {
@@ -89,5 +89,6 @@ weir_status weir_fault_of(const weir_type *type, weir_writer written) {
         }
         type = member->type;
     }
-    return weir_error_at(false, NULL, 0, NULL, "the field `%s` is %s", path.data, written.fault);
+    weir_place at = fault.place;
+    return weir_error_at(false, at.file, at.line, at.function, "the field `%s` is %s", path.data, fault.problem);
 }

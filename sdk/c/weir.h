@@ -64,7 +64,7 @@
 #define WEIR_EMITTER(Type) WEIR_OF(emitter, Type)
 
 /// Emits a value. It is copied at once, so it may point to a local variable.
-#define weir_emit(emitter, ...) (emitter).emit((emitter).to, __VA_ARGS__)
+#define weir_emit(emitter, ...) (emitter).emit((emitter).to, (weir_place){__FILE__, __LINE__, __func__}, __VA_ARGS__)
 
 /// For tests, the type of a list with `items` and `length`, which starts as `{0}`.
 #define WEIR_EMITTED(Type) WEIR_OF(emitted, Type)

@@ -19,8 +19,8 @@ func Source[P, Out any](name string, function func(last *P, out *Emitter[Out]) (
 	d := declare(name, wire.Source, options)
 	var out Emitter[Out]
 	var position Emitter[P]
-	out.bind(typeOf[Out](d, "output"))
-	position.bind(typeOf[P](d, "position"))
+	out.declare(d, "output")
+	position.declare(d, "position")
 	d.Output, d.Position = out.columns.Type.Shape(), position.columns.Type.Shape()
 
 	read := func(last *P) error {

@@ -52,6 +52,13 @@ func (e *Emitter[T]) bind(t *layout.Type) {
 	e.columns, e.isFlat = layout.NewBuilder(t), t.IsFlat
 }
 
+// declare makes it an output of a function. A record that does not fit is put down to the line that registers that,
+// since finding the caller of each Emit would be slow.
+func (e *Emitter[T]) declare(d *declaration, role string) {
+	e.bind(typeOf[T](d, role))
+	e.columns.Place = d.place
+}
+
 // claim makes a row the parent of the records that have none yet.
 func (e *Emitter[T]) claim(row int) {
 	claimed, all := len(e.parents), e.columns.Rows+len(e.pending)

@@ -47,7 +47,7 @@ type loop[In, Out any] struct {
 
 func newLoop[In, Out any](d *declaration) *loop[In, Out] {
 	l := &loop[In, Out]{input: typeOf[In](d, "input"), group: make([]In, groupRows)}
-	l.out.bind(typeOf[Out](d, "output"))
+	l.out.declare(d, "output")
 	d.Input, d.Output = l.input.Shape(), l.out.columns.Type.Shape()
 	return l
 }

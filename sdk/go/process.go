@@ -15,7 +15,7 @@ func Process[In, K, Out any](name string, function func(In, *Context[K, Out]) er
 	d := declare(name, wire.Process, options)
 	p := &processor[K, Out]{processParts: &d.process, onLeft: newHandler(d, "input", function)}
 	p.keys.Type = typeOf[K](d, "key")
-	p.context.bind(typeOf[Out](d, "output"))
+	p.context.declare(d, "output")
 	p.context.key = p.key
 	p.outputs = append([]output{&p.context.Emitter}, p.sideOutputs...)
 	d.Input, d.Key, d.Output = p.onLeft.shape, p.keys.Type.Shape(), p.context.columns.Type.Shape()
@@ -56,7 +56,7 @@ func SideOutput[T any](name string, emitter *Emitter[T]) Option {
 		if slices.ContainsFunc(d.SideOutputs, isTaken) || slices.Contains(d.process.sideOutputs, output(emitter)) {
 			d.refuse("the side output `%s` is declared twice", name)
 		}
-		emitter.bind(typeOf[T](d, "side output `"+name+"`"))
+		emitter.declare(d, "side output `"+name+"`")
 		d.SideOutputs = append(d.SideOutputs, wire.SideOutput{Name: name, Shape: emitter.columns.Type.Shape()})
 		d.process.sideOutputs = append(d.process.sideOutputs, emitter)
 	}

@@ -33,7 +33,7 @@ static inline weir_batch batch_of(const weir_type *type, const void *values, siz
     for (; out.rows < rows; out.rows++) {
         weir_write_row(type, (const char *)values + out.rows * type->size, &out);
     }
-    assert(out.fault == NULL);
+    assert(out.fault.problem == NULL);
     return weir_batch_of(type, out, &fixtures);
 }
 

@@ -22,6 +22,7 @@ static void a_value_that_does_not_fit_fails_its_record(void) {
     weir_outcome outcome = CALL(wrap, BATCH(weir_string, TEXT("[1,"), TEXT("123"), TEXT("\"é\""), TEXT("[]")));
     assert(outcome.consumed == 4 && outcome.failure_count == 2 && same_bytes(outcome.parents, INDICES(1, 3)));
     assert(failed(outcome, 0, 0, "`doc` is not JSON") && failed(outcome, 1, 2, "`label.parts` is not UTF-8"));
+    assert(failed(outcome, 0, 0, "loops_test.c:19 in wrap"));
     assert(is_text(OUTPUT(parcel, outcome, 1).label.parts.items[0], "[]"));
 }
 
@@ -29,6 +30,19 @@ static void an_error_has_its_place_and_is_utf8(void) {
     weir_outcome outcome = CALL(wrap, BATCH(weir_string, TEXT("later")));
     assert(failed(outcome, 0, 0, "try ? later\n  at ") && failed(outcome, 0, 0, "loops_test.c:12 in wrap"));
     assert(outcome.failures[0].error.temporary && outcome.records.rows == 0);
+}
+
+static weir_status between_sound_ones(weir_string text, WEIR_EMITTER(weir_json) out) {
+    weir_emit(out, weir_text("1"));
+    weir_emit(out, text);
+    weir_emit(out, weir_text("2"));
+    return WEIR_OK;
+}
+WEIR_FLAT_MAP(between_sound_ones, weir_string, weir_json);
+
+static void a_value_that_does_not_fit_has_the_place_of_its_emit(void) {
+    weir_outcome outcome = CALL(between_sound_ones, BATCH(weir_string, TEXT("[]"), TEXT("[")));
+    assert(failed(outcome, 0, 1, "is not JSON") && failed(outcome, 0, 1, "loops_test.c:37 in between_sound_ones"));
 }
 
 static weir_status count_down(int64_t from, WEIR_EMITTER(strings) out) {
@@ -105,6 +119,7 @@ static void a_function_has_what_its_open_set_up(void) {
 int main(void) {
     a_value_that_does_not_fit_fails_its_record();
     an_error_has_its_place_and_is_utf8();
+    a_value_that_does_not_fit_has_the_place_of_its_emit();
     a_flat_map_that_fails_takes_back_what_it_emitted();
     a_flat_map_stops_once_its_output_is_large();
     a_test_collects_copies();

@@ -20,15 +20,31 @@ typedef struct {
     weir_buffer validity, offsets, values;
 } weir_builder;
 
+/// A line of the user's code.
+typedef struct {
+    const char *file;
+    int line;
+    const char *function;
+} weir_place;
+
+/// A value that does not fit its type.
+typedef struct {
+    /// `NULL` if there is none.
+    const char *problem;
+    int column;
+    weir_place place;
+} weir_fault;
+
 /// A batch in the making.
 typedef struct {
     weir_builder *columns;
     size_t rows;
     /// About how large it is.
     size_t bytes;
-    /// What is wrong with a value of the current record, if anything, and in which column.
-    const char *fault;
-    int faulty_column;
+    /// What gave the row that is being written: a `weir_emit`, or else the macro that exports the function.
+    weir_place place;
+    /// That of the current record.
+    weir_fault fault;
 } weir_writer;
 
 /// As the contract numbers them, and one that it has no number for.
@@ -132,7 +148,7 @@ weir_shape weir_shape_of(const weir_type *type, weir_arena *arena);
 /// The rows that have been written, as a batch whose list of columns lies in `arena`.
 weir_batch weir_batch_of(const weir_type *type, weir_writer written, weir_arena *arena);
 
-/// The error for a writer's fault, which names the field.
-weir_status weir_fault_of(const weir_type *type, weir_writer written) __attribute__((returns_nonnull, cold));
+/// The error for a fault, which names the field.
+weir_status weir_error_of(const weir_type *type, weir_fault fault) __attribute__((returns_nonnull, cold));
 
 #endif

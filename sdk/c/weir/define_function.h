@@ -55,32 +55,33 @@ __attribute__((unused)) static const weir_type WEIR_OF(type, weir_no_config) = {
 
 // `parameters` and `arguments` are in brackets, and lack the last one that `WEIR_CONFIG` or `WEIR_OPEN` adds.
 // The descriptor is not static, so that two functions of one name do not link.
-#define WEIR_FUNCTION_(name, kind, In, Out, run_rows, parameters, arguments, ...)                                    \
-    WEIR_APPLY_(WEIR_HAS_SIGNATURE_, name, WEIR_SPREAD_ parameters __VA_OPT__(, WEIR_OWN_TYPE_ __VA_ARGS__ *))       \
-    __VA_OPT__(WEIR_APPLY_(WEIR_LIFE_, name, WEIR_SPREAD_ __VA_ARGS__))                                              \
-    WEIR_INLINE weir_status WEIR_OF(step, name)(const void *record_, void *result_, const weir_call *call_) {        \
-        (void)call_;                                                                                                 \
-        return name(WEIR_SPREAD_ arguments __VA_OPT__(, &WEIR_OF(own, name)));                                       \
-    }                                                                                                                \
-    static const weir_outcome *WEIR_OF(loop, name)(const weir_call *call_) {                                         \
-        static weir_builder columns_[WEIR_OF(columns, Out)];                                                         \
-        In record_;                                                                                                  \
-        Out result_, before_;                                                                                        \
-        weir_begin_call();                                                                                           \
-        return run_rows(                                                                                             \
-            (weir_loop){WEIR_TYPE(In), WEIR_TYPE(Out), &record_, &result_, &before_, columns_, WEIR_OF(step, name)}, \
-            call_);                                                                                                  \
-    }                                                                                                                \
-    extern weir_function WEIR_OF(function, name);                                                                    \
-    __attribute__((constructor)) static void WEIR_OF(export, name)(void) {                                           \
-        WEIR_OF(function, name).next = weir_functions;                                                               \
-        weir_functions = &WEIR_OF(function, name);                                                                   \
-    }                                                                                                                \
-    weir_function WEIR_OF(function, name) = {#name,                                                                  \
-                                             kind,                                                                   \
-                                             WEIR_TYPE(In),                                                          \
-                                             WEIR_TYPE(Out),                                                         \
-                                             .run = WEIR_OF(loop, name),                                             \
+#define WEIR_FUNCTION_(name, kind, In, Out, run_rows, parameters, arguments, ...)                              \
+    WEIR_APPLY_(WEIR_HAS_SIGNATURE_, name, WEIR_SPREAD_ parameters __VA_OPT__(, WEIR_OWN_TYPE_ __VA_ARGS__ *)) \
+    __VA_OPT__(WEIR_APPLY_(WEIR_LIFE_, name, WEIR_SPREAD_ __VA_ARGS__))                                        \
+    WEIR_INLINE weir_status WEIR_OF(step, name)(const void *record_, void *result_, const weir_call *call_) {  \
+        (void)call_;                                                                                           \
+        return name(WEIR_SPREAD_ arguments __VA_OPT__(, &WEIR_OF(own, name)));                                 \
+    }                                                                                                          \
+    static const weir_outcome *WEIR_OF(loop, name)(const weir_call *call_) {                                   \
+        static weir_builder columns_[WEIR_OF(columns, Out)];                                                   \
+        In record_;                                                                                            \
+        Out result_, before_;                                                                                  \
+        weir_place place_ = {__FILE__, __LINE__, #name};                                                       \
+        weir_begin_call();                                                                                     \
+        return run_rows((weir_loop){WEIR_TYPE(In), WEIR_TYPE(Out), &record_, &result_, &before_, columns_,     \
+                                    WEIR_OF(step, name), place_},                                              \
+                        call_);                                                                                \
+    }                                                                                                          \
+    extern weir_function WEIR_OF(function, name);                                                              \
+    __attribute__((constructor)) static void WEIR_OF(export, name)(void) {                                     \
+        WEIR_OF(function, name).next = weir_functions;                                                         \
+        weir_functions = &WEIR_OF(function, name);                                                             \
+    }                                                                                                          \
+    weir_function WEIR_OF(function, name) = {#name,                                                            \
+                                             kind,                                                             \
+                                             WEIR_TYPE(In),                                                    \
+                                             WEIR_TYPE(Out),                                                   \
+                                             .run = WEIR_OF(loop, name),                                       \
                                              __VA_OPT__(.life = &WEIR_OF(life, name))}
 
 #define WEIR_ONE_FOR_EACH_(name, kind, In, Out, ...) \
@@ -106,8 +107,8 @@ __attribute__((unused)) static const weir_type WEIR_OF(type, weir_no_config) = {
 #define WEIR_FLAT_MAP_(name, In, Out, ...)                                                             \
     WEIR_IS_KNOWN_(In)                                                                                 \
     WEIR_IS_KNOWN_(Out)                                                                                \
-    WEIR_INLINE void WEIR_OF(emit, name)(void *to_, Out value_) {                                      \
-        weir_emit_row(WEIR_TYPE(Out), &value_, to_);                                                   \
+    WEIR_INLINE void WEIR_OF(emit, name)(void *to_, weir_place place_, Out value_) {                   \
+        weir_emit_row(WEIR_TYPE(Out), &value_, to_, place_);                                           \
     }                                                                                                  \
     WEIR_FUNCTION_(name, WEIR_KIND_FLAT_MAP, In, Out, weir_flat_map_rows, (In, WEIR_OF(emitter, Out)), \
                    (*(const In *)record_, (WEIR_OF(emitter, Out)){WEIR_OF(emit, name), result_}), __VA_ARGS__)

@@ -42,14 +42,15 @@
     enum { WEIR_OF(columns, Type) = (column_count), WEIR_OF(kind, Type) = (type_kind) };                         \
     static const weir_type WEIR_OF(type, Type) = {type_kind, sizeof(Type), WEIR_OF(columns, Type), __VA_ARGS__}; \
     typedef struct {                                                                                             \
-        void (*emit)(void *, Type);                                                                              \
+        void (*emit)(void *, weir_place, Type);                                                                  \
         void *to;                                                                                                \
     } WEIR_OF(emitter, Type);                                                                                    \
     typedef struct {                                                                                             \
         const Type *items;                                                                                       \
         size_t length;                                                                                           \
     } WEIR_OF(emitted, Type);                                                                                    \
-    WEIR_INLINE void WEIR_OF(collect, Type)(void *to_, Type value_) {                                            \
+    WEIR_INLINE void WEIR_OF(collect, Type)(void *to_, weir_place place_, Type value_) {                         \
+        (void)place_;                                                                                            \
         weir_collect(WEIR_TYPE(Type), to_, &value_);                                                             \
     }                                                                                                            \
     WEIR_INLINE WEIR_OF(emitter, Type) WEIR_OF(emit_into, Type)(WEIR_OF(emitted, Type) * to_) {                  \

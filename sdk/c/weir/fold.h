@@ -53,7 +53,7 @@ WEIR_INLINE void weir_store_total(weir_loop loop, weir_totals *totals, size_t sl
 }
 
 WEIR_INLINE const weir_outcome *weir_reduce_rows(weir_loop loop, const weir_call *call, weir_totals *totals) {
-    weir_writer out = {.columns = loop.columns};
+    weir_writer out = {.columns = loop.columns, .place = loop.place};
     size_t row = 0;
     for (; row < call->input.rows && out.bytes / 2 < WEIR_OUTPUT_BYTES; row++) {
         size_t slot = weir_index(call->slots.data, row);
@@ -70,7 +70,7 @@ WEIR_INLINE const weir_outcome *weir_reduce_rows(weir_loop loop, const weir_call
 }
 
 WEIR_INLINE const weir_outcome *weir_accumulate(weir_loop loop, const weir_call *call, weir_totals *totals) {
-    weir_writer out = {.columns = loop.columns};
+    weir_writer out = {.columns = loop.columns, .place = loop.place};
     for (size_t step = 0; step < call->slots.length / sizeof(uint32_t); step++) {
         size_t slot = weir_index(call->slots.data, step);
         bool moved = false;

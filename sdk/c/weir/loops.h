@@ -18,13 +18,15 @@ typedef struct {
     weir_builder *columns;
     /// Calls the user's function. A flat_map's `result` is a `weir_emitting`, and a reducer's is its total.
     weir_status (*step)(const void *record, void *result, const weir_call *call);
+    /// Where the function is exported.
+    weir_place place;
 } weir_loop;
 
 /// A step's own error, or else one for a value that it gave and that does not fit its type.
 WEIR_INLINE weir_status weir_checked(weir_status status, const weir_type *type, weir_writer *out) {
-    if (WEIR_RARELY(out->fault != NULL)) {
-        status = status != WEIR_OK ? status : weir_fault_of(type, *out);
-        out->fault = NULL;
+    if (WEIR_RARELY(out->fault.problem != NULL)) {
+        status = status != WEIR_OK ? status : weir_error_of(type, out->fault);
+        out->fault.problem = NULL;
     }
     return status;
 }
@@ -45,7 +47,7 @@ WEIR_INLINE bool weir_settle(weir_loop loop, weir_status status, weir_writer *ou
 
 WEIR_INLINE const weir_outcome *weir_map_rows(weir_loop loop, const weir_call *call) {
     weir_batch input = call->input;
-    weir_writer out = {.columns = loop.columns};
+    weir_writer out = {.columns = loop.columns, .place = loop.place};
     size_t row = 0;
     for (; row < input.rows && out.bytes / 2 < WEIR_OUTPUT_BYTES; row++) {
         weir_read_row(loop.input, loop.record, input, row, &weir_scratch);
@@ -82,7 +84,8 @@ typedef struct {
     size_t parent;
 } weir_emitting;
 
-WEIR_INLINE void weir_emit_row(const weir_type *type, const void *value, weir_emitting *to) {
+WEIR_INLINE void weir_emit_row(const weir_type *type, const void *value, weir_emitting *to, weir_place place) {
+    to->out.place = place;
     weir_write_row(type, value, &to->out);
     weir_set_index(&weir_parents, to->out.rows++, to->parent);
     to->out.bytes += sizeof(uint32_t);

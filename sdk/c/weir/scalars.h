@@ -103,8 +103,7 @@ WEIR_INLINE void weir_write_text(const void *value, weir_writer *out, int at, si
     weir_bytes span = weir_span_at(value);
     if (WEIR_RARELY(!weir_append(span, out, at, row)) &&
         weir_utf8_length((weir_string){(const char *)span.data, span.length}) < span.length) {
-        out->fault = "not UTF-8";
-        out->faulty_column = at;
+        out->fault = (weir_fault){"not UTF-8", at, out->place};
     }
 }
 
@@ -113,8 +112,7 @@ WEIR_INLINE void weir_write_document(const void *value, weir_writer *out, int at
     weir_json text = value != NULL ? *(const weir_json *)value : weir_text("null");
     weir_write_text(&text, out, at, row);
     if (value != NULL && !weir_is_json(text)) {
-        out->fault = "not JSON";
-        out->faulty_column = at;
+        out->fault = (weir_fault){"not JSON", at, out->place};
     }
 }
 

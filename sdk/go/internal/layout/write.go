@@ -3,6 +3,7 @@
 package layout
 
 import (
+	"fmt"
 	"slices"
 	"time"
 	"unsafe"
@@ -14,6 +15,8 @@ import (
 type Builder struct {
 	Type *Type
 	Rows int
+	// Place is the file and line that an error is put down to.
+	Place string
 	// Until Finish, a bitmap has a byte for each row.
 	columns []wire.Column
 }
@@ -35,7 +38,7 @@ func Write[T any](b *Builder, values []T) error {
 		return nil
 	} else if err := b.write(b.Type, len(values), unsafe.Pointer(&values[0]), b.Type.size); err != nil {
 		b.Truncate(b.Rows)
-		return err
+		return fmt.Errorf("%w\n\t%s", err, b.Place)
 	}
 	b.Rows += len(values)
 	return nil
