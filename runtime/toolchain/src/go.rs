@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use glob::Pattern;
 use weir_record::{Report, Result};
 
 use crate::files::{self, cannot};
@@ -35,12 +36,10 @@ world module {
   import wasi:sockets/tcp-create-socket@0.2.12;
 }";
 
-/// For `go list`: the folder of each package that is neither Go's own nor a download, the files that it embeds, and its
-/// module's manifest.
-const LOCAL_PATHS: &str = r#"{{with .Module}}{{if or .Main (and .Replace (not .Replace.Version))}}{{.GoMod}}
-{{$.Dir}}
-{{range $.EmbedFiles}}{{$.Dir}}/{{.}}
-{{end}}{{end}}{{end}}"#;
+/// For `go list`: a line for each package that is neither Go's own nor a download, with tabs between its module's
+/// manifest, its folder, and the patterns that it embeds.
+const LOCAL_PACKAGES: &str = "{{with .Module}}{{if or .Main (and .Replace (not .Replace.Version))}}\
+    {{.GoMod}}\t{{$.Dir}}{{range $.EmbedPatterns}}\t{{.}}{{end}}{{end}}{{end}}";
 
 fn provide_sdk(project: &Path) -> Result<()> {
     embedded::write("sdk/go", &project.join(OWN_FOLDER).join("sdk/go"))
@@ -68,25 +67,37 @@ fn compile(project: &Path, _: &Recipe, _: &Inputs) -> Result<Compiled> {
     let flags = ["-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-checklinkname=0", "-o"];
     GO.run(go(project).arg("build").args(flags).arg(&core), "compile the project")?;
 
-    let listed = GO.ask(go(project).args(["list", "-deps", "-f", LOCAL_PATHS]), "list the project's files")?;
-    let listed = listed.lines().filter(|line| !line.is_empty());
-    let mut paths = Vec::from_iter(listed.flat_map(|line| to_watch(line.into(), project)));
-    paths.extend(["go.sum", "vendor"].map(|name| project.join(name)));
+    let listed = GO.ask(go(project).args(["list", "-deps", "-f", LOCAL_PACKAGES]), "list the project's files")?;
+    let (mut paths, mut patterns) = (Vec::from(["go.sum", "vendor"].map(|name| project.join(name))), Vec::new());
     paths.extend(project.ancestors().map(|folder| folder.join("go.work")));
+    for package in listed.lines() {
+        if let [manifest, folder, ref embeds @ ..] = Vec::from_iter(package.split('\t'))[..] {
+            paths.extend(to_watch(folder.into(), project).into_iter().chain([manifest.into()]));
+            patterns.extend(embeds.iter().map(|pattern| as_glob(folder, pattern)));
+        }
+    }
     let component = component::wrap(fs::read(&core).map_err(cannot("read", &core))?, WORLD)?;
-    Ok(Compiled { name, component, inputs: started.inputs(paths) })
+    Ok(Compiled { name, component, inputs: started.inputs_with_patterns(paths, patterns) })
 }
 
-/// What stands for a listed path. A folder that the build writes to cannot, and the recipe notices new sources there.
-fn to_watch(path: PathBuf, project: &Path) -> Vec<PathBuf> {
-    let overlaps = path.starts_with(project) || project.starts_with(&path);
-    // An embedded file's folder may get another that the same pattern matches.
-    let folder = path.parent().filter(|folder| !project.starts_with(folder) && !path.ends_with(MANIFEST));
-    match path.is_dir() {
-        true if overlaps => sources(&path),
-        true => vec![path],
-        false => vec![folder.unwrap_or(&path).into()],
+/// What stands for a package's folder. One that the build writes to cannot, and the recipe notices new sources there.
+fn to_watch(folder: PathBuf, project: &Path) -> Vec<PathBuf> {
+    if folder.starts_with(project) || project.starts_with(&folder) { sources(&folder) } else { vec![folder] }
+}
+
+/// A pattern of `//go:embed`, as the crate `glob` writes it.
+fn as_glob(folder: &str, pattern: &str) -> String {
+    let mut glob = Pattern::escape(folder) + "/";
+    let mut letters = pattern.strip_prefix("all:").unwrap_or(pattern).chars();
+    while let Some(letter) = letters.next() {
+        match letter {
+            '\\' => glob += &Pattern::escape(&String::from_iter(letters.next())),
+            '^' if glob.ends_with('[') => glob.push('!'),
+            '*' if glob.ends_with('*') => {}
+            _ => glob.push(letter),
+        }
     }
+    glob
 }
 
 fn go(project: &Path) -> Command {
@@ -135,6 +146,34 @@ mod tests {
     fn a_module_is_named_by_its_path_without_a_major_version() {
         let paths = ["words", "example/word-count", "example.com/team/words/v2", "example/v2"];
         assert_eq!(paths.map(program_name), ["words", "word-count", "words", "v2"]);
+    }
+
+    #[test]
+    fn a_pattern_keeps_its_meaning_as_a_glob() {
+        let globs = ["all:static", "[^a]?.txt", r"a\[**"].map(|pattern| as_glob("/my[1]", pattern));
+        assert_eq!(globs, ["/my[[]1[]]/static", "/my[[]1[]]/[!a]?.txt", "/my[[]1[]]/a[[]*"]);
+    }
+
+    #[test]
+    fn a_new_file_is_built_in_only_if_a_pattern_embeds_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let project = folder.path().join("lists");
+        let write = |name: &str, text: &str| files::replace(&project.join(name), text.as_bytes()).unwrap();
+        let is_current = || crate::Project::open(&project).unwrap().current_module().is_some();
+        crate::create(&project, "go").unwrap();
+        write("lists.go", "package main\nimport \"embed\"\n//go:embed *.list static\nvar lists embed.FS\n");
+        write("first.list", "");
+        write("static/deep/first", "");
+        crate::build(&project).unwrap();
+
+        write("notes.md", "");
+        assert!(is_current());
+        write("second.list", "");
+        assert!(!is_current());
+        fs::remove_file(project.join("second.list")).unwrap();
+        assert!(is_current());
+        write("static/second", "");
+        assert!(!is_current());
     }
 
     #[test]

@@ -54,18 +54,28 @@ impl Stamp {
 
 /// The files that a build read, or would have read had they existed.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Inputs(BTreeMap<PathBuf, State>);
+pub struct Inputs {
+    files: BTreeMap<PathBuf, State>,
+    /// Globs, each with what it matched.
+    patterns: BTreeMap<String, Vec<PathBuf>>,
+}
 
 impl Inputs {
     /// Whether the build looked at this file.
     pub fn contains(&self, path: &Path) -> bool {
-        self.0.contains_key(path)
+        self.files.contains_key(path)
     }
 
     /// Those that may differ from what the build saw.
     pub fn changed(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().filter(|(path, state)| State::of(path) != **state).map(|(path, _)| path.as_path())
+        let files = self.files.iter().filter(|(path, state)| State::of(path) != **state);
+        let patterns = self.patterns.iter().filter(|(pattern, matched)| matches(pattern) != **matched);
+        files.map(|(path, _)| path.as_path()).chain(patterns.map(|(pattern, _)| Path::new(pattern)))
     }
+}
+
+fn matches(pattern: &str) -> Vec<PathBuf> {
+    glob::glob(pattern).into_iter().flatten().flatten().collect()
 }
 
 /// The start of a build. Only the compiler knows which files it reads, so they are looked at afterwards.
@@ -93,11 +103,22 @@ impl Started {
 
     /// Notes the state of what the build has read. A folder stands for all that is in it.
     pub fn inputs(self, paths: impl IntoIterator<Item = PathBuf>) -> Inputs {
+        self.inputs_with_patterns(paths, [])
+    }
+
+    /// The same for a build that also read all that some globs match.
+    pub fn inputs_with_patterns(
+        self,
+        paths: impl IntoIterator<Item = PathBuf>,
+        patterns: impl IntoIterator<Item = String>,
+    ) -> Inputs {
+        let patterns = BTreeMap::from_iter(patterns.into_iter().map(|pattern| (pattern.clone(), matches(&pattern))));
+        let paths = paths.into_iter().chain(patterns.values().flatten().cloned());
         let seen = |path: PathBuf| match State::of(&path) {
             State::Present { changed, .. } if changed >= self.0 => (path, State::Unknown),
             state => (path, state),
         };
-        Inputs(paths.into_iter().flat_map(files::tree).map(seen).collect())
+        Inputs { files: paths.flat_map(files::tree).map(seen).collect(), patterns }
     }
 }
 
