@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Folder, kept, module, repo, rows};
+use crate::support::{Finished, Folder, kept, module, repo, rows};
 
 /// From an empty folder outside the checkout.
 fn three_commands_count_words(language: &str) {
@@ -45,6 +45,45 @@ macro_rules! languages {
 }
 
 languages!(rust python js go c);
+
+/// Gives one string to a step with a function of a suite's `extras`.
+fn run_extra(language: &str, step: &str, text: &str) -> Finished {
+    let module = module(&format!("tests/suite/{language}"));
+    let job = format!(
+        "modules: {{ m: {module:?} }}
+steps:
+  - source: {{ type: collection, records: [{text:?}] }}
+  - {step}
+  - sink: {{ type: print }}"
+    );
+    Folder::new().with("job.yaml", job).weir(["run", "job.yaml"]).run()
+}
+
+#[test]
+fn a_python_function_uses_a_package_from_pypi() {
+    let run = run_extra("python", "map: m.use_package", "Bücher.example");
+    assert_eq!(run.succeeds().values(), ["xn--bcher-kva.example"]);
+}
+
+#[test]
+fn a_javascript_function_uses_a_package_from_npm() {
+    let run = run_extra("js", "map: m.use_package", "2001:0DB8:0:0:0:0:0:0001");
+    assert_eq!(run.succeeds().values(), ["2001:db8::1"]);
+}
+
+#[test]
+fn a_result_that_does_not_fit_its_type_is_shown_with_a_file_and_a_line() {
+    for (language, verb, file, place) in [
+        ("python", "map", "functions/extras.py", "extras.py\", line "),
+        ("js", "map", "extras.ts", "extras.ts:"),
+        ("go", "map", "extras.go", "extras.go:"),
+        ("c", "flat_map", "extras.c", "extras.c:"),
+    ] {
+        let source = std::fs::read_to_string(repo(&format!("tests/suite/{language}/{file}"))).unwrap();
+        let line = 1 + source.lines().position(|line| line.ends_with("The error's place.")).unwrap();
+        run_extra(language, &format!("{verb}: m.spoil"), "text").exits(1, &["value", &format!("{place}{line}")]);
+    }
+}
 
 #[test]
 fn a_new_project_needs_a_fit_name_and_an_empty_folder() {

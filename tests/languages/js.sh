@@ -5,11 +5,11 @@ set -euo pipefail
 . "$(dirname "$0")/../cache.sh"
 cd "$root"
 
-# A package that the build script uses, at the version that it pins.
-pinned() { echo "$1@$(node --print "require('./sdk/js/build/package.json').dependencies['$1']")"; }
+# pinned PACKAGE [PROJECT]: the package at the version that a project pins, by default the build script.
+pinned() { echo "$1@$(node --print "require('./${2:-sdk/js/build}/package.json').dependencies['$1']")"; }
 
 packages=(@biomejs/biome@2.6.12 typescript@7.1.2 @types/node@20.19.25)
-packages+=("$(pinned esbuild)" "$(pinned @jridgewell/sourcemap-codec)")
+packages+=("$(pinned esbuild)" "$(pinned @jridgewell/sourcemap-codec)" "$(pinned ipaddr.js tests/suite/js)")
 componentize=$(pinned @bytecodealliance/componentize-js)
 
 install_tools() {

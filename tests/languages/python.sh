@@ -5,7 +5,8 @@ set -euo pipefail
 . "$(dirname "$0")/../cache.sh"
 cd "$root"
 
-pinned=(mypy==2.4.1 pytest==9.2.0 ruff==0.17.5)
+# The suite imports the first.
+pinned=(idna==3.22 mypy==2.4.1 pytest==9.2.0 ruff==0.17.5)
 name=$(IFS=- && echo "python-sdk-${pinned[*]//==/-}")
 provide "$name" python3 -m pip install --quiet --disable-pip-version-check --target . "${pinned[@]}"
 export PYTHONPATH=$cache/$name:$root/sdk/python MYPYPATH=$root/sdk/python PYTHONPYCACHEPREFIX=$cache/$name/bytecode

@@ -1,5 +1,5 @@
 """The SDK suite's functions, as the suite's README describes them."""
 
-from . import plain, reaching, stateful
+from . import extras, plain, reaching, stateful
 
-__all__ = ["plain", "reaching", "stateful"]
+__all__ = ["extras", "plain", "reaching", "stateful"]
