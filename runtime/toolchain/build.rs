@@ -1,5 +1,7 @@
 //! Gathers in `OUT_DIR` what `weir` embeds: the SDKs without what working on them has left, the templates, and WASI's WIT.
 
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
@@ -12,10 +14,22 @@ fn main() -> io::Result<()> {
         fs::remove_dir_all(&staged)?;
     }
     fs::create_dir(&staged)?;
+    let mut hasher = DefaultHasher::new();
+    hash_files(Path::new("src"), &mut hasher)?;
+    println!("cargo::rerun-if-changed=src\ncargo::rustc-env=SOURCE_HASH={}", hasher.finish());
     copy(Path::new("../../sdk"), &staged.join("sdk"))?;
     copy(Path::new("templates"), &staged.join("templates"))?;
     copy(Path::new("../../wit"), &staged.join("wit"))?;
     copy(&wasi_wit()?, &staged.join("wit/deps"))
+}
+
+/// Two builds of one version of Weir may differ in how they make a module.
+fn hash_files(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
+    if !path.is_dir() {
+        return fs::read(path).map(|contents| contents.hash(hasher));
+    }
+    let entries: BTreeSet<_> = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+    entries.iter().try_for_each(|entry| hash_files(entry, hasher))
 }
 
 /// The WIT of the very WASI that the sandbox offers, which comes with that dependency's source.

@@ -29,7 +29,8 @@ pub fn kept(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
-/// The module of a guest project in the repository, such as `tests/guests`. The first call builds it.
+/// The module of a guest project in the repository, such as `tests/guests`. The first call builds it, if anything
+/// that goes into it has changed.
 pub fn module(project: &str) -> PathBuf {
     static BUILT: Mutex<BTreeMap<String, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
     let build = || {
@@ -37,7 +38,7 @@ pub fn module(project: &str) -> PathBuf {
         PathBuf::from(built.stdout.trim_end())
     };
     let built = BUILT.lock().unwrap_or_else(PoisonError::into_inner).entry(project.into()).or_default().clone();
-    built.get_or_init(build).clone()
+    built.get_or_init(|| weir_toolchain::current_module(&repo(project)).unwrap_or_else(build)).clone()
 }
 
 /// A temporary folder, deleted when dropped.

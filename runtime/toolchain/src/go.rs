@@ -159,7 +159,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let project = folder.path().join("lists");
         let write = |name: &str, text: &str| files::replace(&project.join(name), text.as_bytes()).unwrap();
-        let is_current = || crate::Project::open(&project).unwrap().current_module().is_some();
+        let is_current = || crate::current_module(&project).is_some();
         crate::create(&project, "go").unwrap();
         write("lists.go", "package main\nimport \"embed\"\n//go:embed *.list static\nvar lists embed.FS\n");
         write("first.list", "");
