@@ -33,6 +33,14 @@ pub struct Total {
     reduced: i64,
 }
 
+/// Makes the batches of a sequence in two splits an eighth as long, and leaves no gap in either split's values.
+#[weir_sdk::flat_map]
+pub fn shrink(Number { value }: Number, out: &mut Emitter<Number>) {
+    if value % 16 < 2 {
+        out.emit(Number { value: value / 16 * 2 + value % 2 });
+    }
+}
+
 #[weir_sdk::map]
 pub fn tag(Number { value }: Number, tagging: &Tagging) -> Total {
     (0..tagging.toil.unwrap_or(0)).for_each(|round| _ = black_box(round));

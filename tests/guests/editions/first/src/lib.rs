@@ -20,6 +20,7 @@ fn sum(total: Sum, next: Sum) -> Sum {
 
 weir_sdk::export!(
     sum,
+    common::shrink,
     common::tag,
     common::add,
     common::fussy,
