@@ -157,12 +157,14 @@ impl Server {
     pub fn with_editions(count: usize) -> Self {
         let files = Vec::from_iter((1..=count).map(edition));
         let server = Self::new(&[]);
-        files.iter().for_each(|file| drop(server.api.upload("m", file).is(201)));
+        files.iter().for_each(|file| server.install("m", file));
         server
     }
 
-    /// Gives it the code that `weir build` has compiled for a module, which would take it many seconds.
-    pub fn share_compiled(&self, module: &Path) {
+    /// Uploads a module, and gives the server the code that `weir build` has compiled for it. A server compiles at the
+    /// lowest priority, so beside other tests that would take many seconds. [`Api::upload`] alone has it do so.
+    #[track_caller]
+    pub fn install(&self, name: &str, module: &Path) {
         let (digest, cache) =
             (weir_sandbox::digest_of(&fs::read(module).unwrap()), self.folder.path("data/cache/compiled"));
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&cache).unwrap();
@@ -171,6 +173,7 @@ impl Server {
                 fs::copy(file.path(), cache.join(file.file_name())).unwrap();
             }
         }
+        self.api.upload(name, module).is(201);
     }
 
     /// Runs these steps as the job `job`, with `m@1` as its module `m`, and waits for a record.

@@ -16,8 +16,8 @@ fn small_job(name: &str) -> String {
 fn a_loop_a_hog_and_a_flood_cost_only_their_own_jobs() {
     let probes = module("tests/guests/probes");
     let mut server = Server::new(&["--max-job-memory", "300MiB"]);
-    server.api.upload("probes", &probes).is(201);
-    server.api.upload("m", &edition(1)).is(201);
+    server.install("probes", &probes);
+    server.install("m", &edition(1));
     server.run(&totals::paced(""));
     let mischief = |how| format!("map: {{ function: probes.misbehave, config: {{ how: {how}, every: 1 }} }}");
     for (name, step) in

@@ -9,7 +9,7 @@ use crate::support::{Folder, module};
 
 fn with_suite(options: &[&str]) -> Server {
     let server = Server::new(options);
-    server.api.upload("m", &module("tests/suite/rust")).is(201);
+    server.install("m", &module("tests/suite/rust"));
     server
 }
 

@@ -99,7 +99,7 @@ fn a_job_gets_past_a_poison_record_by_a_swap_or_an_update_with_its_state() {
 #[test]
 fn a_job_that_keeps_restarting_is_swapped() {
     let mut server = Server::new(&[]);
-    server.api.upload("m", &crate::support::module("tests/guests/probes")).is(201);
+    server.install("m", &crate::support::module("tests/guests/probes"));
     server.api.submit(
         "name: job
 modules: { m: m }
@@ -155,7 +155,7 @@ fn a_finished_job_is_not_run_again_by_a_swap_nor_rewound_by_one_that_fails() {
 #[test]
 fn a_redeployed_config_that_rejects_every_record_is_rolled_back_and_keeps_its_slots() {
     let mut server = Server::new(&["--slots", "3"]);
-    server.api.upload("m", &crate::support::module("tests/guests/probes")).is(201);
+    server.install("m", &crate::support::module("tests/guests/probes"));
     let steps = |every| {
         let call = format!("map: {{ function: m.misbehave, config: {{ how: refuse, every: {every} }} }}");
         format!(

@@ -11,7 +11,8 @@ use crate::support::{json, listen, module, rows};
 #[test]
 fn a_hundred_swaps_under_full_load_are_each_one_cut() {
     let mut server = Server::with_editions(2);
-    server.run(&totals::job("", "toil: 100000", ""));
+    // Each swap waits for several batches, and all of their records are checked.
+    server.run(&totals::job("", "toil: 100000", "  - flat_map: m.shrink\n"));
     for generation in 1..=100 {
         let modules = json!({ "m": format!("m@{}", generation % 2 + 1) });
         let swap = json!({ "modules": modules, "config": { "tag": { "generation": generation } }, "trial": "20ms" });
@@ -105,7 +106,7 @@ fn new_code_reads_a_field_that_the_source_skipped() {
     let rows = String::from_iter((0..400_000).map(|value| format!("{value},{}\n", value * 2)));
     server.folder.write("files/in/numbers.csv", format!("value,bonus\n{rows}"));
     let probes = crate::support::module("tests/guests/probes");
-    server.api.upload("probes", &probes).is(201);
+    server.install("probes", &probes);
     server.api.submit(
         "name: job
 modules: { m: m@1, probes: probes }
@@ -215,10 +216,7 @@ fn requests_at_once_are_put_in_order_or_refused() {
 #[test]
 fn a_python_reducer_is_swapped_for_a_rust_one_and_the_totals_carry_on() {
     let mut server = Server::new(&[]);
-    server.share_compiled(&module("tests/suite/python"));
-    ["python", "rust"]
-        .iter()
-        .for_each(|it| drop(server.api.upload("m", &module(&format!("tests/suite/{it}"))).is(201)));
+    ["python", "rust"].iter().for_each(|it| server.install("m", &module(&format!("tests/suite/{it}"))));
     let (listener, address) = listen();
     let job = format!(
         "name: job
