@@ -9,14 +9,28 @@ use super::support::*;
 use crate::{Prepared, Read, RunMark, SinkConfig, Staged, WriteContext};
 
 fn sink(base: &Path, options: &str, schema: &Schema) -> Result<SinkConfig> {
-    let sink = SinkConfig::parse(&node(&format!("{{ type: file, path: out, {options} }}")), base, schema)?;
+    let sink = SinkConfig::parse(
+        &node(&format!("{{ type: file, path: out, {options} }}")),
+        base,
+        &Default::default(),
+        schema,
+    )?;
     Ok(postcard::from_bytes(&postcard::to_stdvec(&sink).unwrap()).unwrap())
 }
 
 fn stage(sink: &SinkConfig, prepared: &Prepared, run: &str, batch: &Batch) -> Vec<Staged> {
     let mark = &RunMark { run: run.into(), attempt: 2 };
-    let mut writer =
-        sink.open(&WriteContext { mark, undelivered: &[], prepared, subtask: 0, subtasks: 1, waker: waker() }).unwrap();
+    let mut writer = sink
+        .open(&WriteContext {
+            mark,
+            undelivered: &[],
+            schema: &Schema::default(),
+            prepared,
+            subtask: 0,
+            subtasks: 1,
+            waker: waker(),
+        })
+        .unwrap();
     writer.write(batch).unwrap();
     block_on(|| writer.stage()).unwrap()
 }
@@ -109,7 +123,7 @@ fn text_in_csv_never_runs_as_a_formula() {
     assert_eq!(written("format: csv, escape_formulas: false, header: false", &schema, &rows[..1]), "=1+1,-1\n");
 }
 
-fn any_value(ty: &Type, random: &mut Rng) -> Value {
+pub(super) fn any_value(ty: &Type, random: &mut Rng) -> Value {
     let pieces =
         ["a", "é", " ", "\"", "'", ",", ";", "\n", "\r", "\t", "=", "-", "1", "\\", "NA", "a long run of plain text"];
     match ty {
