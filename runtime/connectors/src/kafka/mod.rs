@@ -1,5 +1,6 @@
 //! The `kafka` source and sink, on librdkafka.
 
+mod bursts;
 mod client;
 mod cluster;
 mod faults;
@@ -7,6 +8,7 @@ mod ffi;
 mod markers;
 mod metadata;
 mod offsets;
+mod outgoing;
 mod producer;
 mod reader;
 mod session;
