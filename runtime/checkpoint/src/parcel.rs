@@ -1,6 +1,7 @@
 //! Records that are staged for a broker or a database. A file has their schema as JSON, and then their batches.
 
 use serde::{Deserialize, Serialize};
+use weir_connectors::Destination;
 use weir_record::{Batch, Report, Result, Schema};
 use weir_storage::Storage;
 
@@ -25,8 +26,8 @@ pub struct Unpublished {
     pub lane: String,
     /// The number of its first record there.
     pub first: u64,
-    /// What its sink called its target.
-    pub target: String,
+    /// Where its sink published then.
+    pub destination: Destination,
     /// The parcel.
     pub parcel: Parcel,
 }

@@ -80,6 +80,11 @@ impl SourceConfig {
         if let Self::Kafka(source) = self { source.settle(bookmarks, is_new_run) } else { Ok(()) }
     }
 
+    /// Whether it starts wherever its input ends at the time, so that a later start would skip records.
+    pub fn starts_now(&self) -> bool {
+        matches!(self, Self::Kafka(source) if source.starts_now())
+    }
+
     /// If it is [partitioned](Source::is_partitioned), its splits at an attempt's start are those with bookmarks.
     pub fn take_splits(&mut self, bookmarks: &Bookmarks) {
         if let Self::Kafka(source) = self {

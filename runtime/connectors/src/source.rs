@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::task::Waker;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use weir_record::{Batch, Result, Schema};
@@ -184,9 +184,9 @@ pub trait SplitReader {
         true
     }
 
-    /// After [`Read::Pending`], whether there is nothing more for now, rather than some on its way.
-    fn is_caught_up(&self) -> bool {
-        true
+    /// After [`Read::Pending`], why there is nothing.
+    fn hush(&self) -> Hush {
+        Hush::CaughtUp(Some(Instant::now()))
     }
 
     /// How many tombstones it has skipped since the last call.
@@ -210,6 +210,17 @@ pub enum Read {
     Pending(Option<Duration>),
     /// The split has ended.
     Finished,
+}
+
+/// Why a split has nothing to read.
+#[derive(Clone, Copy, Debug)]
+pub enum Hush {
+    /// Records may be on their way.
+    Behind,
+    /// It has given all that it knows of, with the last time at which it was certain that there was no more.
+    CaughtUp(Option<Instant>),
+    /// It has long ceased to exist, and so is idle with no `idle_timeout`.
+    Gone,
 }
 
 /// A record that a source could not read.

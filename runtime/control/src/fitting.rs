@@ -3,7 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use weir_checkpoint::{Contents, Manifest, StepState, Unpublished, salted};
+use weir_checkpoint::{Contents, Manifest, StepState, salted};
+use weir_connectors::Destination;
 use weir_operators::Migration;
 use weir_plan::{Meaning, Operation, Plan, as_argument};
 use weir_record::{Report, Result, nearest};
@@ -73,11 +74,14 @@ pub fn fit_unpublished(plan: &Plan, sinks: &mut Sinks, goes_on: bool, consent: &
     for (identity, state) in sinks {
         state.unpublished.retain(|_| !consent.drop_state.contains(identity));
         let own = outputs::sinks(plan).find(|&(node, _)| plan.sink_identity(node) == *identity);
-        let target = own.and_then(|(_, sink)| sink.staged()).map(|sink| sink.service.describe());
-        let fits = |it: &&Unpublished| target.as_ref().is_some_and(|target| goes_on || *target == it.target);
-        if let Some(Unpublished { target, .. }) = state.unpublished.iter().find(|it| !fits(it)) {
+        let now = own.and_then(|(_, sink)| sink.staged()).map(|sink| sink.destination());
+        let fits = |then: &&Destination| {
+            now.as_ref().is_some_and(|now| now == *then || goes_on && now.progress == then.progress)
+        };
+        if let Some(then) = state.unpublished.iter().map(|it| &it.destination).find(|then| !fits(then)) {
+            let Destination { target, progress } = then;
             return Err(Report::invalid(format!("step `{identity}` has stored output that {target} may not have yet"))
-                .detail("the job no longer has that step, with that target and exactly once")
+                .detail(format!("that step no longer writes there exactly once, with its progress in `{progress}`"))
                 .help(format!("put it back as it was, or pass {} to go on without", flag("drop-state", identity))));
         }
     }

@@ -164,7 +164,7 @@ fn publish_rest(
         if services.transactions() > last_progress.0 || !(is_stopping || stop.is_some()) {
             last_progress = (services.transactions(), Instant::now());
         }
-        if stop == Some(Stop::Cancel) || (last_progress.1.elapsed() >= STOP_TIMEOUT && !services.has_published()?) {
+        if (stop == Some(Stop::Cancel) || last_progress.1.elapsed() >= STOP_TIMEOUT) && !services.has_published()? {
             let report = Report::failed(format!("{FAILED_STOP} {STOP_TIMEOUT:?}: its last output is not published"));
             let steps = totals.summary(plan).steps.into_iter();
             let waiting = steps.filter_map(|step| Some(format!("step `{}` is waiting: {}", step.name, step.waiting?)));

@@ -1,11 +1,12 @@
 //! Where a run starts: at the beginning, where an unfinished one stands, or at a savepoint. All that could refuse it
 //! is checked before anything is changed.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use weir_checkpoint::{Contents, Log, Manifest, Namer, Phase, Snapshot};
-use weir_connectors::RunMark;
-use weir_plan::{Plan, Recovery};
+use weir_connectors::{Bookmarks, RunMark};
+use weir_plan::{Operation, Plan, Recovery, Step};
 use weir_record::{Blame, Report, Result};
 use weir_storage::{Storage, fail_point};
 
@@ -31,8 +32,7 @@ pub fn open<'a>(program: &Program, options: &'a RunOptions, observer: &mut dyn O
         require_same_folder(recovery)?;
     }
     let mut opening = Opening { plan: plan.clone(), options, observer, number, log: &mut log };
-    let is_known = |earlier: &Manifest| earlier.phase != Phase::Begun && changes(plan, earlier).is_empty();
-    let has_run = options.intent != Intent::Fresh && earlier.as_ref().is_some_and(is_known);
+    let has_run = earlier.as_ref().is_some_and(|earlier| goes_on_as_it_was(plan, options, earlier));
     services::require_connections(&mut opening.plan, has_run)?;
     let mut manifest = opening.start(earlier)?;
     let Opening { plan, .. } = opening;
@@ -77,6 +77,14 @@ pub fn preview(plan: &Plan, options: &RunOptions) -> Result<Option<String>> {
         }
         _ => require_same_folder(&plan.recovery).and_then(|()| outputs::prepare(plan)).map(|_| None),
     }
+}
+
+/// Whether the run needs nothing new of any service to start.
+fn goes_on_as_it_was(plan: &Plan, options: &RunOptions, earlier: &Manifest) -> bool {
+    let is_origin = |path: &PathBuf| Snapshot::open(path).is_ok_and(|it| Some(it.manifest.id()) == earlier.origin);
+    let is_resumed = options.from_savepoint.as_ref().is_none_or(|path| options.trial.is_none() && is_origin(path));
+    let keeps_state = options.intent != Intent::Fresh && options.consent.drop_state.is_empty();
+    is_resumed && keeps_state && earlier.phase != Phase::Begun && changes(plan, earlier).is_empty()
 }
 
 fn storage(recovery: &Recovery) -> Storage {
@@ -158,6 +166,13 @@ fn require_same(plan: &Plan, earlier: &Manifest) -> Result<()> {
     .help("pass `--resume` to go on with its state, or `--fresh` to start over"))
 }
 
+/// Puts what was checkpointed for services in `earlier` before anything of the same sinks' own.
+fn carry_over(earlier: &Sinks, sinks: &mut Sinks) {
+    for (identity, state) in sinks {
+        state.unpublished.splice(..0, earlier.get(identity).into_iter().flat_map(|it| it.unpublished.clone()));
+    }
+}
+
 struct Opening<'a> {
     plan: Plan,
     options: &'a RunOptions,
@@ -234,7 +249,7 @@ impl Opening<'_> {
     /// The run goes on, with its sinks, from a savepoint's state. No manifest has that until the next checkpoint.
     fn go_back(&mut self, mut earlier: Manifest, savepoint: &Snapshot) -> Result<Manifest> {
         let mut contents = fit(&mut self.plan, &savepoint.manifest, Past::Savepoint, &self.options.consent)?;
-        contents.sinks.clear();
+        contents.sinks.values_mut().for_each(|sink| sink.undelivered.clear());
         contents.verify(&savepoint.storage)?;
         let sinks = |plan: &Plan, stored: &Sinks| Successors::find(plan, stored, Past::OwnRun).prepare(stored);
         sinks(&self.plan, &earlier.contents.sinks)?;
@@ -242,7 +257,9 @@ impl Opening<'_> {
         self.take_over(&mut earlier)?;
         self.log.clean_up(&earlier)?;
         self.lend(savepoint, &mut contents, earlier.number - 1)?;
-        (contents.number, contents.sinks) = (earlier.contents.number, sinks(&self.plan, &earlier.contents.sinks)?);
+        let saved = std::mem::replace(&mut contents.sinks, sinks(&self.plan, &earlier.contents.sinks)?);
+        carry_over(&saved, &mut contents.sinks);
+        contents.number = earlier.contents.number;
         Ok(Manifest { contents, ..earlier })
     }
 
@@ -276,12 +293,7 @@ impl Opening<'_> {
     fn begin(&mut self, earlier: Option<Manifest>, savepoint: Option<Snapshot>) -> Result<Manifest> {
         let mut left = earlier.as_ref().map(|earlier| earlier.contents.sinks.clone()).unwrap_or_default();
         fit_unpublished(&self.plan, &mut left, false, &self.options.consent)?;
-        // What the last run has checkpointed for services goes out before anything of this one's.
-        let carry_over = |sinks: &mut Sinks| {
-            for (identity, state) in sinks {
-                state.unpublished.splice(..0, left.get(identity).into_iter().flat_map(|it| it.unpublished.clone()));
-            }
-        };
+        let first_places = earlier.as_ref().map(|earlier| self.first_places(earlier)).unwrap_or_default();
         let fitted = match savepoint {
             Some(savepoint) => Some((
                 self.fit(savepoint.storage.clone(), &savepoint.manifest, Past::Savepoint, &self.options.consent)?,
@@ -305,8 +317,8 @@ impl Opening<'_> {
             (self.number, Phase::Begun, Default::default());
         let mut begun = Manifest { number, job, mark, phase, origin, dropped, makeup, modules, revision, contents };
         let Some((contents, mut savepoint)) = fitted else {
-            begun.contents.sinks = outputs::prepare(&self.plan)?;
-            carry_over(&mut begun.contents.sinks);
+            (begun.contents.sources, begun.contents.sinks) = (first_places, outputs::prepare(&self.plan)?);
+            carry_over(&left, &mut begun.contents.sinks);
             return Ok(begun);
         };
         let mut contents = self.rewind(contents, &mut savepoint)?;
@@ -318,15 +330,26 @@ impl Opening<'_> {
                 .sinks
                 .values_mut()
                 .for_each(|sink| (sink.undelivered, sink.unpublished) = Default::default());
-            carry_over(&mut begun.contents.sinks);
+            carry_over(&left, &mut begun.contents.sinks);
             keeper::claim(self.log, &mut begun)?;
             self.log.clean_up(&begun)?;
         } else {
             (begun.phase, begun.origin) = (Phase::Running, Some(savepoint.manifest.id()));
         }
         self.lend(&savepoint, &mut contents, number)?;
-        carry_over(&mut contents.sinks);
+        carry_over(&left, &mut contents.sinks);
         Ok(Manifest { contents: Contents { number: number + 1, ..contents }, ..begun })
+    }
+
+    /// Where sources were to start in a run of the same job that took no checkpoint, if by now they would start later.
+    fn first_places(&self, earlier: &Manifest) -> BTreeMap<String, Bookmarks> {
+        let Self { plan, options, .. } = self;
+        let is_same =
+            earlier.phase == Phase::Begun && options.intent != Intent::Fresh && changes(plan, earlier).is_empty();
+        let starts_now =
+            |step: &&Step| matches!(&plan.nodes[step.node].operation, Operation::Source(it, _) if it.starts_now());
+        let stored = |step: &Step| Some((step.identity.clone(), earlier.contents.sources.get(&step.identity)?.clone()));
+        plan.steps.iter().filter(|step| is_same && starts_now(step)).filter_map(stored).collect()
     }
 
     /// Publishes what a savepoint holds, and gives the fitted contents their sinks.

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex};
 
 use weir_checkpoint::{Claim, Parcel, Unpublished};
-use weir_connectors::{Condition, Courier, ServiceSink, Tracker};
+use weir_connectors::{Condition, Courier, Destination, ServiceSink, Tracker};
 use weir_record::threads::{self, lock, wait};
 use weir_record::{Batch, Report, Result, Schema};
 use weir_storage::Storage;
@@ -19,7 +19,7 @@ const MOST_PARCELS: u64 = 2048;
 /// Its thread ends when it is dropped, or once the transaction that is under way has.
 pub struct Publisher {
     shared: Arc<Shared>,
-    target: String,
+    destination: Destination,
     pub max_staged: u64,
 }
 
@@ -55,7 +55,7 @@ impl Publisher {
         let (queue, has_work, tracker) = Default::default();
         let shared = Arc::new(Shared { lane, queue, has_work, tracker });
         let max_staged = sink.service.delivery().max_staged;
-        let publisher = Self { shared: shared.clone(), target: sink.service.describe(), max_staged };
+        let publisher = Self { shared: shared.clone(), destination: sink.destination(), max_staged };
         publisher.add(left);
         let (sink, claim, storage) = (sink.clone(), claim.clone(), storage.clone());
         threads::spawn("publisher", move || {
@@ -71,7 +71,7 @@ impl Publisher {
     pub fn number(&self, parcel: Parcel) -> Unpublished {
         let records = &mut lock(&self.shared.queue).records;
         let first = std::mem::replace(records, *records + parcel.records);
-        Unpublished { lane: self.shared.lane.clone(), first, target: self.target.clone(), parcel }
+        Unpublished { lane: self.shared.lane.clone(), first, destination: self.destination.clone(), parcel }
     }
 
     /// Takes parcels that are in a durable checkpoint.

@@ -25,6 +25,8 @@ pub(super) struct Place {
     pub next: Option<i64>,
     /// Where a bounded source ends.
     pub end: Option<i64>,
+    /// Whether the partition has long ceased to exist.
+    pub is_gone: bool,
 }
 
 impl Place {
@@ -147,7 +149,8 @@ impl Group {
 impl Receipts for Group {
     fn send(&mut self, bookmarks: &Bookmarks) -> Result<()> {
         let next = |(name, bookmark): (&String, &Bookmark)| {
-            Some((Partition::of_split(name)?, Offset::Offset(Place::of(&bookmark.position).ok()?.next?)))
+            let place = Place::of(&bookmark.position).ok().filter(|place| !place.is_gone)?;
+            Some((Partition::of_split(name)?, Offset::Offset(place.next?)))
         };
         let offsets = Vec::from_iter(bookmarks.iter().filter_map(next));
         let Some((first, _)) = offsets.first() else { return Ok(()) };

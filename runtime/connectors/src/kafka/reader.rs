@@ -1,7 +1,6 @@
 //! Reads one partition. The client fetches it in the background, and the worker decodes what has come.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -17,17 +16,20 @@ use super::session::{Gauge, Session};
 use super::topics::Partition;
 use crate::message::Unpacker;
 use crate::threads::lock;
-use crate::{Position, Read, ReadContext, Rejected, SplitReader};
+use crate::{Hush, Position, Read, ReadContext, Rejected, SplitReader};
 
 /// The most bytes of messages in a batch, unless one has more.
 const BATCH: usize = 4 * CHUNK;
+
+/// A partition that is not listed may be back, as after a broker's start, so it counts as deleted only after this long.
+const GRACE: Duration = Duration::from_secs(60);
 
 pub(super) struct PartitionReader {
     fetcher: Fetcher,
     decoder: Decoder,
     session: Arc<Session>,
     place: Place,
-    gauge: Arc<Gauge>,
+    gauge: Arc<Mutex<Gauge>>,
     is_at_end: bool,
 }
 
@@ -45,7 +47,7 @@ impl PartitionReader {
         session: Arc<Session>,
         partition: Partition,
         place: Place,
-        gauge: Arc<Gauge>,
+        gauge: Arc<Mutex<Gauge>>,
         context: &ReadContext,
     ) -> Result<Self> {
         let (options, from) = (&session.options, place.next.or(Offset::Beginning.to_raw()).unwrap_or_default());
@@ -63,8 +65,7 @@ impl PartitionReader {
 
     fn move_to(&mut self, next: i64) {
         let next = self.place.end.map_or(next, |end| end.min(next));
-        self.place.next = Some(next);
-        self.gauge.next.store(next, Ordering::Relaxed);
+        (self.place.next, self.place.is_gone, lock(&self.gauge).next) = (Some(next), false, Some(next));
     }
 
     fn read_some(&mut self, most: usize) -> Result<Read> {
@@ -83,7 +84,7 @@ impl PartitionReader {
             let records = &messages[..messages.iter().take_while(is_next).count()];
             if let Some((count, next)) = records.last().map(|last| (records.len(), last.offset() + 1)) {
                 let decoded = self.decoder.decode(&self.session, records)?;
-                *lock(&self.gauge.waiting) = self.decoder.unpacker.waiting();
+                lock(&self.gauge).waiting = self.decoder.unpacker.waiting();
                 self.is_at_end = false;
                 let Poll::Ready(read) = decoded else { return Ok(Read::Pending(None)) };
                 self.fetcher.release(count);
@@ -91,7 +92,7 @@ impl PartitionReader {
                 return Ok(read);
             }
             match messages.first().map(|first| (first.news(), first.offset())) {
-                None => return Ok(Read::Pending(None)),
+                None => return self.mind_absence().map(|()| Read::Pending(None)),
                 // The offsets in between are of transactions' markers, or were aborted or compacted.
                 Some((None | Some(Code::PartitionEOF), offset)) => {
                     self.is_at_end = true;
@@ -100,6 +101,15 @@ impl PartitionReader {
                 Some((Some(code), _)) => self.mind(code)?,
             }
             self.fetcher.release(1);
+        }
+    }
+
+    fn mind_absence(&mut self) -> Result<()> {
+        self.place.is_gone = lock(&self.gauge).missing_since.is_some_and(|since| since.elapsed() >= GRACE);
+        match self.place.is_gone && self.place.end.is_some() {
+            true => Err(Report::failed(format!("partition {} was deleted before it was read", self.decoder.partition))
+                .help("start over with `--fresh`")),
+            false => Ok(()),
         }
     }
 
@@ -178,8 +188,12 @@ impl SplitReader for PartitionReader {
         Some(self.read_some(records))
     }
 
-    fn is_caught_up(&self) -> bool {
-        self.is_at_end && !self.session.is_cut_off.load(Ordering::Relaxed)
+    fn hush(&self) -> Hush {
+        match &*lock(&self.gauge) {
+            _ if self.place.is_gone => Hush::Gone,
+            gauge if self.is_at_end || gauge.missing_since.is_some() => Hush::CaughtUp(gauge.caught_up_at),
+            _ => Hush::Behind,
+        }
     }
 
     fn take_tombstones(&mut self) -> u64 {

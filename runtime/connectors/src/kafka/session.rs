@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::task::Waker;
 use std::time::{Duration, Instant};
@@ -80,30 +79,33 @@ impl Link {
         let session = lock(&self.0).clone()?;
         let seen = lock(&session.seen);
         let waiting =
-            seen.trouble.clone().or_else(|| seen.readers.values().find_map(|it| lock(&it.upgrade()?.waiting).clone()));
+            seen.trouble.clone().or_else(|| seen.readers.values().find_map(|it| lock(&*it.upgrade()?).waiting.clone()));
         Some(Condition { waiting, lag: seen.lag, refused: 0 })
     }
 }
 
-/// What the scout knows of a reader.
+/// What a reader and the scout tell each other.
+#[derive(Default)]
 pub(super) struct Gauge {
-    /// The next offset, or -1 while that is not known.
-    pub next: AtomicI64,
+    /// The reader's next offset, and its last.
+    pub next: Option<i64>,
     pub end: Option<i64>,
-    pub waiting: Mutex<Option<String>>,
+    pub waiting: Option<String>,
+    /// When a look last began that found nothing more to read.
+    pub caught_up_at: Option<Instant>,
+    /// Since when the brokers have not listed the partition.
+    pub missing_since: Option<Instant>,
 }
 
 pub(super) struct Session {
     pub options: Arc<Options>,
     pub consumer: Arc<Consumer>,
-    /// Whether the last look failed, so that a partition's silence means nothing.
-    pub is_cut_off: AtomicBool,
     seen: Mutex<Seen>,
 }
 
 #[derive(Default)]
 struct Seen {
-    readers: BTreeMap<Partition, Weak<Gauge>>,
+    readers: BTreeMap<Partition, Weak<Mutex<Gauge>>>,
     partitions: Vec<Partition>,
     trouble: Option<String>,
     lag: Option<u64>,
@@ -111,8 +113,8 @@ struct Seen {
 
 impl Session {
     fn start(options: &Arc<Options>, partitions: usize, waker: &Waker) -> Result<Arc<Self>> {
-        let (consumer, (is_cut_off, seen)) = (consumer_for(&options.cluster, partitions)?.into(), Default::default());
-        let session = Arc::new(Self { options: options.clone(), consumer, is_cut_off, seen });
+        let (consumer, seen) = (consumer_for(&options.cluster, partitions)?.into(), Mutex::default());
+        let session = Arc::new(Self { options: options.clone(), consumer, seen });
         let (own, waker, round) = (Arc::downgrade(&session), waker.clone(), options.watch.clamp(SHORTEST_ROUND, ROUND));
         threads::spawn("kafka-scout", move || {
             let mut next_listing = Instant::now();
@@ -127,30 +129,37 @@ impl Session {
 
     fn scout(&self, next_listing: &mut Instant) {
         let trouble = self.look(next_listing).err().map(|fault| fault.message().into());
-        self.is_cut_off.store(trouble.is_some(), Ordering::Relaxed);
         lock(&self.seen).trouble = trouble;
     }
 
     fn look(&self, next_listing: &mut Instant) -> Result<()> {
         let (Options { topics, watch, is_bounded, .. }, consumer) = (&*self.options, &self.consumer);
-        let is_in_doubt = consumer.heard().are_all_down || self.is_cut_off.load(Ordering::Relaxed);
-        self.is_cut_off.store(is_in_doubt, Ordering::Relaxed);
-        if is_in_doubt || (!is_bounded && Instant::now() >= *next_listing) {
+        let open = |(partition, gauge): (&Partition, &Weak<_>)| Some((partition.clone(), gauge.upgrade()?));
+        let (began, mut readers) = (Instant::now(), Vec::from_iter(lock(&self.seen).readers.iter().filter_map(open)));
+        let is_in_doubt = consumer.heard().are_all_down || lock(&self.seen).trouble.is_some();
+        if is_in_doubt || (!is_bounded && began >= *next_listing) {
             let partitions = topics.partitions(consumer)?;
+            for (partition, gauge) in &readers {
+                let Gauge { missing_since, caught_up_at, .. } = &mut *lock(gauge);
+                *missing_since = partitions.binary_search(partition).is_err().then(|| missing_since.unwrap_or(began));
+                *caught_up_at = missing_since.map(|_| began).or(*caught_up_at);
+            }
             if partitions.is_empty() {
                 return Err(topics.none_match());
             }
-            *next_listing = Instant::now() + (*watch).min(Duration::from_secs(1 << 20));
+            *next_listing = began + (*watch).min(Duration::from_secs(1 << 20));
             lock(&self.seen).partitions = partitions;
         }
         consumer.forget();
-        let open = |(partition, gauge): (&Partition, &Weak<Gauge>)| Some((partition.clone(), gauge.upgrade()?));
-        let (partitions, gauges): (Vec<_>, Vec<_>) = lock(&self.seen).readers.iter().filter_map(open).unzip();
-        let left = |(end, gauge): (i64, Arc<Gauge>)| {
-            let next = Some(gauge.next.load(Ordering::Relaxed)).filter(|&next| next >= 0)?;
-            Some((gauge.end.unwrap_or(end) - next).max(0) as u64)
+        readers.retain(|(_, gauge)| lock(gauge).missing_since.is_none());
+        let ends = offsets::ends(consumer, &Vec::from_iter(readers.iter().map(|(partition, _)| partition.clone())))?;
+        let left = |(end, (_, gauge)): (i64, (_, Arc<Mutex<Gauge>>))| {
+            let mut gauge = lock(&gauge);
+            let left = (gauge.end.unwrap_or(end) - gauge.next?).max(0) as u64;
+            gauge.caught_up_at = (left == 0).then_some(began).or(gauge.caught_up_at);
+            Some(left)
         };
-        let lag = offsets::ends(consumer, &partitions)?.into_iter().zip(gauges).filter_map(left).sum();
+        let lag = ends.into_iter().zip(readers).filter_map(left).sum();
         lock(&self.seen).lag = Some(lag);
         Ok(())
     }
@@ -168,8 +177,7 @@ impl Session {
         if is_first && place.next.is_none() {
             drop(self.consumer.base().fetch_metadata(Some(&partition.topic), SHORTEST_ROUND));
         }
-        let gauge =
-            Arc::new(Gauge { next: place.next.unwrap_or(-1).into(), end: place.end, waiting: Mutex::default() });
+        let gauge = Arc::new(Mutex::new(Gauge { next: place.next, end: place.end, ..Gauge::default() }));
         lock(&self.seen).readers.insert(partition.clone(), Arc::downgrade(&gauge));
         Ok(Box::new(PartitionReader::open(self, partition, place, gauge, context)?))
     }

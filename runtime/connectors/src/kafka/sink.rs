@@ -77,11 +77,15 @@ impl Service for KafkaSink {
         &self.key
     }
 
-    fn check(&self) -> Result<()> {
+    fn whereabouts(&self) -> [String; 2] {
+        [self.cluster.brokers.clone(), self.progress_topic.clone()]
+    }
+
+    fn check(&self, is_staged: bool) -> Result<()> {
         let consumer = Consumer::new(&self.cluster.config(&[]))?;
         consumer.require(&self.topic)?;
         require_rights(&consumer, &self.topic, false)?;
-        if self.delivery.is_exactly_once {
+        if is_staged {
             if consumer.partitions(&self.progress_topic)?.is_some() {
                 require_rights(&consumer, &self.progress_topic, true)?;
                 markers::require_compacted(&consumer, &self.progress_topic)?;

@@ -98,9 +98,13 @@ impl KafkaSource {
         let starts = committed.filter(|_| *start == Start::Committed);
         let starts = starts.map_or_else(|| start.offsets(&consumer, &partitions, &ends), Ok)?;
         let id = consumer.base().fetch_cluster_id(REQUEST / 10);
-        let place = |(next, end)| Place { cluster: id.clone(), next, end: is_bounded.then_some(end) };
+        let place = |(next, end)| Place { cluster: id.clone(), next, end: is_bounded.then_some(end), is_gone: false };
         self.found = Some(partitions.into_iter().zip(starts.into_iter().zip(ends).map(place)).collect());
         unpacking.check()
+    }
+
+    pub(crate) fn starts_now(&self) -> bool {
+        self.options.start == Start::Latest
     }
 
     pub(crate) fn resume(&self, bookmarks: &mut Bookmarks, is_trusted: bool) -> Result<()> {
@@ -116,9 +120,9 @@ impl KafkaSource {
                 ));
             }
             place.cluster = now.clone().or(place.cluster);
-            // A topic that a pattern took may have been deleted since.
-            let is_there = self.found.as_ref().is_none_or(|found| found.contains_key(&partition));
-            if is_read(&partition.topic) && is_there {
+            // One that is missing may only be hidden for now, and would be read again if it were forgotten.
+            let is_deleted = place.is_gone && self.found.as_ref().is_some_and(|found| !found.contains_key(&partition));
+            if is_read(&partition.topic) && !is_deleted {
                 bookmarks.insert(name, place.bookmark());
             }
         }
@@ -142,6 +146,8 @@ impl KafkaSource {
             };
             bookmarks.insert(partition.to_string(), place.bookmark());
         }
+        // A bounded source has no end for one that is missing.
+        bookmarks.retain(|_, it| Place::of(&it.position).is_ok_and(|it| it.end.is_some() || !self.options.is_bounded));
         Ok(())
     }
 }

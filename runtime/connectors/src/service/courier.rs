@@ -133,6 +133,8 @@ impl Courier {
         if !matches!(fault.blame(), Blame::Temporary | Blame::Unreachable) {
             return Err(fault.blamed(Blame::Failed));
         }
+        // It may have timed out only because it was too large for the link.
+        self.rows = if was_slow { self.rows.div_ceil(2) } else { self.rows };
         // One deadlock or lost connection is not worth a word.
         if self.failures > 0 || was_slow {
             self.tracker.update(|it| it.condition.waiting = Some(fault.message().into()));
@@ -203,11 +205,16 @@ impl Courier {
         let letters = self.sink.letters.as_ref().filter(|_| !refusals.is_empty());
         let hold = |it: &Letters| it.hold(self.lane.as_deref().unwrap_or(""), progress, (schema, records), &refusals);
         let held = letters.map(hold).transpose()?;
+        // A successor that has already looked for such a file would later take it for a committed one.
+        let held = match letters.zip(held).map(|held| (held, (self.may_go_on)())) {
+            Some(((letters, held), Err(replaced))) => return letters.discard(held).and(Err(replaced)),
+            other => other.map(|(held, _)| held),
+        };
         fail_point("service-written");
         let committed = connection.commit(progress);
         fail_point("service-committed");
         // With no lane, nobody will look for the file again.
-        match letters.zip(held) {
+        match held {
             Some((letters, held)) if committed.is_ok() => letters.publish(held)?,
             Some((letters, held)) if self.lane.is_none() => letters.discard(held)?,
             _ => {}

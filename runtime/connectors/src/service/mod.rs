@@ -13,7 +13,7 @@ use weir_record::{FieldPath, Result};
 pub use connection::{Connect, Connection, Refusal, Written};
 pub use courier::{Courier, Tracker};
 pub use letters::{Letters, error_columns};
-pub use sink::{AnyService, ServiceSink};
+pub use sink::{AnyService, Destination, ServiceSink};
 
 const MAX_STAGED: u64 = 256 << 20;
 
@@ -46,12 +46,16 @@ pub trait Service: Connect {
     /// How it delivers.
     fn delivery(&self) -> &Delivery;
 
+    /// Its server's address, and the name of what holds its lanes' progress there.
+    fn whereabouts(&self) -> [String; 2];
+
     /// The fields of its `key`, which its input is partitioned by.
     fn key(&self) -> &[FieldPath];
 
-    /// Connects, and checks all that it can of its target without changing anything.
+    /// Connects, and checks all that it can of its target without changing anything: also what
+    /// keeping progress needs, if it `is_staged`.
     ///
     /// # Errors
     /// Within seconds: `Unreachable` if there is no answer, and otherwise with what is wrong.
-    fn check(&self) -> Result<()>;
+    fn check(&self, is_staged: bool) -> Result<()>;
 }

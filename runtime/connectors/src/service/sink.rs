@@ -42,7 +42,22 @@ pub struct ServiceSink {
     pub letters: Option<Letters>,
 }
 
+/// Where staged records are to go.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Destination {
+    /// The sink's target and server.
+    pub target: String,
+    /// The topic or table that knows which of them have arrived.
+    pub progress: String,
+}
+
 impl ServiceSink {
+    /// Where it publishes.
+    pub fn destination(&self) -> Destination {
+        let [server, progress] = self.service.whereabouts();
+        Destination { target: format!("{} ({server})", self.service.describe()), progress }
+    }
+
     /// Whether the engine stages its records, and has a [`Courier`](super::Courier) publish them. If not, it has writers.
     pub fn is_staged(&self) -> bool {
         self.has_checkpoints && self.service.delivery().is_exactly_once
@@ -63,7 +78,7 @@ impl Sink for ServiceSink {
     }
 
     fn check(&self) -> Result<()> {
-        self.service.check()
+        self.service.check(self.is_staged())
     }
 
     fn open(&self, context: &WriteContext<'_>) -> Result<Box<dyn SinkWriter>> {

@@ -120,10 +120,14 @@ impl Service for SqlSink {
         &self.key
     }
 
-    fn check(&self) -> Result<()> {
+    fn whereabouts(&self) -> [String; 2] {
+        [self.address.to_string(), self.progress_table.to_string()]
+    }
+
+    fn check(&self, is_staged: bool) -> Result<()> {
         let checked = Link::open(&self.address).and_then(|mut link| {
             Plan::new(&mut link, &self.target, &self.schema)?;
-            if self.delivery.is_exactly_once { lane::check(&mut link, &self.progress_table) } else { Ok(()) }
+            if is_staged { lane::check(&mut link, &self.progress_table) } else { Ok(()) }
         });
         checked.map_err(|report: Report| match report.blame() {
             Blame::Failed => report.blamed(Blame::Invalid),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use weir_connectors::{Bookmark, Bookmarks, OpenFunction, Read, ReadContext, Rejected, SourceConfig};
+use weir_connectors::{Bookmark, Bookmarks, Hush, OpenFunction, Read, ReadContext, Rejected, SourceConfig};
 use weir_operators::{Quiet, SplitId};
 use weir_plan::Reading;
 use weir_record::threads::lock;
@@ -333,18 +333,23 @@ impl Feed {
             Read::Pending(wait) => {
                 let (now, wait) =
                     (Instant::now(), wait.map_or(Next::WhenWoken, |wait| Next::At(Instant::now() + wait)));
-                if !own.reader.as_ref().is_none_or(Portions::is_caught_up) {
-                    own.silent_since = None;
-                    return Ok(Fed::Wait(wait));
-                }
+                let (timeout, certain_at) = match own.reader.as_ref().map_or(Hush::Behind, Portions::hush) {
+                    Hush::Behind => {
+                        own.silent_since = None;
+                        return Ok(Fed::Wait(wait));
+                    }
+                    Hush::CaughtUp(certain_at) => (timeout, certain_at),
+                    Hush::Gone => (Some(Duration::ZERO), Some(now)),
+                };
                 own.was_caught_up = true;
                 let since = *own.silent_since.get_or_insert(now);
                 match timeout.filter(|_| !own.is_idle).map(|timeout| since + timeout) {
-                    Some(idle_at) if now >= idle_at => {
+                    // After an outage or a freeze, the clock alone would make a split idle just before its backlog came.
+                    Some(idle_at) if certain_at >= Some(idle_at) => {
                         own.is_idle = true;
                         Fed::Silence(Silence { split: id, kind: Quiet::Idle })
                     }
-                    idle_at => Fed::Wait(wait.min(idle_at.map_or(Next::WhenWoken, Next::At))),
+                    idle_at => Fed::Wait(wait.min(idle_at.filter(|&at| at > now).map_or(Next::WhenWoken, Next::At))),
                 }
             }
         })

@@ -4,7 +4,7 @@
 
 use std::time::{Duration, Instant};
 
-use weir_connectors::{Bookmark, Read, Rejected, SplitReader};
+use weir_connectors::{Bookmark, Hush, Read, Rejected, SplitReader};
 use weir_record::{Batch, Result};
 
 use crate::exchange::DELAY;
@@ -53,8 +53,8 @@ impl Portions {
         self.reader.progress()
     }
 
-    pub fn is_caught_up(&self) -> bool {
-        self.reader.is_caught_up()
+    pub fn hush(&self) -> Hush {
+        self.reader.hush()
     }
 
     pub fn take_tombstones(&mut self) -> u64 {
