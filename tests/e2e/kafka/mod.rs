@@ -1,5 +1,6 @@
 //! The Kafka connector, against a real broker.
 
+mod absences;
 mod access;
 pub mod broker;
 mod exactness;

@@ -60,7 +60,7 @@ fn a_list_of_topics_is_read_as_one_stream() {
 }
 
 /// Counts numbers in windows of ten, taking them for times.
-fn windows(topic: &Topic, time_options: &str) -> String {
+pub fn windows(topic: &Topic, time_options: &str) -> String {
     let time = format!("event_time: {{ field: value, max_out_of_orderness: 0s, {time_options} }}");
     let count = "id: tens, window: { tumbling: 10ms }, aggregate: { value: count() }";
     job_text(
