@@ -16,6 +16,9 @@ use super::topics::Partition;
 use crate::stored::{load, store};
 use crate::{Bookmark, Bookmarks, Position, Receipts};
 
+/// What a broker says while a group's coordinator is being chosen, as when a cluster's first group is used.
+const MOVING: [Code; 3] = [Code::NotCoordinator, Code::CoordinatorNotAvailable, Code::CoordinatorLoadInProgress];
+
 /// The position of a partition's split.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Place {
@@ -137,6 +140,7 @@ impl Group {
             match ask(partitions, Offset::Invalid, |list| consumer.committed_offsets(list, limit)) {
                 Err(_) if consumer.heard().is_group_forbidden => return Err(not_allowed(&doing)),
                 Err(error) if code_of(&error) == Code::OperationTimedOut => {}
+                Err(error) if MOVING.contains(&code_of(&error)) => std::thread::sleep(limit),
                 outcome => return consumer.checked(&doing, outcome),
             }
         }
