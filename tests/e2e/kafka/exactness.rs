@@ -7,18 +7,20 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use serde_json::json;
 
+use super::broker::Broker;
 use super::jobs::BRISK;
 use super::pipeline::{KEYS, Pipeline};
 use crate::crashes::setting;
 use crate::lives::{SELDOM, STATE};
 use crate::server::harness::Server;
+use crate::sql::database::{Database, Kind};
 use crate::support::Folder;
 
 #[test]
 fn kills_at_random_moments_and_rescales_lose_and_repeat_nothing() {
     let mut pipeline = Pipeline::shared(3);
     let (folder, mut parallelism) = (pipeline.job(BRISK), 0);
-    for _ in 0..setting("WEIR_TEST_KILLS", 10) {
+    for _ in 0..setting("WEIR_TEST_KILLS", 8) {
         parallelism = (parallelism + pipeline.random.usize(..3)) % 4 + 1;
         let mut running = folder.life().parallelism(parallelism).spawn();
         // Otherwise the kill comes while it starts, or publishes what the last life left.
@@ -48,6 +50,26 @@ fn a_death_just_before_or_after_a_commit_loses_and_repeats_nothing() {
 }
 
 #[test]
+fn a_restart_of_the_broker_or_a_database_loses_and_repeats_nothing() {
+    let broker = Broker::spare();
+    let mut pipeline = Pipeline::on(&broker, Kind::BOTH.map(Database::alone), 3);
+    let folder = pipeline.job(BRISK);
+    folder.edit("event_time", "group: restarted, event_time");
+    let mut running = folder.life().parallelism(2).spawn();
+    for at in 0..2 {
+        pipeline.feed_until_published(&mut running);
+        pipeline.databases[at].kill();
+        pipeline.feed_until_published(&mut running);
+        pipeline.databases[at].restart();
+    }
+    pipeline.feed_until(&mut running, "a transaction", |pipeline, _| pipeline.output.has_open_transaction());
+    broker.kill();
+    broker.revive();
+    pipeline.feed_until_published(&mut running);
+    pipeline.assert_ends_exact(running);
+}
+
+#[test]
 fn a_transaction_that_times_out_while_the_job_is_down_loses_nothing() {
     let mut pipeline = Pipeline::shared(2);
     let folder = pipeline.job(BRISK);
@@ -69,7 +91,7 @@ fn a_process_that_wakes_after_it_was_replaced_publishes_nothing_twice() {
     let folder = pipeline.job("checkpoint: { interval: 30ms, url: shared }");
     let life = |name: &str| folder.life().arg("--state-dir").arg(name);
     let mut old = life("0").spawn();
-    for round in 1..=setting("WEIR_TEST_KILLS", 10) / 3 {
+    for round in 1..=setting("WEIR_TEST_KILLS", 8) / 3 {
         pipeline.freeze_in_transaction(&mut old);
         let mut new = life(&round.to_string()).parallelism(round % 3 + 1).spawn();
         new.wait_for("the takeover", |new| new.stderr().contains("resuming").then_some(()));

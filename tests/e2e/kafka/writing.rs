@@ -77,6 +77,7 @@ fn a_keys_records_stay_in_order() {
     );
     folder.write("in.csv", format!("user\n{}", "ann\nbob\ncem\ndan\neve\n".repeat(4000)));
     folder.life().parallelism(3).stop_after(7000).dies_at("service-written", 1);
+    folder.life().parallelism(4).dies_at("service-committed", 1);
     folder.life().parallelism(2).run().succeeds();
     let records = topic.records();
     for user in ["ann", "bob", "cem", "dan", "eve"] {

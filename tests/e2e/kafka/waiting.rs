@@ -1,6 +1,6 @@
-//! A broker or a database is killed under a running job, and comes back.
+//! A sink's broker is down for a while.
 //!
-//! `WEIR_TEST_OUTAGE` keeps the sink's broker down for so many seconds more.
+//! `WEIR_TEST_OUTAGE` keeps it down for at least so many seconds.
 
 use std::time::{Duration, Instant};
 
@@ -8,37 +8,15 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use super::broker::{Broker, Topic};
-use super::jobs::{BRISK, assert_same, job_text, sink, values};
-use super::pipeline::Pipeline;
+use super::jobs::{assert_same, job_text, sink, values};
 use crate::crashes::setting;
 use crate::lives::CHECKPOINTS;
 use crate::server::harness::{Server, files_under};
-use crate::sql::database::{Database, Kind};
 use crate::support::{Folder, Running};
 
 const MAX_STAGED: u64 = 1 << 20;
 /// For the batches that are under way when the sources pause.
 const SLACK: u64 = 1 << 20;
-
-#[test]
-fn restarts_of_the_broker_and_of_each_database_lose_and_repeat_nothing() {
-    let broker = Broker::spare();
-    let mut pipeline = Pipeline::on(&broker, Kind::BOTH.map(Database::alone), 3);
-    let folder = pipeline.job(BRISK);
-    folder.edit("event_time", "group: restarted, event_time");
-    let mut running = folder.life().parallelism(2).spawn();
-    for at in 0..2 {
-        pipeline.feed_until_published(&mut running);
-        pipeline.databases[at].kill();
-        pipeline.feed_until_published(&mut running);
-        pipeline.databases[at].restart();
-    }
-    pipeline.feed_until(&mut running, "a transaction", |pipeline, _| pipeline.output.has_open_transaction());
-    broker.kill();
-    broker.revive();
-    pipeline.feed_until_published(&mut running);
-    pipeline.assert_ends_exact(running);
-}
 
 fn endless(topic: &Topic) -> String {
     let output = format!("id: out, {}", sink(topic, &format!("max_staged: {}KiB", MAX_STAGED >> 10)));
