@@ -31,6 +31,10 @@ fn the_jobs_in_the_manual_run() {
             if language != "yaml" || !job.lines().any(|line| line == "steps:") || job.contains("modules:") {
                 continue;
             }
+            if job.contains("${BROKERS}") {
+                crate::kafka::manual::run(job);
+                continue;
+            }
             if let Some(("console", session)) = fences.get(at + 1) {
                 replay(job, session);
                 compared += 1;

@@ -5,6 +5,7 @@ mod access;
 pub mod broker;
 mod exactness;
 mod jobs;
+pub mod manual;
 mod offsets;
 mod pipeline;
 mod reading;
