@@ -4,6 +4,7 @@
 
 mod avro;
 mod building;
+mod cluster;
 mod conformance;
 mod crashes;
 mod docs;
@@ -25,7 +26,6 @@ mod peers;
 mod pipelines;
 mod probes;
 mod process_model;
-mod processes;
 mod reaching;
 mod real_data;
 mod refusals;

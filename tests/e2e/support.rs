@@ -159,6 +159,15 @@ impl Weir {
         self
     }
 
+    /// Has another program start it. Its stdin is empty.
+    pub fn under(self, program: &[&str]) -> Self {
+        let (own, mut command) = (&self.command, Command::new(program[0]));
+        command.args(&program[1..]).arg(own.get_program()).args(own.get_args()).stdin(Stdio::null());
+        command.envs(own.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.current_dir(own.get_current_dir().unwrap());
+        Self { command, ..self }
+    }
+
     /// Allows the time to compile a project.
     pub fn compiling(self) -> Self {
         Self { limit: BUILD_LIMIT, ..self }
@@ -238,6 +247,14 @@ impl Running {
 
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Its child processes.
+    pub fn children(&self) -> Vec<Pid> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
+        let lists = Vec::from_iter(threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()));
+        let ids = lists.iter().flat_map(|list| list.split_whitespace());
+        ids.filter_map(|id| Pid::from_raw(id.parse().unwrap())).collect()
     }
 
     /// What it has written to stderr so far.

@@ -64,6 +64,8 @@ enum Command {
     Savepoint(savepoint::SavepointCommand),
     /// Run a server, which takes modules and jobs over HTTP
     Serve(serve::ServeArguments),
+    /// Add this machine's slots to a server
+    Worker(remote::WorkerArguments),
     /// Upload and manage a server's modules
     Module(remote::Remote<remote::ModuleCommand>),
     /// Submit, watch and change a server's jobs
@@ -79,6 +81,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Savepoint(command) => savepoint::run(&command),
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Worker(arguments) => arguments.run(),
         Command::Module(remote) => remote.run(remote::ModuleCommand::run),
         Command::Job(remote) => remote.run(remote::JobCommand::run),
         Command::Child { .. } => weir_cluster::serve_parent(),

@@ -28,7 +28,7 @@ pub struct ServeArguments {
     /// What a job may let its functions connect to, such as *.example.com:443 or 10.0.0.0/8:* [default: nothing]
     #[arg(long, value_name = "HOST:PORT")]
     allow_net: Vec<Destination>,
-    /// How many subtasks of their widest steps all jobs may have together; with 0 it runs none
+    /// How many subtasks of their widest steps all jobs may have together; with 0 it only coordinates workers
     #[arg(long, value_name = "N", default_value_t = 64)]
     slots: usize,
     /// The most that a job's `limits` may give one instance of a function
@@ -57,11 +57,11 @@ pub struct ServeArguments {
     behind_proxy: bool,
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.to_socket_addrs().ok().and_then(|found| found.min()).ok_or("write it like 127.0.0.1:7171")
 }
 
-fn size(text: &str) -> Result<u64, &'static str> {
+pub fn size(text: &str) -> Result<u64, &'static str> {
     weir_options::parse_size(text).ok_or("write it like 512MiB or 2GiB")
 }
 

@@ -14,11 +14,14 @@ use weir_record::{Report, Result};
 use weir_sandbox::Sandbox;
 
 use crate::Children;
-use crate::frames::{OUT_OF_MEMORY, Task, receive, send};
+use crate::frames::{OUT_OF_MEMORY, PEER_LOST, Task, receive, receive_socket, send};
 
 const EVENTS: usize = 64;
 
 const MEMORY_TICK: Duration = Duration::from_millis(50);
+
+/// How long a process that has lost a peer waits, so that what befell the peer is heard first.
+const ECHO: Duration = Duration::from_millis(500);
 
 /// Compiling takes every core, and must not slow jobs or the API down.
 const COMPILER_NICENESS: i32 = 19;
@@ -28,7 +31,9 @@ const COMPILER_NICENESS: i32 = 19;
 /// # Errors
 /// If there is no such parent.
 pub fn serve_parent() -> Result<()> {
-    serve().map_err(|error| Report::invalid(format!("this command is only for `weir serve` to run: {error}")))
+    serve().map_err(|error| {
+        Report::invalid(format!("this command is only for `weir serve` and `weir worker` to run: {error}"))
+    })
 }
 
 fn serve() -> io::Result<()> {
@@ -46,7 +51,11 @@ fn serve() -> io::Result<()> {
     }
     let sandbox = Sandbox::new(Some(&children.cache)).map_err(io::Error::other)?.with_store(children.modules);
     match task {
-        Task::Attempt(deployment) => attempt(*deployment, sandbox, link),
+        Task::Attempt { deployment, process, processes, threads } => {
+            let sockets = (0..processes).map(|other| (other != process).then(|| receive_socket(&link)).transpose());
+            let peers = Peers { process, threads, sockets: sockets.collect::<io::Result<_>>()? };
+            attempt(*deployment, peers, sandbox, link)
+        }
         Task::Compile(path) => answer(link, || {
             let bytes = std::fs::read(path).map_err(Report::internal)?;
             sandbox.load(&bytes).map(|module| module.functions().to_vec())
@@ -61,10 +70,23 @@ fn answer<T: serde::Serialize>(link: UnixStream, work: impl FnOnce() -> Result<T
     send(link, &work())
 }
 
-fn attempt(deployment: Deployment, sandbox: Sandbox, link: UnixStream) -> io::Result<()> {
+/// Timely's network threads panic when a connection is lost, and would take the workers with them.
+fn end_when_a_peer_is_lost() {
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.payload_as_str().is_some_and(|text| text.starts_with("timely communication error")) {
+            return usual(panic);
+        }
+        std::thread::sleep(ECHO);
+        exit(PEER_LOST)
+    }));
+}
+
+fn attempt(deployment: Deployment, peers: Peers, sandbox: Sandbox, link: UnixStream) -> io::Result<()> {
+    end_when_a_peer_is_lost();
     let ((sender, events), reports) = (sync_channel(EVENTS), link.try_clone()?);
     let loaded = deployment.plan.modules.iter().try_for_each(|module| sandbox.module(&module.digest).map(drop));
-    let attempt = match loaded.and_then(|()| Attempt::start(deployment, sandbox.into(), Peers::default(), sender)) {
+    let attempt = match loaded.and_then(|()| Attempt::start(deployment, sandbox.into(), peers, sender)) {
         Ok(attempt) => attempt,
         Err(report) => return send(link, &Event::Failed(report)),
     };

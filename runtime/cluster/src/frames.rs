@@ -1,9 +1,15 @@
-//! Messages between a server and its children: a length, and then that many bytes of postcard. Both ends are the same
-//! binary, so the format needs no version.
+//! Messages between the processes of a server and its workers: a length, and then that many bytes of postcard. Both
+//! ends are the same binary, so the format needs no version.
 
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use weir_dataflow::Deployment;
@@ -12,8 +18,8 @@ use weir_plan::Plan;
 /// What a child is for. This is its first message, after the [`Children`](crate::Children) that it is one of.
 #[derive(Serialize, Deserialize)]
 pub enum Task {
-    /// Commands follow, and it answers with events.
-    Attempt(Box<Deployment>),
+    /// A socket for each other process follows, and then commands. It answers with events.
+    Attempt { deployment: Box<Deployment>, process: usize, processes: usize, threads: usize },
     /// It answers with the functions of the module in this file, which it leaves compiled in the cache.
     Compile(PathBuf),
     /// It answers whether the plan's functions can be opened.
@@ -22,6 +28,9 @@ pub enum Task {
 
 /// The status of a child that has taken more memory than it may.
 pub const OUT_OF_MEMORY: i32 = 71;
+
+/// The status of one that has lost its connection to another process of its attempt.
+pub const PEER_LOST: i32 = 72;
 
 pub fn send(mut link: impl Write, message: &impl Serialize) -> io::Result<()> {
     let mut frame = postcard::to_extend(message, vec![0; 8]).map_err(io::Error::other)?;
@@ -35,4 +44,23 @@ pub fn receive<T: DeserializeOwned>(mut link: impl Read) -> io::Result<T> {
     link.read_exact(&mut length)?;
     link.take(u64::from_le_bytes(length)).read_to_end(&mut bytes)?;
     postcard::from_bytes(&bytes).map_err(io::Error::other)
+}
+
+/// Hands a socket to the process at the other end.
+pub fn send_socket(link: &UnixStream, socket: &UnixStream) -> io::Result<()> {
+    let (mut space, sockets) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [socket.as_fd()]);
+    let mut beside = SendAncillaryBuffer::new(&mut space);
+    beside.push(SendAncillaryMessage::ScmRights(&sockets));
+    Ok(rustix::net::sendmsg(link, &[IoSlice::new(&[0])], &mut beside, SendFlags::NOSIGNAL).map(drop)?)
+}
+
+pub fn receive_socket(link: &UnixStream) -> io::Result<UnixStream> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut beside = RecvAncillaryBuffer::new(&mut space);
+    rustix::net::recvmsg(link, &mut [IoSliceMut::new(&mut [0])], &mut beside, RecvFlags::CMSG_CLOEXEC)?;
+    let socket = beside.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next(),
+        _ => None,
+    });
+    socket.map(UnixStream::from).ok_or_else(|| io::Error::other("no socket has come"))
 }

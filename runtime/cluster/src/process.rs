@@ -12,14 +12,14 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use weir_control::{Launcher, Processes};
-use weir_dataflow::{Command, Deployment, Event};
+use weir_control::Processes;
+use weir_dataflow::{Command, Deployment, Event, Peers};
 use weir_options::{show_duration, show_size};
 use weir_plan::Plan;
-use weir_record::threads::lock;
+use weir_record::threads::{self, lock};
 use weir_record::{Blame, Report, Result, Signature};
 
-use crate::frames::{OUT_OF_MEMORY, Task, receive, send};
+use crate::frames::{OUT_OF_MEMORY, PEER_LOST, Task, receive, send, send_socket};
 
 /// The subcommand of `weir` that calls [`serve_parent`](crate::serve_parent). A word for process listings follows it.
 pub const CHILD_COMMAND: &str = "child";
@@ -105,7 +105,7 @@ impl Children {
     }
 }
 
-fn cannot_start(error: io::Error) -> Report {
+pub(crate) fn cannot_start(error: io::Error) -> Report {
     Report::temporary(format!("cannot start a process: {error}"))
 }
 
@@ -120,6 +120,7 @@ fn cause_of_death(child: &Mutex<Child>, memory: u64) -> Report {
             Report::failed(format!("its process took more than {} of memory", show_size(memory)))
                 .help("lower `state.memory`, `limits` or `parallelism`, or raise the server's `--max-job-memory`")
         }
+        Ok(status) if status.code() == Some(PEER_LOST) => Report::temporary("its processes have lost each other"),
         Ok(status) => Report::temporary(format!("its process died ({status})")),
         Err(error) => Report::temporary(format!("its process is gone: {error}")),
     }
@@ -140,33 +141,31 @@ impl Processes for Process {
     }
 }
 
-/// Runs each attempt of one job in a child.
-pub struct ChildLauncher<F> {
-    /// What each is given.
-    pub children: Children,
-    /// Reads all that one writes to its standard output and error. It is called on a thread of its own.
-    pub on_output: F,
-}
-
-impl<F: Fn(PipeReader) + Clone + Send + 'static> ChildLauncher<F> {
-    fn start(&self, deployment: Deployment, events: SyncSender<Event>) -> io::Result<Process> {
-        let ((output, written), on_output) = (io::pipe()?, self.on_output.clone());
-        std::thread::Builder::new().name("weir-output".into()).spawn(move || on_output(output))?;
-        let (title, streams) = (deployment.plan.name.clone(), [written.try_clone()?.into(), written.into()]);
-        let process = self.children.spawn(&title, Task::Attempt(deployment.into()), streams)?;
-        let (mut link, child, memory) =
-            (BufReader::new(process.link.try_clone()?), process.child.clone(), self.children.memory);
-        let forward = move || {
-            std::iter::from_fn(|| receive(&mut link).ok()).try_for_each(|event| events.send(event)).ok()?;
-            events.send(Event::Failed(cause_of_death(&child, memory).within("the job has failed"))).ok()
+impl Children {
+    /// Starts one process of an attempt. `on_output` reads all that it prints, on a thread of its own.
+    pub(crate) fn attempt(
+        &self,
+        deployment: Deployment,
+        Peers { process, threads, sockets }: Peers,
+        events: SyncSender<Event>,
+        on_output: impl FnOnce(PipeReader) + Send + 'static,
+    ) -> Result<Box<dyn Processes>> {
+        let (output, written) = io::pipe().map_err(cannot_start)?;
+        threads::spawn("output", move || on_output(output))?;
+        let (title, processes) = (deployment.plan.name.clone(), sockets.len());
+        let start = || {
+            let task = Task::Attempt { deployment: deployment.into(), process, processes, threads };
+            let process = self.spawn(&title, task, [written.try_clone()?.into(), written.into()])?;
+            sockets.iter().flatten().try_for_each(|socket| send_socket(&process.link, socket))?;
+            Ok((BufReader::new(process.link.try_clone()?), process))
         };
-        std::thread::Builder::new().name("weir-events".into()).spawn(forward)?;
-        Ok(process)
-    }
-}
-
-impl<F: Fn(PipeReader) + Clone + Send + 'static> Launcher for ChildLauncher<F> {
-    fn launch(&mut self, deployment: Deployment, events: SyncSender<Event>) -> Result<Box<dyn Processes>> {
-        Ok(Box::new(self.start(deployment, events).map_err(cannot_start)?))
+        let (mut link, process) = start().map_err(cannot_start)?;
+        let (child, memory) = (process.child.clone(), self.memory);
+        threads::spawn("events", move || {
+            if std::iter::from_fn(|| receive(&mut link).ok()).all(|event| events.send(event).is_ok()) {
+                _ = events.send(Event::Failed(cause_of_death(&child, memory).within("the job has failed")));
+            }
+        })?;
+        Ok(Box::new(process))
     }
 }

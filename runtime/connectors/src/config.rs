@@ -185,6 +185,11 @@ impl SinkConfig {
         if let Self::File(sink) = self { sink.confine(fence) } else { Ok(()) }
     }
 
+    /// The folder for the records that its service refuses, if it has one.
+    pub fn folder_of_refusals(&self) -> Option<&Path> {
+        if let Self::Service(sink) = self { Some(&sink.letters.as_ref()?.folder) } else { None }
+    }
+
     /// The folder that it writes, if it writes one.
     pub fn folder(&self) -> Option<&Path> {
         if let Self::File(sink) = self { Some(sink.folder()) } else { None }

@@ -21,6 +21,11 @@ impl Processes for Attempt {
 
 /// Starts an attempt somewhere.
 pub trait Launcher {
+    /// Whether there is room for another attempt, after one has failed. The job waits until there is.
+    fn has_room(&mut self) -> bool {
+        true
+    }
+
     /// Starts an attempt whose processes report to `events`.
     ///
     /// # Errors

@@ -212,7 +212,7 @@ fn attempts(
         let wait = wait.map_err(|fault| with_consequences(fault, keeper))?;
         observer.restarting(&fault, wait);
         note_losses(plan, totals, observer);
-        if !wait_unless_stopped(wait, observer) {
+        if !wait_unless_stopped(wait, launcher, observer) {
             return Err(with_consequences(fault, keeper));
         }
         totals.rewind();
@@ -226,14 +226,16 @@ fn checkpoint(keeper: &Keeper<'_>) -> Option<u64> {
 }
 
 /// False if the job was asked to stop meanwhile.
-fn wait_unless_stopped(wait: Duration, observer: &mut dyn Observer) -> bool {
+fn wait_unless_stopped(wait: Duration, launcher: &mut dyn Launcher, observer: &mut dyn Observer) -> bool {
     let started = Instant::now();
     while observer.wants_stop().is_none() {
         if observer.request().is_some() {
             observer.answer(Answer::Unserved("it is recovering from a fault".into()));
         }
-        let Some(left) = wait.checked_sub(started.elapsed()) else { return true };
-        std::thread::sleep(left.min(TICK));
+        match wait.checked_sub(started.elapsed()) {
+            None if launcher.has_room() => return true,
+            left => std::thread::sleep(left.unwrap_or(TICK).min(TICK)),
+        }
     }
     false
 }

@@ -1,8 +1,8 @@
 //! One process's share of one attempt at a job: its worker threads, and the way to command them.
 
 use std::any::Any;
-use std::net::TcpStream;
 use std::ops::Range;
+use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::SyncSender;
@@ -30,13 +30,15 @@ pub fn is_spill_folder(name: &str) -> bool {
     matches!(words[..], [run, attempt, process] if run.len() == RunMark::LETTERS && attempt.parse::<u64>().is_ok() && process.parse::<u64>().is_ok())
 }
 
-/// The other processes of an attempt. Each gets an equal share of the workers.
+/// The other processes of an attempt.
 #[derive(Debug, Default)]
 pub struct Peers {
     /// This process, from 0.
     pub process: usize,
-    /// A connection to each process, and `None` for this one. Empty if it is alone.
-    pub sockets: Vec<Option<TcpStream>>,
+    /// How many workers each has. The last may have more than it has subtasks for.
+    pub threads: usize,
+    /// A connection to each process, and `None` for this one. It may be empty if this one is alone.
+    pub sockets: Vec<Option<UnixStream>>,
 }
 
 /// A running attempt. Dropping it shuts it down, and waits for its threads.
@@ -119,12 +121,12 @@ impl Drop for Attempt {
 }
 
 fn connect(workers: usize, peers: Peers) -> std::io::Result<(Vec<AllocatorBuilder>, Box<dyn Any + Send>)> {
-    let (hooks, threads) = (Hooks::default(), workers.div_ceil(peers.sockets.len().max(1)));
+    let (hooks, is_alone) = (Hooks::default(), peers.sockets.len() <= 1);
+    let threads = if is_alone { workers } else { peers.threads };
     let local = ProcessBuilder::new_typed_vector(threads, hooks.refill.clone(), hooks.spill.clone());
-    if peers.sockets.is_empty() {
+    if is_alone {
         return Ok((local.into_iter().map(AllocatorBuilder::Process).collect(), Box::new(())));
     }
-    peers.sockets.iter().flatten().try_for_each(|socket| socket.set_nodelay(true))?;
     let (builders, guard) = initialize_networking_from_sockets(local, peers.sockets, peers.process, threads, hooks)?;
     Ok((builders.into_iter().map(AllocatorBuilder::Tcp).collect(), Box::new(guard)))
 }

@@ -115,9 +115,13 @@ impl RecoverySpec {
         Ok(Self { url, checkpoints, restarts, memory })
     }
 
+    /// The job's folder under its `url`, which several jobs may share.
+    pub(crate) fn own_folder(&self, job: &str, context: &PlanContext<'_>) -> Option<PathBuf> {
+        self.url.as_ref().map(|url| context.base.join(url).join(job))
+    }
+
     pub(crate) fn plan(&self, job: &str, context: &PlanContext<'_>) -> Result<Recovery> {
-        // Several jobs may share a `url`.
-        let folder = self.url.as_ref().map(|url| context.base.join(url).join(job));
+        let folder = self.own_folder(job, context);
         let outside = |report: Report| report.within("the job's `checkpoint.url` cannot be used");
         folder.as_ref().map_or(Ok(()), |folder| context.fence.check(folder).map_err(outside))?;
         Ok(Recovery {

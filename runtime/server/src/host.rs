@@ -3,6 +3,7 @@
 use std::fs::{DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use weir_cluster::{Children, Slots};
 use weir_connectors::{Fence, folder_identity};
@@ -18,7 +19,7 @@ pub struct Host {
     pub settings: Settings,
     pub catalog: Catalog,
     pub children: Children,
-    pub slots: Slots,
+    pub slots: Arc<Slots>,
     pub fence: Fence,
     _lock: File,
 }
@@ -53,7 +54,7 @@ impl Host {
         let host = Self {
             catalog: Catalog::open(&data_dir)?,
             children: Children { modules, cache, memory: settings.job_memory },
-            slots: Slots::new(settings.slots),
+            slots: Slots::new(settings.slots).into(),
             fence: Fence::around(&settings.allowed_paths, &data_dir),
             settings: Settings { data_dir, ..settings },
             _lock: lock,

@@ -231,10 +231,7 @@ impl Server {
 
     /// The process ids of its children.
     pub fn children(&self) -> Vec<i32> {
-        let threads = fs::read_dir(format!("/proc/{}/task", self.running.child.id())).unwrap().flatten();
-        let lists =
-            Vec::from_iter(threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()));
-        lists.iter().flat_map(|list| list.split_whitespace()).map(|pid| pid.parse().unwrap()).collect()
+        self.running.children().iter().map(|child| child.as_raw_pid()).collect()
     }
 }
 

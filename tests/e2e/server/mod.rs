@@ -11,4 +11,4 @@ mod reaching;
 mod rollback;
 mod safety;
 mod swaps;
-mod totals;
+pub mod totals;

@@ -42,6 +42,8 @@ pub struct Connection {
 
 pub struct Client {
     agent: Agent,
+    /// The server's `HOST:PORT`.
+    pub address: String,
     url: String,
     token: String,
     pub prints_json: bool,
@@ -54,7 +56,12 @@ pub fn route(pattern: &str, names: &[&str]) -> String {
 }
 
 impl Connection {
-    pub fn open(self) -> Result<Client> {
+    pub fn new(server: String, ca_cert: Option<PathBuf>, allow_http: bool) -> Self {
+        Self { server: Some(server), ca_cert, allow_http, json: false }
+    }
+
+    /// With a `limit`, no call takes longer.
+    pub fn open(&self, limit: Option<Duration>) -> Result<Client> {
         let given =
             self.server.as_deref().filter(|url| !url.is_empty()).unwrap_or(DEFAULT_ADDRESS).trim_end_matches('/');
         let url = if given.contains("://") { given.into() } else { format!("http://{given}") };
@@ -77,14 +84,16 @@ impl Connection {
             (None, Some(file)) => String::from_utf8_lossy(&read(&file, MAX_READ)?).into(),
             (None, None) => String::new(),
         };
-        let roots = self.ca_cert.or(certificate).map_or(Ok(RootCerts::WebPki), |file| read_roots(&file))?;
+        let roots = self.ca_cert.clone().or(certificate).map_or(Ok(RootCerts::WebPki), |file| read_roots(&file))?;
         let config = Agent::config_builder()
             .tls_config(TlsConfig::builder().root_certs(roots).build())
             .proxy(ureq::Proxy::try_from_env().filter(|_| !is_loopback))
             .http_status_as_error(false)
             .max_redirects(0)
+            .timeout_global(limit)
             .timeout_connect(Some(CONNECT_TIMEOUT));
-        Ok(Client { agent: config.build().into(), url, token: token.trim().into(), prints_json: self.json })
+        let address = format!("{}:{}", uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(443));
+        Ok(Client { agent: config.build().into(), address, url, token: token.trim().into(), prints_json: self.json })
     }
 }
 
@@ -137,7 +146,8 @@ impl Client {
             .map_err(|error| self.unreachable(&error))?;
         let status = response.status();
         let foreign = |_| {
-            Report::failed(format!("{} answered {status}, but not as Weir does", self.url)).help("check `--server`")
+            Report::new(Blame::Unreachable, format!("{} answered {status}, but not as Weir does", self.url))
+                .help("check its URL")
         };
         if status.is_success() {
             return serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes }).map_err(foreign);
@@ -152,9 +162,9 @@ impl Client {
     fn unreachable(&self, error: &ureq::Error) -> Report {
         let help = match error.to_string().contains("certificate") {
             true => "pass the server's certificate as `--ca-cert`, and use a name that is in it (its `--tls-name`)",
-            false => "start `weir serve`, or give its URL, with `http` or `https`, as `--server`",
+            false => "start `weir serve`, or give its URL, with `http` or `https`, as `--server` or `--join`",
         };
-        Report::failed(format!("no answer from {}: {error}", self.url)).help(help)
+        Report::new(Blame::Unreachable, format!("no answer from {}: {error}", self.url)).help(help)
     }
 
     /// Prints an answer: as JSON if that was asked for, or else as the lines that `describe` gives.

@@ -5,6 +5,7 @@ mod jobs;
 mod modules;
 mod showing;
 mod submitting;
+mod worker;
 
 use clap::{Args, Subcommand};
 use weir_record::Result;
@@ -13,6 +14,7 @@ pub use self::client::DEFAULT_ADDRESS;
 use self::client::{Client, Connection};
 pub use self::jobs::JobCommand;
 pub use self::modules::ModuleCommand;
+pub use self::worker::WorkerArguments;
 
 #[derive(Args)]
 #[command(after_help = "The token is WEIR_TOKEN. That of your own server on this machine is found without it.")]
@@ -25,6 +27,6 @@ pub struct Remote<C: Subcommand> {
 
 impl<C: Subcommand> Remote<C> {
     pub fn run(self, run: impl FnOnce(C, &Client) -> Result<()>) -> Result<()> {
-        run(self.command, &self.connection.open()?)
+        run(self.command, &self.connection.open(None)?)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use weir_connectors::{Letters, SinkConfig, error_columns};
+use weir_connectors::{Fence, Letters, SinkConfig, error_columns};
 use weir_record::{Result, Schema};
 
 use super::Planner;
@@ -33,7 +33,7 @@ impl Planner<'_> {
         }
         let node = self.steps[step].node;
         if matches!(self.wiring.nodes[node].operation, Operation::Sink(SinkConfig::Service(_))) {
-            let fence = if self.job.dead_letters.is_some() { self.context.fence.clone() } else { Default::default() };
+            let fence = self.letters_fence();
             let (folder, name) = (self.dead_letter_folder(step, "").0, self.steps[step].name.clone());
             let shown = fence.check(&folder).map(|()| folder.display().to_string())?;
             if let Operation::Sink(SinkConfig::Service(sink)) = &mut self.wiring.nodes[node].operation {
@@ -85,19 +85,27 @@ impl Planner<'_> {
         let (folder, written) = self.dead_letter_folder(step, suffix);
         let (shown, stream) = (folder.display().to_string(), Stream::new(taps, error_columns()));
         let mut sink = SinkConfig::appending(folder, written.display().to_string(), &stream.columns);
-        if self.job.dead_letters.is_some() {
-            sink.confine(&self.context.fence)?;
-        }
+        sink.confine(&self.letters_fence())?;
         let parallelism = self.wiring.nodes[self.steps[step].node].parallelism;
         self.wiring.add(&stream, None, parallelism, Operation::Sink(sink), Schema::default())?;
         Ok(shown)
     }
 
-    /// The folder, and the same from the job's folder or its state folder.
+    /// The state folder is no job file's choice, and lies outside the fence.
+    fn letters_fence(&self) -> Fence {
+        let is_chosen = self.job.dead_letters.is_some() || self.beside_checkpoints().is_some();
+        if is_chosen { self.context.fence.clone() } else { Fence::default() }
+    }
+
+    fn beside_checkpoints(&self) -> Option<PathBuf> {
+        self.job.recovery.own_folder(self.job.name(), self.context)
+    }
+
+    /// The folder, and the same from the job's folder or from where it keeps its state.
     fn dead_letter_folder(&mut self, step: usize, suffix: &str) -> (PathBuf, PathBuf) {
         let (base, root) = match &self.job.dead_letters {
-            Some(path) => (self.context.base, path.as_path()),
-            None => (self.context.state_dir, Path::new("dead-letters")),
+            Some(path) => (self.context.base.into(), path.as_path()),
+            None => (self.beside_checkpoints().unwrap_or(self.context.state_dir.into()), Path::new("dead-letters")),
         };
         let name = match self.job.steps[step].id() {
             Some(id) => id.into(),

@@ -79,7 +79,9 @@ fn render(server: &Jobs) -> prometheus::Result<String> {
         .iter()
         .flat_map(|job| states.iter().map(|(state, name)| (vec![&job.name[..], name], f64::from(job.state == *state))));
     add(&registry, ("job_state", "1 for the state that a job is in."), &["job", "state"], in_state)?;
-    let (all, used) = (server.host.slots.count(), server.host.slots.holders().values().sum::<usize>());
+    let shares = Vec::from_iter(server.host.slots.shares().into_values());
+    let all = shares.iter().map(|share| share.slots).sum::<usize>();
+    let used = shares.iter().flat_map(|share| share.jobs.values()).sum::<usize>();
     let slots = [("used", used), ("free", all - used)].map(|(state, count)| (vec![state], count as f64));
     add(&registry, ("slots", "Slots of all workers."), &["state"], slots.into_iter())?;
     TextEncoder::new().encode_to_string(&registry.gather())

@@ -5,6 +5,7 @@ mod metrics;
 mod modules;
 mod plumbing;
 mod routes;
+mod workers;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;

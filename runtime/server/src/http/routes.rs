@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::extract::State;
 use axum::{Extension, Json, Router};
 use serde_json::{Value, json};
 use utoipa::OpenApi;
@@ -11,10 +10,10 @@ use utoipa_axum::routes;
 use weir_record::{Report, Result};
 
 use super::plumbing::{OPEN, PROBLEM, guard};
-use super::{jobs, metrics, modules};
+use super::{jobs, metrics, modules, workers};
 use crate::access::Token;
 use crate::jobs::Jobs;
-use crate::model::{ProblemDetails, Worker};
+use crate::model::ProblemDetails;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -35,7 +34,8 @@ pub fn router(jobs: Arc<Jobs>, token: Token) -> Result<Router> {
         .routes(routes!(jobs::take_savepoint, jobs::list_savepoints))
         .routes(routes!(jobs::delete_savepoint))
         .routes(routes!(jobs::logs))
-        .routes(routes!(workers))
+        .routes(routes!(workers::list))
+        .routes(routes!(workers::hear))
         .routes(routes!(metrics::metrics))
         .routes(routes!(health))
         .routes(routes!(openapi))
@@ -69,14 +69,6 @@ fn with_guard(mut document: Value) -> Value {
             .for_each(|(_, it)| it["content"] = problem.clone());
     }
     document
-}
-
-/// The processes that offer slots
-#[utoipa::path(get, path = "/v1/workers", responses((status = 200, description = "The workers.", body = [Worker])))]
-async fn workers(State(jobs): State<Arc<Jobs>>) -> Json<Vec<Worker>> {
-    let (slots, jobs) = (jobs.host.slots.count(), jobs.host.slots.holders());
-    let own = Worker { name: "local".into(), slots, free: slots - jobs.values().sum::<usize>(), jobs };
-    Json(Vec::from_iter((slots > 0).then_some(own)))
 }
 
 /// Whether the server is up

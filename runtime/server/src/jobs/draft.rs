@@ -210,12 +210,12 @@ fn fit_to_server(plan: &mut Plan, host: &Host) -> Outcome<()> {
         let report = Report::invalid("a job on a server cannot read standard input or a pipe").at(&step.place);
         return Err(report.help("read files or a socket, or run it with `weir run`").into());
     }
-    if plan.workers() > host.slots.count() {
-        plan.notes.push(format!(
-            "it needs {} slots, and waits, since the server has {}",
-            plan.workers(),
-            host.slots.count()
-        ));
+    let slots = host.slots.shares().values().map(|share| share.slots).sum::<usize>();
+    if plan.workers() > host.settings.slots && host.slots.has_members() {
+        weir_cluster::require_shareable(plan)?;
+    }
+    if plan.workers() > slots {
+        plan.notes.push(format!("it needs {} slots, and waits, since the server has {slots}", plan.workers()));
     }
     // A process takes up to twice its state's budget, and its functions need room too.
     let most = host.settings.job_memory / 2;

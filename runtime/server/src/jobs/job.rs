@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use weir_checkpoint::{Phase, Snapshot};
 use weir_control::{Answer, Ending, Request, Stop, Summary};
+use weir_plan::Plan;
 use weir_record::{Report, Result};
 use weir_storage::fail_point;
 
@@ -42,7 +43,7 @@ pub(super) struct Status {
     /// How many it holds.
     pub slots: usize,
     /// Whether a request has its turn.
-    is_busy: bool,
+    pub is_busy: bool,
     /// Whether it must not be started again: it is being cancelled, or the server is ending.
     pub is_closed: bool,
     is_forgotten: bool,
@@ -57,6 +58,8 @@ pub(super) struct Life {
     pub request: Option<Request>,
     /// Whether it runs a change that has not held yet, whose failure is not the job's.
     pub is_on_trial: bool,
+    /// Whether it is stopping only to go on without a worker that is leaving.
+    pub is_moving: bool,
 }
 
 impl Status {
@@ -135,9 +138,12 @@ impl Job {
     }
 
     /// See [`Slots::hold`](weir_cluster::Slots::hold). While it `may_go_back`, it keeps those that it has.
-    pub(super) fn hold_slots(&self, wanted: usize, may_go_back: bool) -> Result<(), String> {
-        let wanted = if may_go_back { wanted.max(self.status().slots) } else { wanted };
-        self.host.slots.hold(&self.name, wanted).map(|()| self.status().slots = wanted)
+    pub(super) fn hold_slots(&self, plan: &Plan, may_go_back: bool) -> Result<(), String> {
+        let wanted = if may_go_back { plan.workers().max(self.status().slots) } else { plan.workers() };
+        self.host
+            .slots
+            .hold(&self.name, wanted, weir_cluster::require_shareable(plan).is_ok())
+            .map(|()| self.status().slots = wanted)
     }
 
     pub(super) fn wait_until(&self, is_done: impl Fn(&Status) -> bool) -> MutexGuard<'_, Status> {

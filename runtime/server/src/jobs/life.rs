@@ -1,11 +1,16 @@
 //! A job's thread. It runs the same life as `weir run` does, with each attempt in a child process.
 
 use std::sync::Arc;
+use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
-use weir_cluster::ChildLauncher;
-use weir_control::{Answer, Ending, Intent, Observer, Program, Request, RunOptions, Stop, Summary};
+use weir_cluster::Spread;
+use weir_control::{
+    Answer, Ending, Intent, Launcher, Observer, Processes, Program, Request, RunOptions, Stop, Summary,
+};
+use weir_dataflow::{Deployment, Event};
 use weir_options::show_duration;
+use weir_plan::Plan;
 use weir_record::threads;
 use weir_record::{Report, Result};
 
@@ -37,8 +42,8 @@ impl Job {
                 return Err(Problem::conflict(self.closed()));
             }
             threads::spawn("job", live).map_err(Problem::of_server)?;
-            let (waiting, fault, stop, request) = Default::default();
-            status.life = Some(Life { state: State::Starting, waiting, fault, stop, request, is_on_trial });
+            let (waiting, fault, stop, request, is_moving) = Default::default();
+            status.life = Some(Life { state: State::Starting, waiting, fault, stop, request, is_on_trial, is_moving });
             (status.ending, status.answer, status.deployed, status.summary) =
                 (None, None, deployed, Summary::default());
             Ok(())
@@ -61,21 +66,27 @@ impl Job {
     }
 
     fn live(self: &Arc<Self>, program: Option<Program>, options: &RunOptions) -> Result<Ending> {
-        let program = program.map_or_else(|| self.plan_again(), Ok)?;
-        let mut watcher = Watcher(self);
-        while let Err(lack) = self.hold_slots(program.plan.workers(), options.trial.is_some()) {
-            if self.with_life(|life| life.waiting.replace(lack.clone()).is_none()) == Some(true) {
-                self.say(&format!("waiting: {lack}"));
-            } else if watcher.wants_stop().is_some() {
+        let mut ending = self.run(&program.map_or_else(|| self.plan_again(), Ok)?, options);
+        // A stop that came meanwhile has been served, unless it is to drain.
+        let goes_on =
+            |life: &mut Life| std::mem::take(&mut life.is_moving) && matches!(life.stop, None | Some(Stop::Drain));
+        while ending != Ok(Ending::InputEnded) && self.with_life(goes_on) == Some(true) {
+            ending.err().iter().for_each(|fault| self.log.add("weir", shown(fault).lines()));
+            self.host.slots.release(&self.name);
+            ending = self.run(&self.plan_again()?, &RunOptions { intent: Intent::Resume, ..RunOptions::default() });
+        }
+        ending
+    }
+
+    fn run(self: &Arc<Self>, program: &Program, options: &RunOptions) -> Result<Ending> {
+        let (mut watcher, mut launcher) = (Watcher(self), Placer { job: self, plan: &program.plan });
+        while !launcher.has_room() {
+            if watcher.wants_stop().is_some() {
                 return Ok(Ending::Abandoned);
             }
             std::thread::sleep(SLOT_TICK);
         }
-        self.with_life(|life| life.waiting = None);
-        let job = self.clone();
-        let mut launcher =
-            ChildLauncher { children: self.host.children.clone(), on_output: move |output| job.log.read(output) };
-        let finished = weir_control::run(&program, options, &mut launcher, &mut watcher)?;
+        let finished = weir_control::run(program, options, &mut launcher, &mut watcher)?;
         watcher.progress(&finished.summary);
         Ok(finished.ending)
     }
@@ -120,7 +131,52 @@ impl Job {
     }
 }
 
+/// Finds slots for a job's attempts. No swap changes how many its plan needs.
+struct Placer<'a> {
+    job: &'a Arc<Job>,
+    plan: &'a Plan,
+}
+
+impl Launcher for Placer<'_> {
+    fn has_room(&mut self) -> bool {
+        let is_on_trial = self.job.with_life(|life| life.is_on_trial) == Some(true);
+        // Nothing runs now, and a worker that is leaving has none to give.
+        if self.job.host.slots.leaver(&self.job.name).is_some() {
+            self.job.host.slots.release(&self.job.name);
+        }
+        let lack = self.job.hold_slots(self.plan, is_on_trial).err();
+        // Two jobs that have each lost a worker must not keep the rest from each other.
+        lack.iter().for_each(|_| self.job.host.slots.release(&self.job.name));
+        let was_waiting = self.job.with_life(|life| std::mem::replace(&mut life.waiting, lack.clone())).flatten();
+        lack.iter().filter(|_| was_waiting.is_none()).for_each(|lack| self.job.say(&format!("waiting: {lack}")));
+        lack.is_none()
+    }
+
+    fn launch(&mut self, deployment: Deployment, events: SyncSender<Event>) -> Result<Box<dyn Processes>> {
+        let (job, host) = (self.job.clone(), &self.job.host);
+        let (children, slots, fence) = (host.children.clone(), host.slots.clone(), host.fence.clone());
+        Spread { children, slots, fence, on_output: move |output| job.log.read(output) }.launch(deployment, &events)
+    }
+}
+
 struct Watcher<'a>(&'a Job);
+
+impl Watcher<'_> {
+    /// Starts to move the job if one of its workers is leaving, unless a change is under way or it could not go on.
+    fn mind_leavers(&self) {
+        let Some(worker) = self.0.host.slots.leaver(&self.0.name) else { return };
+        let mut status = self.0.status();
+        let may_move =
+            !status.is_busy && status.deployed.as_ref().is_some_and(|it| it.plan.recovery.checkpoints.is_some());
+        if let Some(life) =
+            status.life.as_mut().filter(|life| may_move && life.state == State::Running && life.stop.is_none())
+        {
+            (life.is_moving, life.state) = (true, State::Recovering);
+            drop(status);
+            self.0.say(&format!("moving off worker {worker}, through a checkpoint"));
+        }
+    }
+}
 
 impl Observer for Watcher<'_> {
     fn progress(&mut self, summary: &Summary) {
@@ -147,7 +203,8 @@ impl Observer for Watcher<'_> {
     }
 
     fn wants_stop(&mut self) -> Option<Stop> {
-        self.0.status().life.as_ref()?.stop
+        self.mind_leavers();
+        self.0.status().life.as_ref().and_then(|life| life.stop.or(life.is_moving.then_some(Stop::Suspend)))
     }
 
     fn request(&mut self) -> Option<Request> {
@@ -162,7 +219,7 @@ impl Observer for Watcher<'_> {
                 self.0.with_life(|life| life.is_on_trial = false);
                 let deployed = self.0.status().deployed.clone();
                 // It asks for no more than it has.
-                deployed.into_iter().for_each(|deployed| drop(self.0.hold_slots(deployed.plan.workers(), false)));
+                deployed.into_iter().for_each(|deployed| drop(self.0.hold_slots(&deployed.plan, false)));
             }
             Answer::RolledBack(_) => _ = self.0.with_life(|life| life.state = State::Recovering),
             _ => {}

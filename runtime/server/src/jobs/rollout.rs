@@ -86,7 +86,7 @@ impl Job {
                 (self.record().course == Course::Failed).then(|| self.save_newest().ok()).flatten().flatten();
             return self.launch(change);
         };
-        self.require_slots(change.program.plan.workers())?;
+        self.require_slots(&change.program.plan)?;
         let (stopped, _) = (Instant::now(), self.halt(Stop::Suspend));
         require_unfinished(&change)?;
         fail_point("change-stopped");
@@ -104,16 +104,16 @@ impl Job {
         tried
     }
 
-    fn require_slots(&self, wanted: usize) -> Outcome<()> {
-        self.hold_slots(wanted, true).map_err(|lack| {
+    fn require_slots(&self, plan: &Plan) -> Outcome<()> {
+        self.hold_slots(plan, true).map_err(|lack| {
             let report = Report::failed(format!("job `{}` cannot be changed now: {lack}", self.name));
-            Problem::conflict(report.help("stop another job, or start the server with more `--slots`"))
+            Problem::conflict(report.help("stop another job, add a worker, or start the server with more `--slots`"))
         })
     }
 
     /// Runs a change until it has held. The job has had no output `since` then.
     fn try_out(self: &Arc<Self>, change: Change, since: Instant) -> Outcome<Changed> {
-        self.require_slots(change.program.plan.workers())?;
+        self.require_slots(&change.program.plan)?;
         self.record_as_pending(&change)?;
         let Change { program, options, answer, .. } = change;
         let spawned = self.spawn(Some(program.clone()), options);

@@ -275,7 +275,7 @@ pub struct LogLine {
 /// A process that offers slots.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Worker {
-    /// Its name. The server's own is `local`.
+    /// Its `HOST:PORT`. The server's own is `local`.
     pub name: String,
     /// How many slots it has.
     pub slots: usize,
@@ -283,4 +283,15 @@ pub struct Worker {
     pub free: usize,
     /// How many each job holds.
     pub jobs: BTreeMap<String, usize>,
+    /// Whether it is handing its jobs over, and takes no more.
+    pub leaving: bool,
+}
+
+/// The answer to a worker's heartbeat.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Joined {
+    /// It changes if the worker was given up meanwhile.
+    pub session: u32,
+    /// Whether any job holds slots of it.
+    pub has_jobs: bool,
 }

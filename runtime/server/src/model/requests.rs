@@ -118,3 +118,20 @@ pub struct LogQuery {
     /// Only those with this number or a higher one, such as an earlier answer's `next`.
     pub from: Option<u64>,
 }
+
+/// A worker's offer of slots.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Heartbeat {
+    /// Its version, and the digest of its binary.
+    pub build: String,
+    /// The `HOST:PORT` at which the server and other workers reach it.
+    pub address: String,
+    /// The certificate that it shows there, in PEM.
+    pub certificate: String,
+    /// What the server is to prove itself by.
+    pub secret: String,
+    /// How many slots it has.
+    pub slots: usize,
+    /// Whether it wants its jobs moved elsewhere.
+    pub leaving: bool,
+}

@@ -1,0 +1,6 @@
+//! A server with workers, each a process of its own.
+
+mod access;
+mod failover;
+mod harness;
+mod results;
