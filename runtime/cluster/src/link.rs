@@ -9,9 +9,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::net::sockopt;
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName};
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, ConfigBuilder, ConfigSide, RootCertStore, ServerConfig, WantsVerifier, WantsVersions};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 use weir_record::{Report, Result, threads};
@@ -31,6 +32,12 @@ const BUFFER: usize = 128 << 10;
 /// The most bytes that are read of someone who has not proved themselves.
 const GREETING: u64 = 1024;
 
+fn tls13<S: ConfigSide>(
+    start: fn(Arc<CryptoProvider>) -> ConfigBuilder<S, WantsVersions>,
+) -> Result<ConfigBuilder<S, WantsVerifier>, rustls::Error> {
+    start(aws_lc_rs::default_provider().into()).with_protocol_versions(&[&rustls::version::TLS13])
+}
+
 /// A worker's key, which lives as long as its process.
 pub struct Identity {
     /// In PEM.
@@ -42,8 +49,10 @@ impl Identity {
     pub fn new() -> Result<Self> {
         let made = rcgen::generate_simple_self_signed([NAME.into()]).map_err(Report::internal)?;
         let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-        let config =
-            ServerConfig::builder().with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key.into());
+        let config = tls13(ServerConfig::builder_with_provider)
+            .map_err(Report::internal)?
+            .with_no_client_auth()
+            .with_single_cert(vec![made.cert.der().clone()], key.into());
         Ok(Self { certificate: made.cert.pem(), acceptor: Arc::new(config.map_err(Report::internal)?).into() })
     }
 
@@ -59,7 +68,12 @@ pub fn dial(Contact { address, certificate }: &Contact, hello: &Hello) -> Result
     let greet = || {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::from_pem_slice(certificate.as_bytes()));
-        let config = Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth());
+        let config = Arc::new(
+            tls13(ClientConfig::builder_with_provider)
+                .map_err(io::Error::other)?
+                .with_root_certificates(roots)
+                .with_no_client_auth(),
+        );
         let (name, mut found) = (ServerName::try_from(NAME).map_err(io::Error::other)?, address.to_socket_addrs()?);
         let stream = TcpStream::connect_timeout(&found.next().ok_or(io::ErrorKind::NotFound)?, PATIENCE)?;
         let link = carry(stream, |stream| TlsConnector::from(config).connect(name, stream))?;

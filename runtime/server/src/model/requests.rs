@@ -120,7 +120,7 @@ pub struct LogQuery {
 }
 
 /// A worker's offer of slots.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Heartbeat {
     /// Its version, and the digest of its binary.
     pub build: String,
