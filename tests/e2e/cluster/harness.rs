@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::server::harness::{Server, edition, weir};
 use crate::server::totals;
-use crate::support::{Running, Weir, listen};
+use crate::support::{Running, Weir};
 
 pub struct Cluster {
     pub server: Server,
@@ -21,7 +21,9 @@ pub fn totals_job() -> String {
 impl Cluster {
     /// The server has `own` slots. Its port stays the same when it is restarted.
     pub fn new(own: usize, workers: &[usize]) -> Self {
-        let server = Server::new(&["--slots", &own.to_string(), "--listen", &listen().1]);
+        // On a loopback address of its own, no other test can take the port meanwhile.
+        let address = format!("127.{}.{}.{}:7171", fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255));
+        let server = Server::new(&["--slots", &own.to_string(), "--listen", &address]);
         let mut cluster = Self { server, workers: Vec::new(), started: 0 };
         workers.iter().for_each(|&slots| cluster.add_worker(slots));
         cluster

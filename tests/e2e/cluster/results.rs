@@ -40,7 +40,8 @@ fn several_processes_give_the_results_of_one_and_keep_each_sender_s_order() {
         write_input(&cluster.server.folder, "files/in");
         let head = "name: job\nparallelism: 4\nmodules: { m: m }\ncheckpoint: { url: state }";
         cluster.server.api.submit(&format!("{head}\nsteps:{STEPS}")).is(201);
-        assert_eq!(cluster.server.wait_for_state("finished")["records"], 4 * RECORDS_EACH);
+        let job = cluster.server.wait_for_state("finished");
+        assert_eq!((&job["records"], &job["restarts"]), (&json!(4 * RECORDS_EACH), &json!(0)));
         assert_same(&cluster.server.folder, &one);
     }
 }
