@@ -189,9 +189,13 @@ impl Courier {
     }
 
     fn transact(&mut self, connection: &mut dyn Connection, schema: &Schema, records: &Batch) -> Result<()> {
-        let (started, rows) = (Instant::now(), records.rows());
+        let (started, mut rows) = (Instant::now(), records.rows());
         let refusals = match connection.write(schema, records)? {
             Written::AllBut(refusals) => refusals,
+            Written::First(count, refusals) => {
+                rows = count;
+                refusals
+            }
             Written::Spoiled(_) if rows > 1 => {
                 self.rows = rows.div_ceil(4);
                 return Ok(());
@@ -201,6 +205,7 @@ impl Courier {
                 vec![Refusal { row: 0, why }]
             }
         };
+        let records = &records.clone().split_at(rows).0;
         let (progress, in_a_row) = (self.progress + rows as u64, self.judge(schema, records, &refusals)?);
         let letters = self.sink.letters.as_ref().filter(|_| !refusals.is_empty());
         let hold = |it: &Letters| it.hold(self.lane.as_deref().unwrap_or(""), progress, (schema, records), &refusals);
