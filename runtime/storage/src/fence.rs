@@ -1,7 +1,7 @@
 //! Where a job's paths may lead. A server keeps its jobs within the folders that its operator allows.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use weir_record::{Report, Result};
 
 /// The system takes no longer path.
 const MAX_PATH: usize = 4096;
+const MAX_SMALL_FILE: u64 = 16 << 20;
 
 /// The default admits every path.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,6 +129,18 @@ impl Fence {
             )),
             _ => Ok(file),
         }
+    }
+
+    /// Reads a file of certificates or keys.
+    ///
+    /// # Errors
+    /// Also if it is outside, is too large for one, or is a pipe, which would wait for its writer.
+    pub fn read_small(&self, path: &Path) -> io::Result<Vec<u8>> {
+        if !path.metadata().map(|found| found.is_file() && found.len() <= MAX_SMALL_FILE)? {
+            return Err(io::Error::other(format!("it is not a file of at most {} MiB", MAX_SMALL_FILE >> 20)));
+        }
+        let mut bytes = Vec::new();
+        self.open(path)?.take(MAX_SMALL_FILE).read_to_end(&mut bytes).map(|_| bytes)
     }
 }
 

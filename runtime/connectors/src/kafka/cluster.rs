@@ -1,7 +1,6 @@
 //! `brokers` and `properties`: how to reach a cluster.
 
 use std::fmt;
-use std::io::Read;
 use std::path::Path;
 
 use rdkafka::ClientConfig;
@@ -46,7 +45,6 @@ const FILES: [(&str, Option<&str>); 5] = [
     ("ssl.keystore.location", None),
     ("ssl.crl.location", None),
 ];
-const MAX_FILE: u64 = 4 << 20;
 
 /// What a misspelt property most likely is.
 const USUAL: [&str; 10] = [
@@ -158,8 +156,7 @@ fn property(key: &Node, node: &Node, base: &Path, fence: &Fence) -> Result<(Stri
     } else if let Some((_, contents)) = FILES.iter().find(|(own, _)| *own == name) {
         let path = node.path(base)?;
         fence.check(&path).map_err(|report| report.at(&node.place))?;
-        let mut bytes = Vec::new();
-        fence.open(&path).and_then(|file| file.take(MAX_FILE).read_to_end(&mut bytes)).map_err(|error| {
+        let bytes = fence.read_small(&path).map_err(|error| {
             node.error(format!("cannot read `{}`: {error}", path.display())).help("check the path, and its permissions")
         })?;
         return match (contents, String::from_utf8(bytes)) {

@@ -1,7 +1,6 @@
 //! Where a schema registry is, and how to sign in to it.
 
 use std::fmt::{self, Debug};
-use std::io::Read;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -15,8 +14,6 @@ use weir_record::Result;
 
 use super::client::{Client, TIMEOUT};
 use crate::Fence;
-
-const MAX_PEM: u64 = 16 << 20;
 
 /// The `registry` of a source or sink.
 #[derive(Clone, Serialize, Deserialize)]
@@ -117,15 +114,10 @@ fn basic(name: &[u8], password: &[u8]) -> String {
 }
 
 fn authorities(node: &Node, base: &Path, fence: &Fence) -> Result<Vec<Vec<u8>>> {
-    let (path, mut pem) = (node.path(base)?, Vec::new());
+    let path = node.path(base)?;
     fence.check(&path).map_err(|report| report.at(&node.place))?;
     let refusal = |why: String| node.error(why).help("name a file of certificates in PEM");
-    // Opening a pipe would wait for its writer.
-    if !path.is_file() {
-        return Err(refusal(format!("there is no file `{}`", path.display())));
-    }
-    let read = fence.open(&path).and_then(|file| file.take(MAX_PEM).read_to_end(&mut pem));
-    read.map_err(|error| refusal(format!("cannot read `{}`: {error}", path.display())))?;
+    let pem = fence.read_small(&path).map_err(|error| refusal(format!("cannot read `{}`: {error}", path.display())))?;
     let certificates = ureq::tls::parse_pem(&pem).map_while(Result::ok).filter_map(|item| match item {
         PemItem::Certificate(certificate) => Some(certificate.der().to_vec()),
         _ => None,
