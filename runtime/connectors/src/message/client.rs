@@ -12,7 +12,7 @@ use serde_json::json;
 use ureq::Agent;
 use ureq::http::{Request, StatusCode};
 use weir_formats::AvroSchema;
-use weir_record::{Blame, Report, Result};
+use weir_record::{Blame, Report, Result, shortened};
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
 const CONTENT_TYPE: &str = "application/vnd.schemaregistry.v1+json";
@@ -93,7 +93,7 @@ impl Client {
         let Some(Verdict { is_compatible: false, messages }) = self.call(&path, Some(schema))? else { return Ok(None) };
         // An earlier version may be registered again, whatever has come since.
         let known: Option<IgnoredAny> = self.call(&format!("subjects/{}", escape(subject)), Some(schema))?;
-        Ok(known.is_none().then(|| messages.iter().flatten().map(|message| shortened(message)).collect()))
+        Ok(known.is_none().then(|| messages.iter().flatten().map(|message| shortened(message).into()).collect()))
     }
 
     /// The schema at `path`, with all that it refers to.
@@ -104,6 +104,7 @@ impl Client {
         if let Some(other) = root.schema_type.as_ref().filter(|ty| *ty != "AVRO") {
             return Ok(Err(format!("it is {}, not Avro", shortened(other))));
         }
+        let mut size = root.schema.len();
         let (id, mut open, mut seen, mut texts) = (root.id, vec![root], HashSet::new(), Vec::new());
         while let Some(entry) = open.last_mut() {
             let Some(reference) = entry.references.as_mut().and_then(|all| (!all.is_empty()).then(|| all.remove(0)))
@@ -117,8 +118,14 @@ impl Client {
                 return Ok(Err(format!("it refers to over {MAX_REFERENCES} others")));
             }
             let Reference { subject, version } = reference;
-            match self.call(&format!("subjects/{}/versions/{version}?deleted=true", escape(&subject)), None)? {
-                Some(entry) => open.push(entry),
+            match self.call::<Entry>(&format!("subjects/{}/versions/{version}?deleted=true", escape(&subject)), None)? {
+                Some(entry) if size + entry.schema.len() > MAX_ANSWER as usize => {
+                    return Ok(Err(format!("it has over {} MiB with those that it refers to", MAX_ANSWER >> 20)));
+                }
+                Some(entry) => {
+                    size += entry.schema.len();
+                    open.push(entry);
+                }
                 None => return Ok(Err(format!("it refers to version {version} of `{subject}`, which is gone"))),
             }
         }
@@ -164,7 +171,7 @@ impl Client {
             409 | 422 if problem.is_some() => says(Blame::Failed, "has refused the schema").help(UNFIT_HELP),
             _ => self.foreign(status),
         };
-        problem.iter().fold(report, |report, problem| report.detail(shortened(&problem.message)))
+        problem.iter().fold(report, |report, problem| report.detail(&*shortened(&problem.message)))
     }
 
     fn foreign(&self, status: StatusCode) -> Report {
@@ -193,9 +200,4 @@ pub(super) const UNFIT_HELP: &str =
 fn escape(subject: &str) -> PercentEncode<'_> {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(subject, RESERVED)
-}
-
-/// A registry's message may quote whole schemas.
-fn shortened(text: &str) -> String {
-    text.char_indices().nth(300).map_or_else(|| text.into(), |(end, _)| format!("{}...", &text[..end]))
 }

@@ -184,3 +184,20 @@ fn a_schema_that_doubles_with_every_level_is_refused_or_cut_short() {
     assert_refused(unpacking(&registry.options()), "unfolds to more than 100000 fields");
     assert_read(&format!("{}, schema: {{ other: int32 }}", registry.options()), &[(framed(1, b""), "unfolds to over")]);
 }
+
+#[test]
+fn long_names_and_defaults_count_towards_what_a_schema_unfolds_to() {
+    let long = "x".repeat(1 << 16);
+    let doubled = |first: Value| {
+        let level = |inner: Value, at: usize| {
+            let field = |name: &str, ty: Value| json!({ "name": name, "type": ty, "default": {} });
+            record(&format!("L{at}"), json!([field("a", inner), field("b", format!("L{}", at - 1).into())]))
+        };
+        (1..12).fold(record("L0", json!([first])), level)
+    };
+    let registry = Registry::with(&[doubled(json!([long, "int"]))]);
+    assert_refused(unpacking(&registry.options()), "unfolds to more than");
+    let latest = doubled(json!({ "name": "s", "type": "string", "default": long }));
+    let registry = Registry::with(&[record("L11", json!([["other", "null"]])), latest]);
+    assert_read(&registry.options(), &[(framed(1, b""), "unfolds to more than")]);
+}

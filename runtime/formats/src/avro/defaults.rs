@@ -10,20 +10,23 @@ use super::schema::{Field, Id, Length, Node, Types};
 const MAX_DEPTH: usize = 100;
 
 /// The bytes of a field's default, if it has one that is of its type.
-pub(super) fn default_of(field: &Field, types: &Types) -> Option<Vec<u8>> {
+///
+/// # Errors
+/// If the schema unfolds too far with it.
+pub(super) fn default_of(field: &Field, types: &Types, parts: &mut Parts) -> Result<Option<Vec<u8>>, String> {
     let mut out = Vec::new();
-    Defaults { types, parts: Parts::default() }.put(field.ty, field.default.as_ref()?, 0, &mut out)?;
-    Some(out)
+    let put = field.default.as_ref().and_then(|json| Defaults { types, parts }.put(field.ty, json, 0, &mut out));
+    parts.count().map(|()| put.map(|()| out))
 }
 
 struct Defaults<'a> {
     types: &'a Types,
-    parts: Parts,
+    parts: &'a mut Parts,
 }
 
 impl Defaults<'_> {
     fn put(&mut self, id: Id, json: &Value, depth: usize, out: &mut Vec<u8>) -> Option<()> {
-        self.parts.count().ok().filter(|()| depth < MAX_DEPTH)?;
+        self.parts.count_with(json.as_str().map_or(0, str::len)).ok().filter(|()| depth < MAX_DEPTH)?;
         let (types, depth) = (self.types, depth + 1);
         let float = || json.as_f64().or_else(|| json.as_str()?.parse().ok());
         // Each character stands for the byte of its number.
@@ -45,6 +48,7 @@ impl Defaults<'_> {
             }
             &Node::Map(value) => {
                 let entry = |(key, json): (&String, _), out: &mut Vec<u8>| {
+                    self.parts.count_with(key.len()).map_err(drop)?;
                     put_bytes(key.as_bytes(), Length::Prefixed, out).and(self.put(value, json, depth, out)).ok_or(())
                 };
                 put_items(json.as_object()?.iter(), out, entry).ok()?;

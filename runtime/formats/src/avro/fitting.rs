@@ -71,7 +71,7 @@ impl Fitter<'_> {
         let source = |field: &Field| match fields.position(&field.name) {
             Some(at) => Ok(Source::Column(at, self.slot(field.ty, &fields.fields[at].ty, &path(&field.name))?)),
             None => {
-                self.parts.count()?;
+                let default = default_of(field, self.types, &mut self.parts)?;
                 let null = || {
                     let mut bytes = Vec::new();
                     put_long(self.null_branch(field.ty)?, &mut bytes);
@@ -79,7 +79,7 @@ impl Fitter<'_> {
                 };
                 let lacking =
                     || format!("its field {} has no default, and the stream lacks it", quoted(&path(&field.name)));
-                default_of(field, self.types).or_else(null).map(Source::Constant).ok_or_else(lacking)
+                default.or_else(null).map(Source::Constant).ok_or_else(lacking)
             }
         };
         written.iter().map(source).collect()

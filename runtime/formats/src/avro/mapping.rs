@@ -19,7 +19,7 @@ pub fn avro_fields(schema: &AvroSchema) -> Result<Schema, String> {
     let mut types = Types::default();
     let root = types.add(schema)?;
     let mut unfolding = Unfolding { types: &types, within: Vec::new(), parts: Parts::default() };
-    match unfolding.ty(root)? {
+    match unfolding.ty(root, "")? {
         Type::Struct(schema) if schema.fields.len() > MAX_FIELDS => Err(format!("it has over {MAX_FIELDS} fields")),
         Type::Struct(schema) => Ok(schema),
         other => Ok(Schema::of([(WHOLE_VALUE, other)])),
@@ -57,20 +57,20 @@ struct Unfolding<'a> {
 }
 
 impl Unfolding<'_> {
-    fn ty(&mut self, id: Id) -> Result<Type, String> {
-        self.parts.count()?;
+    fn ty(&mut self, id: Id, name: &str) -> Result<Type, String> {
+        self.parts.count_with(name.len())?;
         let (types, depth) = (self.types, self.within.len());
         let id = types.unless_null(id);
         let levels = if matches!(types[id], Node::Map(_)) { 2 } else { 1 };
         let has_room = depth + levels <= MAX_NESTING && !self.within.contains(&id);
         self.within.resize(depth + levels, id);
         let ty = match &types[id] {
-            &Node::Array(item) if has_room => Type::List(self.ty(item)?.into()),
+            &Node::Array(item) if has_room => Type::List(self.ty(item, "")?.into()),
             &Node::Map(value) if has_room => {
-                Type::List(Type::Struct(Schema::of([("key", Type::String), ("value", self.ty(value)?)])).into())
+                Type::List(Type::Struct(Schema::of([("key", Type::String), ("value", self.ty(value, "")?)])).into())
             }
             Node::Record(fields) if has_room && !fields.is_empty() => {
-                let fields = fields.iter().map(|field| Ok((field.name.as_str(), self.ty(field.ty)?)));
+                let fields = fields.iter().map(|field| Ok((field.name.as_str(), self.ty(field.ty, &field.name)?)));
                 Type::Struct(Schema::of(fields.collect::<Result<Vec<_>, String>>()?))
             }
             other => scalar(other).unwrap_or(Type::Json),

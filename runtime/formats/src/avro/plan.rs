@@ -143,14 +143,18 @@ impl Planner<'_> {
             let source = [&field.name].into_iter().chain(aliases).find_map(|name| {
                 written.iter().position(|it| it.name == *name).filter(|&at| matches!(members[at], Member::Skip(_)))
             });
-            let types = self.types;
+            let default = match (source, reader) {
+                (None, Some(reader)) => default_of(reader, self.types, &mut self.parts)?.map(|it| (reader.ty, it)),
+                _ => None,
+            };
             let mut step = |writer| self.step(writer, &field.ty, reader.map(|reader| reader.ty), &path);
-            match (source, reader) {
+            match (source, default) {
                 (Some(at), _) => members[at] = Member::Read(column, step(written[at].ty)?),
-                (None, Some(reader)) if let Some(bytes) = default_of(reader, types) => {
-                    members.push(Member::Absent(column, step(reader.ty)?, bytes));
+                (None, Some((ty, bytes))) => members.push(Member::Absent(column, step(ty)?, bytes)),
+                (None, None) => {
+                    self.parts.count()?;
+                    members.push(Member::Absent(column, Step::Null, Vec::new()));
                 }
-                (None, _) => members.push(Member::Absent(column, Step::Null, Vec::new())),
             }
         }
         Ok(members)
