@@ -73,6 +73,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    // SAFETY: no other thread has started.
+    #[allow(unsafe_code)]
+    unsafe {
+        weir_connectors::ignore_postgres_variables();
+    }
     // Libraries bring several providers, and rustls would panic rather than choose.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let done = match Arguments::parse().command {

@@ -43,6 +43,7 @@ fn wrong_options_are_refused_at_their_line() {
         ("postgres://weir:12/sesame@127.0.0.1/shop", "table: t", "%2F"),
         ("postgres://weir:12?sesame@127.0.0.1/shop", "table: t", "%3F"),
         ("mysql://weir:sesame#@127.0.0.1/shop", "table: t", "%23"),
+        ("mysql://weir@127.0.0.1/shop?password=open&sesame", "table: t", "%26"),
         ("postgres:///shop?user=weir", "table: t", "names no host"),
         ("postgres://127.0.0.1/shop", "table: t", "names no user"),
         ("mysql://weir:sesame@127.0.0.1", "table: t", "names no database"),
@@ -136,8 +137,11 @@ fn nothing_is_taken_from_the_environment() {
     assert_refused(call, &["password authentication failed"]);
 
     let folder = job(&database.url(), "table: t");
-    assert_refused(folder.life().env("PGOPTIONS", "-c search_path=other"), &["`PGOPTIONS` is set"]);
-    folder.life().env("PGSSLMODE", "require").env("PGUSER", "other").env("PGDATABASE", "other").run().succeeds();
+    // A job's own variables are still there.
+    folder.edit("table: t", "table: '${PGTABLE}'");
+    let call = folder.life().env("PGTABLE", "t").env("PGOPTIONS", "-c search_path=other").env("PGSSLCERT", "no.pem");
+    call.env("PGSSLMODE", "require").env("PGUSER", "other").env("PGDATABASE", "other").run().succeeds();
+    assert_eq!(database.query("SELECT * FROM t"), ["1\tann"]);
 }
 
 #[test]
@@ -160,6 +164,9 @@ fn tls_checks_the_servers_certificate_and_shows_the_clients() {
     let url = database.url().replace("weir:", "known:");
     assert_both_refuse(&format!("{url}?ssl-ca={other}"), "table: t", &["invalid peer certificate", "`sslmode`"]);
     assert_both_refuse(&format!("{url}?ssl-ca={pem}"), "table: t", &["Access denied"]);
+    let damaged =
+        job(&format!("{url}?ssl-ca=ca.pem"), "table: t").with("ca.pem", "-----BEGIN CERTIFICATE-----\nsesame");
+    assert_refused(damaged.life(), &["PEM file is damaged"]);
     job(&format!("{url}?ssl-ca={pem}&ssl-cert={pem}&ssl-key={key}"), "table: t").life().run().succeeds();
     assert_eq!(database.query("SELECT * FROM t"), ["1\tann"]);
 }

@@ -1,9 +1,11 @@
 //! The `sql` sink, against a real PostgreSQL and a real MariaDB.
 
 pub mod database;
+mod exactness;
 mod mistakes;
 mod recovery;
 mod rejected;
+mod transactions;
 mod writing;
 
 use std::io::{BufRead, BufReader, Write};

@@ -3,7 +3,6 @@
 //! The driver's own parser fills gaps from the environment and `~/.pgpass`, which on a server are the operator's.
 
 use std::fmt::{self, Debug, Display};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
@@ -14,12 +13,12 @@ use url::Url;
 use weir_record::{Blame, Report, Result};
 
 use super::dialect::Dialect;
+use super::environment::blank_options;
 use crate::Fence;
 
 const FORM: &str = "write it like `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, or with `mysql://`; \
     in a password, write `/` as `%2F`, `?` as `%3F`, `#` as `%23` and `%` as `%25`";
 const PARAMETERS: &str = "user, password, dbname, host, port, socket, sslmode, sslrootcert, sslcert, sslkey";
-const MAX_PEM: u64 = 4 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Tls {
@@ -92,8 +91,13 @@ impl Address {
             private_key: None,
             fence: fence.clone(),
         };
+        let mut may_be_password = false;
         for (name, value) in parameters {
-            address.set(name, decode(value)?, base)?;
+            address.set(name, decode(value)?, base).map_err(|report| match may_be_password {
+                true => bad("has a wrong parameter after its `password`").help("in a password, write `&` as `%26`"),
+                false => report,
+            })?;
+            may_be_password |= name.eq_ignore_ascii_case("password");
         }
         if address.host.starts_with('/') {
             address.socket = Some(std::mem::take(&mut address.host).into());
@@ -154,13 +158,7 @@ impl Address {
 
     fn read(&self, path: &Option<PathBuf>) -> Result<Option<Vec<u8>>> {
         let Some(path) = path else { return Ok(None) };
-        let mut pem = Vec::new();
-        // Opening a pipe would wait for its writer.
-        let read = path.metadata().and_then(|found| match found.is_file() {
-            true => self.fence.open(path)?.take(MAX_PEM).read_to_end(&mut pem),
-            false => Err(io::Error::other("it is not a file")),
-        });
-        read.map(|_| Some(pem)).map_err(|error| {
+        self.fence.read_small(path).map(Some).map_err(|error| {
             Report::failed(format!("cannot read `{}`: {error}", path.display())).help("name a PEM file in the `url`")
         })
     }
@@ -190,8 +188,8 @@ impl Address {
             }
             return Ok(Options::MySql(self.socket.iter().fold(options, MySqlConnectOptions::socket)));
         }
-        refuse_environment(identity.is_some())?;
-        let mut options = PgConnectOptions::new_without_pgpass().host(host).port(self.port).database(&self.database);
+        // A pooler refuses a setting that it does not know, and Weir reads no floats.
+        let mut options = blank_options()?.extra_float_digits(None).host(host).port(self.port).database(&self.database);
         options = options.username(&self.user).password(&self.password).application_name("weir");
         options = options.ssl_mode(postgres_tls).ssl_root_cert_from_pem(authority);
         if let Some((certificate, key)) = identity {
@@ -199,15 +197,6 @@ impl Address {
         }
         Ok(Options::Postgres(self.socket.iter().fold(options, PgConnectOptions::socket)))
     }
-}
-
-/// The driver reads these variables, and has no way to unset what they say. All others that it reads are overridden.
-fn refuse_environment(has_identity: bool) -> Result<()> {
-    let names = &["PGHOSTADDR", "PGOPTIONS", "PGSSLCERT", "PGSSLKEY"][..if has_identity { 2 } else { 4 }];
-    let Some(name) = names.iter().find(|name| std::env::var_os(name).is_some()) else { return Ok(()) };
-    let report =
-        Report::failed(format!("`{name}` is set in Weir's environment, but only the `url` may say how to connect"));
-    Err(report.help("start Weir without that variable"))
 }
 
 impl Display for Address {

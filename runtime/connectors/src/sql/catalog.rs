@@ -13,6 +13,10 @@ pub enum Holds {
     Bool,
     /// Also a decimal with no places.
     Integer,
+    /// MySQL's, which takes a number below 100 for a year near 2000.
+    Year,
+    /// MySQL's, which takes the codes of a text's characters.
+    Bits,
     Decimal,
     /// With so many bits of precision.
     Float(u32),
@@ -21,19 +25,31 @@ pub enum Holds {
     /// Perhaps exactly so many.
     Bytes(Option<usize>),
     Json,
-    /// In steps of so many milliseconds.
+    /// In steps of so many microseconds.
     Time(i64),
+    /// A time of day, likewise.
+    Clock(i64),
+    /// MySQL's enum or set, with its declaration.
+    Choice(String),
     Array(Box<Holds>),
-    /// Something that the database reads from text, such as a UUID or an enum.
+    /// Something that the database reads from text, such as a UUID.
     Other,
 }
 
-pub const DAY: i64 = 86_400_000;
+pub const DAY: i64 = 86_400_000_000;
 
 impl Holds {
-    fn time(fraction_digits: u32) -> Self {
-        Self::Time(10_i64.pow(3 - fraction_digits.min(3)))
+    pub fn is_whole(&self) -> bool {
+        matches!(self, Self::Integer | Self::Year | Self::Bits)
     }
+
+    pub fn is_number(&self) -> bool {
+        self.is_whole() || matches!(self, Self::Decimal | Self::Float(_))
+    }
+}
+
+fn step(fraction_digits: u32) -> i64 {
+    10_i64.pow(6 - fraction_digits.min(6))
 }
 
 pub struct Column {
@@ -45,6 +61,8 @@ pub struct Column {
     pub cast: String,
     pub is_required: bool,
     pub is_generated: bool,
+    /// MySQL stores the present time for a null in a `timestamp NOT NULL`.
+    pub replaces_null: bool,
 }
 
 pub struct Table {
@@ -55,7 +73,8 @@ pub struct Table {
 }
 
 const POSTGRES_TABLE: &str = "SELECT
-    EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)::text,
+    EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal
+        AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid))))::text,
     (relkind IN ('r', 'p') AND NOT relrowsecurity AND NOT relhasrules)::text
     FROM pg_class c WHERE c.oid = to_regclass($1) AND relkind IN ('r', 'p', 'v', 'f')";
 const POSTGRES_COLUMNS: &str =
@@ -102,7 +121,7 @@ pub fn columns(link: &mut Link, table: &TableName) -> Result<Vec<Column>> {
         let sql = format!(
             "SELECT column_name, column_type, data_type, extra,
             CAST(COALESCE(numeric_scale, datetime_precision, character_maximum_length) AS CHAR),
-            CAST(is_nullable = 'NO' AND column_default IS NULL AS CHAR)
+            CAST(is_nullable = 'NO' AND column_default IS NULL AS CHAR), is_nullable
             FROM information_schema.columns WHERE {MYSQL_WHICH} ORDER BY ordinal_position"
         );
         return Ok(link.ask(&sql, &mysql_which(table))?.iter().map(|row| mysql_column(row)).collect());
@@ -116,7 +135,15 @@ pub fn columns(link: &mut Link, table: &TableName) -> Result<Vec<Column>> {
         };
         types.insert(ty, (holds.clone(), cast.clone()));
         let (is_required, is_generated) = (row[4] == "true", row[5] == "true");
-        columns.push(Column { name: row[0].clone(), declared: row[1].clone(), holds, cast, is_required, is_generated });
+        columns.push(Column {
+            name: row[0].clone(),
+            declared: row[1].clone(),
+            holds,
+            cast,
+            is_required,
+            is_generated,
+            replaces_null: false,
+        });
     }
     Ok(columns)
 }
@@ -124,7 +151,10 @@ pub fn columns(link: &mut Link, table: &TableName) -> Result<Vec<Column>> {
 fn mysql_column(row: &[String]) -> Column {
     let (extra, size) = (row[3].to_ascii_lowercase(), row[4].parse::<u32>().unwrap_or(0));
     let holds = match row[2].as_str() {
-        "tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "year" | "bit" => Holds::Integer,
+        "tinyint" | "smallint" | "mediumint" | "int" | "bigint" => Holds::Integer,
+        "year" => Holds::Year,
+        "bit" => Holds::Bits,
+        "enum" | "set" => Holds::Choice(row[1].clone()),
         "decimal" if size == 0 => Holds::Integer,
         "decimal" => Holds::Decimal,
         "float" => Holds::Float(f32::MANTISSA_DIGITS),
@@ -134,12 +164,14 @@ fn mysql_column(row: &[String]) -> Column {
         "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" => Holds::Bytes(None),
         "json" => Holds::Json,
         "date" => Holds::Time(DAY),
-        "datetime" | "timestamp" => Holds::time(size),
+        "datetime" | "timestamp" => Holds::Time(step(size)),
+        "time" => Holds::Clock(step(size)),
         _ => Holds::Other,
     };
     let is_generated = extra.contains("virtual") || extra.contains("stored");
     let is_required = row[5] == "1" && !is_generated && !extra.contains("auto_increment");
-    Column { name: row[0].clone(), declared: row[1].clone(), holds, cast: String::new(), is_required, is_generated }
+    let (name, declared, replaces_null) = (row[0].clone(), row[1].clone(), row[2] == "timestamp" && row[6] == "NO");
+    Column { name, declared, holds, cast: String::new(), is_required, is_generated, replaces_null }
 }
 
 /// What a type holds, and its [`Column::cast`]. The `modifier` encodes a length or precision, or is -1.
@@ -168,7 +200,8 @@ pub fn postgres_type(link: &mut Link, id: &str, modifier: i32) -> Result<(Holds,
         "bytea" => Holds::Bytes(None),
         "json" | "jsonb" => Holds::Json,
         "date" => Holds::Time(DAY),
-        "timestamp" | "timestamptz" => Holds::time(modifier.try_into().unwrap_or(6)),
+        "timestamp" | "timestamptz" => Holds::Time(step(modifier.try_into().unwrap_or(6))),
+        "time" => Holds::Clock(step(modifier.try_into().unwrap_or(6))),
         _ => Holds::Other,
     };
     Ok((holds, cast))

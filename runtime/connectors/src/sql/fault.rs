@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use sqlx::Error;
 use sqlx::error::DatabaseError;
 use sqlx::mysql::MySqlDatabaseError;
+use sqlx::postgres::PgDatabaseError;
 use weir_record::{Blame, Report};
 
 use super::address::Address;
@@ -18,6 +19,7 @@ enum Cause {
     Row,
     Passing,
     Rights,
+    EndsTransaction,
     Job,
 }
 
@@ -38,7 +40,8 @@ fn postgres_cause(state: &str) -> Cause {
         // The connection, a deadlock, resources, a shutdown, or the disk.
         (_, "08" | "40" | "53" | "57" | "58" | "72") => Cause::Passing,
         ("42501", _) => Cause::Rights,
-        (_, "03" | "0A" | "0B" | "0L" | "0P" | "24" | "25" | "26" | "28" | "2B" | "2D" | "34" | "39" | "3B" | "3D")
+        (_, "2D") => Cause::EndsTransaction,
+        (_, "03" | "0A" | "0B" | "0L" | "0P" | "24" | "25" | "26" | "28" | "2B" | "34" | "39" | "3B" | "3D")
         | (_, "3F" | "42" | "54" | "55" | "F0" | "HV" | "XX") => Cause::Job,
         // Data, constraints, and whatever state a trigger chooses to raise.
         _ => Cause::Row,
@@ -55,8 +58,10 @@ fn mysql_cause(number: u16, state: &str) -> Cause {
         (1020 | 1205 | 1206 | 1412 | 1615 | 1637 | 1969 | 3024 | 3058 | 3100 | 3101 | 3572, _) => Cause::Passing,
         // Too many connections or statements, a session that was ended, or a server that is read-only.
         (1040 | 1203 | 1226 | 1461 | 1927 | 3032 | 4031 | 1290 | 1792 | 1836 | 1874, _) => Cause::Passing,
-        (_, "08" | "40" | "70") => Cause::Passing,
+        // The last three are of an XA transaction that was rolled back.
+        (_, "08" | "40" | "70") | (1402 | 1613 | 1614, _) => Cause::Passing,
         (1044 | 1142 | 1143 | 1227 | 1370, _) => Cause::Rights,
+        (1399, _) => Cause::EndsTransaction,
         // Too long a row, a value that does not convert, no partition for it, or a check.
         (1118 | 1242 | 1265 | 1300 | 1366 | 1369 | 1411 | 1526 | 1977 | 3819 | 3854 | 3988 | 4025, _) => Cause::Row,
         (_, "22" | "23" | "44" | "45") => Cause::Row,
@@ -64,9 +69,19 @@ fn mysql_cause(number: u16, state: &str) -> Cause {
     }
 }
 
-/// The reason, if it is some row's fault.
+/// Whether it is some row's fault, though the same state would be the job's if no rows were being sent.
+///
+/// PostgreSQL has a syntax error for a bad `tsvector`, a full stack for deep JSON, an internal error for bad values of
+/// extensions, and a missing right for a row that a policy forbids.
+fn is_of_a_value(error: &dyn DatabaseError) -> bool {
+    error.try_downcast_ref::<PgDatabaseError>().is_some_and(|error| {
+        matches!(error.code(), "42601" | "54001" | "XX000") || error.routine() == Some("ExecWithCheckOptions")
+    })
+}
+
+/// The reason, if it is the fault of some row that was sent.
 pub fn refusal(error: &Error) -> Option<String> {
-    let error = error.as_database_error().filter(|error| cause(*error) == Cause::Row)?;
+    let error = error.as_database_error().filter(|error| cause(*error) == Cause::Row || is_of_a_value(*error))?;
     if error.message().contains(OVERFLOW) {
         return Some("a row with another key has the same value in a unique index".into());
     }
@@ -79,6 +94,8 @@ fn words(error: &Error) -> String {
         Error::Database(error) => error.message().into(),
         Error::Io(error) if error.kind() == ErrorKind::UnexpectedEof => "it hung up".into(),
         Error::Io(error) => error.to_string(),
+        // It quotes all of a PEM file that it cannot read, which may hold a key too.
+        Error::Tls(error) if error.to_string().starts_with("Invalid certificate") => "a PEM file is damaged".into(),
         Error::Tls(error) | Error::Configuration(error) => error.to_string(),
         Error::Protocol(_) => "its answer is not one that Weir understands".into(),
         other => other.to_string(),
@@ -108,6 +125,11 @@ pub fn working(address: &Address, error: &Error) -> Report {
         (_, Some(Cause::Passing)) => Report::temporary(format!("{address} cannot go on for now: {words}")),
         (_, Some(Cause::Rights)) => Report::failed(format!("{address} refuses: {words}"))
             .help("grant that right to the `url`'s user; docs/sql.md lists those that the sink needs"),
+        (_, Some(Cause::EndsTransaction)) => {
+            Report::failed("the `statement` calls something that ends the transaction")
+                .detail(words)
+                .help("take `COMMIT`, `ROLLBACK` and what implies them out of it, since Weir commits")
+        }
         (_, Some(_)) => Report::failed(format!("{address} refuses: {words}")),
         (Error::Io(_) | Error::Tls(_) | Error::Protocol(_), _) => {
             Report::temporary(format!("the connection to {address} was lost: {words}"))

@@ -14,6 +14,8 @@ pub struct Slot {
     pub path: FieldPath,
     pub field: Field,
     pub holds: Holds,
+    /// Why a null is refused, where the database would not do that itself.
+    pub no_null: Option<&'static str>,
 }
 
 pub struct Plan {
@@ -68,8 +70,14 @@ impl Plan {
             path: FieldPath::top(at),
             field: field.clone(),
             holds: column.holds.clone(),
+            // To a unique index no null equals another, so such a row would be added again and again.
+            no_null: match key.contains(&FieldPath::top(at)) {
+                true => Some("is null, and is part of the `key`"),
+                false => column.replaces_null.then_some("is null, which its column does not allow"),
+            },
         });
-        Ok(Self { schema: schema.clone(), slots: slots.collect(), key, method })
+        let slots = slots.collect();
+        Ok(Self { schema: schema.clone(), slots, key, method })
     }
 
     /// A parameter has its field's type. In PostgreSQL, text and nested values have the type that its place needs.
@@ -86,7 +94,7 @@ impl Plan {
                 Type::Timestamp => (Holds::Time(1), Some("timestamptz")),
                 _ => (Holds::Text(usize::MAX), None),
             };
-            slots.push(Slot { path, field, holds });
+            slots.push(Slot { path, field, holds, no_null: None });
             casts.push(cast.map(String::from));
         }
         let sql = if link.dialect() == Dialect::MySql {

@@ -8,23 +8,24 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int32Type, Int64Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{NullBuffer, ScalarBuffer};
-use jiff::Timestamp;
 use jiff::civil::DateTime;
-use jiff::tz::Offset;
 use weir_record::{Type, column};
 
 use super::catalog::{DAY, Holds};
 use super::dialect::Dialect;
+use super::spellings::{clock_fraction, is_position, utc_time};
 use super::texts::Texts;
 
 /// The years 1 to 9999, in milliseconds.
 const YEARS: std::ops::Range<i64> = -62_135_596_800_000..253_402_300_800_000;
 const NOT_WHOLE: &str = "is not a whole number, as its column needs";
+const NOT_A_YEAR: &str = "is not a year of four digits";
 
 /// Whether a column can take a field of this type at all.
 pub fn fits(ty: &Type, holds: &Holds) -> bool {
-    let is_number = matches!(holds, Holds::Integer | Holds::Decimal | Holds::Float(_));
+    let is_number = holds.is_number();
     match (ty, holds) {
+        (Type::String | Type::Float64, Holds::Bits) => false,
         (Type::String, _) | (Type::Bytes, Holds::Bytes(_)) => true,
         (Type::Bytes, _) => false,
         (_, Holds::Text(_)) => true,
@@ -100,7 +101,7 @@ impl Conversion<'_> {
 
     fn cells(&mut self, ty: &Type, holds: &Holds) -> Cells {
         let column = self.column;
-        let is_number = matches!(holds, Holds::Integer | Holds::Decimal | Holds::Float(_));
+        let is_number = holds.is_number();
         match (ty, holds) {
             (Type::Float64, _) if is_number => self.floats(holds),
             (Type::Bool, _) if is_number => {
@@ -124,6 +125,11 @@ impl Conversion<'_> {
             let span = |n: u64| u64::BITS.saturating_sub(n.leading_zeros() + n.trailing_zeros());
             self.require("has more digits than its column's floats", |row| span(values[row].unsigned_abs()) <= bits);
         }
+        if *holds == Holds::Year {
+            self.require(NOT_A_YEAR, |row| values[row] >= 1000);
+        } else if *holds == Holds::Bits {
+            self.require("is negative, which its column cannot be", |row| values[row] >= 0);
+        }
         match self.dialect {
             Dialect::Postgres => Cells::Texts(Texts::of_integers(values)),
             Dialect::MySql => Cells::Integers(values),
@@ -132,9 +138,8 @@ impl Conversion<'_> {
 
     fn floats(&mut self, holds: &Holds) -> Cells {
         let values = self.column.as_primitive::<Float64Type>().values();
-        if *holds == Holds::Integer {
-            self.require(NOT_WHOLE, |row| values[row].fract() == 0.0);
-            return Cells::Texts(Texts::build(values.len(), |row, out| _ = write!(out, "{}", values[row] + 0.0)));
+        if holds.is_whole() {
+            return self.texts(Texts::build(values.len(), |row, out| _ = write!(out, "{}", values[row] + 0.0)), holds);
         }
         if self.dialect == Dialect::Postgres {
             return Cells::Texts(Texts::of(&Type::Float64, self.column));
@@ -152,8 +157,8 @@ impl Conversion<'_> {
     fn times(&mut self, step: i64) -> Cells {
         let values = self.column.as_primitive::<Int64Type>().values();
         self.require("is not within the years 1 to 9999", |row| YEARS.contains(&values[row]));
-        if step > 1 {
-            self.require_steps(step, |row| values[row] % step == 0);
+        if step > 1000 {
+            self.require_steps(step, |row| values[row] % (step / 1000) == 0);
         }
         let texts = Texts::of(&Type::Timestamp, self.column);
         Cells::Texts(texts.without_last_bytes())
@@ -161,17 +166,11 @@ impl Conversion<'_> {
 
     /// The databases would drop an offset, or a time of day, that the column has no room for.
     fn written_times(&mut self, step: i64) -> Cells {
-        let read = |text: &str| match text.parse::<Timestamp>() {
-            Ok(time) => Some(Offset::UTC.to_datetime(time)),
-            Err(_) => text.parse::<DateTime>().ok(),
-        };
-        let times = Vec::from_iter(self.column.as_string::<i32>().iter().map(|text| read(text?)));
+        let times = Vec::from_iter(self.column.as_string::<i32>().iter().map(|text| utc_time(text?)));
         self.require("is not a date or time such as 2027-01-31T12:00:00Z", |row| times[row].is_some());
         if step > 1 {
             let of_day = |time: DateTime| time.duration_since(time.start_of_day()).as_nanos();
-            self.require_steps(step, |row| {
-                times[row].is_none_or(|time| of_day(time) % (i128::from(step) * 1_000_000) == 0)
-            });
+            self.require_steps(step, |row| times[row].is_none_or(|time| of_day(time) % (i128::from(step) * 1000) == 0));
         }
         Cells::Texts(Texts::build(times.len(), |row, out| _ = write!(out, "{}", times[row].unwrap_or_default())))
     }
@@ -200,6 +199,17 @@ impl Conversion<'_> {
                 let text = texts.get(row).trim_ascii();
                 text.strip_prefix(b"-").or(text.strip_prefix(b"+")).unwrap_or(text).iter().all(u8::is_ascii_digit)
             }),
+            Holds::Year => self.require(NOT_A_YEAR, |row| {
+                matches!(texts.get(row), [b'1'..=b'9', rest @ ..] if rest.len() == 3 && rest.iter().all(u8::is_ascii_digit))
+            }),
+            Holds::Clock(step) => {
+                self.require("is not a time such as 12:00:00", |row| clock_fraction(texts.get(row)).is_some());
+                let is_whole = |row| clock_fraction(texts.get(row)).is_none_or(|nanos| nanos % (step * 1000) == 0);
+                self.require_steps(step, |row| step == 1 || is_whole(row));
+            }
+            Holds::Choice(ref declared) => {
+                self.require("is not a member of its column's type", |row| !is_position(texts.get(row), declared));
+            }
             _ => {}
         }
         Cells::Texts(texts)

@@ -18,6 +18,8 @@ use crate::service::{Connection, Refusal, Written};
 /// A chunk has at most so many rows, and so many bytes unless it is one row.
 const CHUNK_ROWS: usize = 32 << 10;
 const CHUNK_BYTES: usize = 8 << 20;
+/// Each row that the database refuses takes round trips to find, so a transaction ends after so many.
+const MAX_REFUSALS: usize = 256;
 /// After this long the table is looked at again, since it may have been altered.
 const PLAN_LIFE: Duration = Duration::from_secs(10);
 
@@ -27,17 +29,34 @@ const POSTGRES_BEGIN: &str = "BEGIN; SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT we
 const MYSQL_BEGIN: &str = "SET wait_timeout = 60; BEGIN; SAVEPOINT weir";
 const MYSQL_COMMIT: &str = "COMMIT; SET wait_timeout = DEFAULT";
 
+/// The statements that begin a transaction and commit it.
+fn brackets(dialect: Dialect, target: &Target) -> [String; 2] {
+    match (dialect, target) {
+        (Dialect::Postgres, _) => [POSTGRES_BEGIN.into(), "COMMIT".into()],
+        // A procedure can end any other kind, and its rows would then be in without their progress.
+        (Dialect::MySql, Target::Statement(statement)) if statement.is_call => {
+            let name = format!("'weir-{}'", fastrand::u128(..));
+            let commit = format!("XA END {name}; XA COMMIT {name} ONE PHASE");
+            [MYSQL_BEGIN.replace("BEGIN", &format!("XA START {name}")), MYSQL_COMMIT.replace("COMMIT", &commit)]
+        }
+        (Dialect::MySql, _) => [MYSQL_BEGIN.into(), MYSQL_COMMIT.into()],
+    }
+}
+
 pub struct Writer {
     link: Link,
     target: Target,
     lane: Option<Lane>,
     plan: Option<(Plan, Instant)>,
+    begin: String,
+    commit: String,
 }
 
 impl Writer {
     pub fn connect(sink: &SqlSink, lane: Option<&str>) -> Result<Self> {
         let lane = lane.map(|name| Lane::new(name, sink.address.dialect, &sink.progress_table));
-        Ok(Self { link: Link::open(&sink.address)?, target: sink.target.clone(), lane, plan: None })
+        let [begin, commit] = brackets(sink.address.dialect, &sink.target);
+        Ok(Self { link: Link::open(&sink.address)?, target: sink.target.clone(), lane, plan: None, begin, commit })
     }
 }
 
@@ -51,8 +70,7 @@ impl Connection for Writer {
     }
 
     fn write(&mut self, schema: &Schema, records: &Batch) -> Result<Written> {
-        let (dialect, link) = (self.link.dialect(), &mut self.link);
-        let begin = dialect.pick(POSTGRES_BEGIN, MYSQL_BEGIN);
+        let (dialect, link, begin) = (self.link.dialect(), &mut self.link, &self.begin);
         if records.rows() == 0 {
             return link.run(begin).map(|()| Written::AllBut(Vec::new()));
         }
@@ -63,32 +81,33 @@ impl Connection for Writer {
             _ => &*self.plan.insert((Plan::new(link, &self.target, schema)?, Instant::now())),
         };
         link.run(begin)?;
-        let mut refusals = Vec::new();
-        let mut next = Chunk::new(plan, dialect, records, 0)?;
-        while next.span.end < records.rows() {
+        let (mut refusals, mut end) = (Vec::new(), 0);
+        let mut next = Some(Chunk::new(plan, dialect, records, 0)?);
+        while let Some(chunk) = next {
             // The next chunk is converted while the database works on this one.
-            let (chunk, start) = (&next, next.span.end);
             next = std::thread::scope(|scope| {
-                let converting =
-                    std::thread::Builder::new().spawn_scoped(scope, || Chunk::new(plan, dialect, records, start));
-                let converting =
-                    converting.map_err(|error| Report::temporary(format!("cannot start a thread: {error}")))?;
-                chunk.write(link, plan, &mut refusals)?;
-                converting.join().map_err(|_| Report::internal("converting records for a database failed"))?
-            })?;
+                let convert = || Chunk::new(plan, dialect, records, chunk.span.end);
+                let converting = (chunk.span.end < records.rows())
+                    .then(|| std::thread::Builder::new().spawn_scoped(scope, convert))
+                    .transpose()
+                    .map_err(|error| Report::temporary(format!("cannot start a thread: {error}")))?;
+                end = chunk.write(link, plan, &mut refusals)?;
+                let failed = |_| Report::internal("converting records for a database failed");
+                converting.map(|thread| thread.join().map_err(failed)?).transpose()
+            })?
+            .filter(|_| refusals.len() < MAX_REFUSALS);
         }
-        next.write(link, plan, &mut refusals)?;
         // A row with several unfit values is refused for the first.
         refusals.sort_by_key(|refusal| refusal.row);
         refusals.dedup_by_key(|refusal| refusal.row);
-        Ok(Written::AllBut(refusals))
+        Ok(Written::First(end, refusals))
     }
 
     fn commit(&mut self, progress: u64) -> Result<()> {
         if let Some(lane) = &mut self.lane {
             lane.advance(&mut self.link, progress)?;
         }
-        self.link.run(self.link.dialect().pick("COMMIT", MYSQL_COMMIT))
+        self.link.run(&self.commit)
     }
 }
 
@@ -117,14 +136,13 @@ impl Chunk {
         for slot in &plan.slots {
             let values = Values::new(&slot.field.ty, &records.field(&slot.path)?, &slot.holds, dialect);
             unfit.extend(values.unfit.iter().map(|(row, why)| (*row, format!("`{}` {why}", slot.field.name))));
+            if let Some(why) = slot.no_null {
+                let nulls = (0..count).filter(|&row| values.is_null(row));
+                unfit.extend(nulls.map(|row| (row, format!("`{}` {why}", slot.field.name))));
+            }
             columns.push(values);
         }
-        // To a unique index no null equals another, so such a row would be added again and again.
         let key = records.fields(&plan.key)?;
-        for (path, part) in plan.key.iter().zip(&key).filter(|(_, part)| part.null_count() > 0) {
-            let why = format!("`{}` is null, and is part of the `key`", plan.schema.field(path).name);
-            unfit.extend((0..count).filter(|&row| part.is_null(row)).map(|row| (row, why.clone())));
-        }
         if let Some(most) = plan.method.max_packet() {
             let oversized = (0..count).filter(|&row| packet_size(&columns, row) > most);
             unfit.extend(oversized.map(|row| (row, "it is larger than the server's `max_allowed_packet`".into())));
@@ -147,17 +165,17 @@ impl Chunk {
 
     /// Sends all rows at once. If the database refuses some, halving finds the first, and then the stride grows again.
     /// What is accepted goes in in order, so the outcome is that of sending each row by itself.
-    fn write(&self, link: &mut Link, plan: &Plan, refusals: &mut Vec<Refusal>) -> Result<()> {
-        let mut refuse = |row: usize, why| refusals.push(Refusal { row: self.span.start + row, why });
-        self.unfit.iter().for_each(|(row, why)| refuse(*row, why.clone()));
+    /// It gives the row of the batch before which it has stopped.
+    fn write(&self, link: &mut Link, plan: &Plan, refusals: &mut Vec<Refusal>) -> Result<usize> {
+        let refusal = |row: usize, why| Refusal { row: self.span.start + row, why };
         // The first `suspects` of the rows that are left have failed together.
         let (mut left, mut stride, mut suspects) = (&self.rows[..], self.rows.len(), 0_usize);
-        while !left.is_empty() {
+        while !left.is_empty() && refusals.len() < MAX_REFUSALS {
             let count = if suspects > 0 { suspects.div_ceil(2) } else { stride.min(left.len()) };
             match self.send(link, plan, &left[..count])? {
                 None => (stride, suspects) = (2 * count, suspects.saturating_sub(count)),
                 Some(why) if count == 1 => {
-                    refuse(left[0], why);
+                    refusals.push(refusal(left[0], why));
                     (stride, suspects) = (1, 0);
                 }
                 Some(_) => {
@@ -167,7 +185,9 @@ impl Chunk {
             }
             left = &left[count..];
         }
-        Ok(())
+        let end = left.first().copied().unwrap_or(self.span.len());
+        refusals.extend(self.unfit.iter().filter(|(row, _)| *row < end).map(|(row, why)| refusal(*row, why.clone())));
+        Ok(self.span.start + end)
     }
 
     /// Puts all these rows in, or else none and says why.
