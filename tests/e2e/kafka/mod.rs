@@ -1,13 +1,15 @@
 //! The Kafka connector, against a real broker.
 
+mod absences;
 mod access;
 pub mod broker;
 mod exactness;
 mod jobs;
+pub mod manual;
 mod offsets;
-mod outages;
 mod pipeline;
 mod reading;
 mod refused;
 mod splits;
+mod waiting;
 mod writing;
