@@ -20,7 +20,7 @@ pub struct Refusal {
 pub enum Written {
     /// The transaction is open, and holds all records but these. They are in order.
     AllBut(Vec<Refusal>),
-    /// As `AllBut`, for only so many of the first records, which are one or more. Finding more refusals would take long.
+    /// As `AllBut`, for only so many of the first records: at least one. Finding more refusals may take long.
     First(usize, Vec<Refusal>),
     /// The service has refused some record for this reason, and has not said which. No transaction is open.
     Spoiled(String),

@@ -1,4 +1,4 @@
-//! Keeps `PGSSLCERT` and its like from the driver. It reads them whenever it makes options, and has no way to unset some.
+//! Keeps `PGSSLCERT` and its like from the driver. It reads them whenever it makes options, and cannot unset some.
 
 use std::env;
 use std::sync::OnceLock;

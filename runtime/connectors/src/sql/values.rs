@@ -200,7 +200,7 @@ impl Conversion<'_> {
                 text.strip_prefix(b"-").or(text.strip_prefix(b"+")).unwrap_or(text).iter().all(u8::is_ascii_digit)
             }),
             Holds::Year => self.require(NOT_A_YEAR, |row| {
-                matches!(texts.get(row), [b'1'..=b'9', rest @ ..] if rest.len() == 3 && rest.iter().all(u8::is_ascii_digit))
+                matches!(texts.get(row), [b'1'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'])
             }),
             Holds::Clock(step) => {
                 self.require("is not a time such as 12:00:00", |row| clock_fraction(texts.get(row)).is_some());
