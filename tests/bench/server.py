@@ -54,9 +54,9 @@ class Server:
 
 
 @contextmanager
-def serving(binary: Path, folder: Path, module: bytes) -> Iterator[Server]:
+def serving(binary: Path, folder: Path, module: bytes, *options: str | Path) -> Iterator[Server]:
     """A server with two versions of `bench`, which differ in a custom section."""
-    command: list[str | Path] = [binary, "serve", "--listen", "127.0.0.1:0", "--data-dir", folder]
+    command: list[str | Path] = [binary, "serve", "--listen", "127.0.0.1:0", "--data-dir", folder, *options]
     with subprocess.Popen(command, env={"WEIR_TOKEN": TOKEN}, stderr=subprocess.PIPE, text=True) as process:
         lines: Iterable[str] = process.stderr or []
         server = Server(next(line.split()[-1] for line in lines if "listening on" in line))

@@ -12,11 +12,13 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 TIMEOUT_S = 60
@@ -44,11 +46,13 @@ class Record:
 
 @dataclass
 class Life:
-    """One `weir run` of a case."""
+    """One run of a case."""
 
     parallelism: int
     stop_after: int | None = None
     is_killed: bool = False
+    # If it is submitted to the server at WEIR_SERVER instead: the folder where that server's paths start.
+    served_in: Path | None = None
 
     def __str__(self) -> str:
         end = f", {'killed' if self.is_killed else 'stopped'} after record {self.stop_after}"
@@ -164,6 +168,30 @@ def run_job(weir: str, work: Path, life: Life) -> None:
         raise Failure("\n".join([problem, *log.read().decode(errors="replace").splitlines()[-10:]]))
 
 
+def serve_job(weir: str, work: Path, life: Life, folder: Path) -> None:
+    """Runs a case in the server's folder, and leaves that empty again."""
+
+    def call(*words: str | Path) -> str:
+        done = subprocess.run([weir, "job", *words], capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise Failure(done.stderr)
+        return done.stdout
+
+    shutil.copytree(work, folder, dirs_exist_ok=True)
+    with (folder / "job.yaml").open("a") as text:
+        text.write(f"\nparallelism: {life.parallelism}\ncheckpoint: {{ url: checkpoints }}\n")
+    job, deadline = json.loads(call("submit", "--json", folder / "job.yaml")), time.monotonic() + TIMEOUT_S
+    while job["state"] not in ("finished", "failed") and time.monotonic() < deadline:
+        time.sleep(0.02)
+        job = json.loads(call("show", "--json", job["name"]))
+    call("cancel", job["name"])
+    shutil.copytree(folder, work, dirs_exist_ok=True)
+    for entry in folder.iterdir():
+        shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+    if job["state"] != "finished" or job["restarts"]:
+        raise Failure(f"it is {job['state']}, after {job['restarts']} restarts: {job['error']}")
+
+
 @contextmanager
 def copy_after(weir: str, case: Path, lives: list[Life]) -> Iterator[Path]:
     """A temporary copy of a case, in which these lives have run."""
@@ -171,7 +199,7 @@ def copy_after(weir: str, case: Path, lives: list[Life]) -> Iterator[Path]:
         work = Path(temporary)
         copy_inputs(case, work)
         for life in lives:
-            run_job(weir, work, life)
+            serve_job(weir, work, life, life.served_in) if life.served_in else run_job(weir, work, life)
         yield work
 
 
@@ -205,9 +233,9 @@ def check(weir: str, case: Path, lives: list[Life], left_to_read: int | None = N
     return problems
 
 
-def straight_runs(weir: str, case: Path, widths: list[int]) -> Iterator[Verdict]:
+def straight_runs(weir: str, case: Path, widths: list[int], served_in: Path | None) -> Iterator[Verdict]:
     for width in widths:
-        lives = [Life(width)]
+        lives = [Life(width, served_in=served_in)]
         yield lives, check(weir, case, lives)
 
 
@@ -240,9 +268,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--weir", default="weir", metavar="PATH", help="the binary (default: weir on PATH)")
     parser.add_argument("--parallelism", type=parallelisms, default=[1, 3], metavar="N,N", help="default: 1,3")
-    parser.add_argument("--interrupt", action="store_true", help="stop each case midway, and resume it")
+    way = parser.add_mutually_exclusive_group()
+    way.add_argument("--interrupt", action="store_true", help="stop each case midway, and resume it")
+    way.add_argument("--served-in", type=Path, metavar="DIR", help="use WEIR_SERVER, whose empty --allow-path this is")
     parser.add_argument("cases", nargs="*", type=Path, metavar="CASE_DIR", help="default: the cases beside this script")
     args = parser.parse_args()
+    if args.served_in and any(args.served_in.iterdir()):
+        parser.error("the folder of --served-in must be empty, since each case clears it")
     beside = Path(__file__).resolve().parent / "cases"
     cases: list[Path] = args.cases or sorted(path for path in beside.glob("*") if path.is_dir())
 
@@ -253,7 +285,7 @@ def main() -> int:
     elif not cases:
         print("no cases found")
     else:
-        runs = interrupted_runs if args.interrupt else straight_runs
+        runs = interrupted_runs if args.interrupt else partial(straight_runs, served_in=args.served_in)
         for case in cases:
             for lives, problems in runs(os.path.abspath(weir), case, args.parallelism):
                 story = "; then ".join(map(str, lives))

@@ -6,7 +6,13 @@ use crate::support::repo;
 
 #[track_caller]
 fn all_cases_pass(options: &[&str]) {
+    all_cases_pass_with(&[], options);
+}
+
+#[track_caller]
+pub fn all_cases_pass_with(env: &[(&str, &str)], options: &[&str]) {
     let mut runner = Command::new(repo("tests/conformance/run.py"));
+    runner.envs(env.iter().copied());
     let run = runner.args(["--weir", env!("CARGO_BIN_EXE_weir")]).args(options).output().unwrap();
     assert!(run.status.success(), "{}", String::from_utf8_lossy(&[run.stdout, run.stderr].concat()));
 }

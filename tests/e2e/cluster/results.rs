@@ -96,3 +96,12 @@ fn what_workers_print_and_set_aside_reaches_the_server() {
     });
     assert_eq!(cluster.server.folder.records("files/state/job/dead-letters/in").next().unwrap()["record"], "broken");
 }
+
+#[test]
+fn every_conformance_case_gives_flinks_results_on_three_workers() {
+    let Cluster { server, .. } = &Cluster::new(0, &[1, 1, 1]);
+    std::fs::remove_file(server.folder.path("files/.keep")).unwrap();
+    let (env, files) =
+        ([("WEIR_SERVER", &*server.api.url), ("WEIR_TOKEN", &server.api.token)], server.folder.path("files"));
+    crate::conformance::all_cases_pass_with(&env, &["--parallelism", "3", "--served-in", files.to_str().unwrap()]);
+}

@@ -161,6 +161,9 @@ impl Client {
 
     fn unreachable(&self, error: &ureq::Error) -> Report {
         let help = match error.to_string().contains("certificate") {
+            true if error.to_string().contains("CaUsedAsEndEntity") => {
+                "the server's own certificate is marked as an authority; make it with `basicConstraints=CA:FALSE`"
+            }
             true => "pass the server's certificate as `--ca-cert`, and use a name that is in it (its `--tls-name`)",
             false => "start `weir serve`, or give its URL, with `http` or `https`, as `--server` or `--join`",
         };
