@@ -122,3 +122,17 @@ fn at_least_once_loses_nothing_in_a_crash() {
     values.dedup();
     assert_same(&values, &Vec::from_iter(1..=20000), &topic.name);
 }
+
+#[test]
+fn a_marker_behind_another_jobs_open_transaction_is_waited_for() {
+    let topic = Broker::shared().topic("behind", 1);
+    let progress = Broker::shared().topic_with("progress", 1, json!({ "cleanup.policy": "compact" }));
+    progress.transact("open", [json!({ "key": "another-lane", "value": "1" })]);
+    let folder = writing("records: [1, 2]", &topic, &format!("progress_topic: {progress}"));
+    folder.life().dies_at("service-committed", 1);
+    let mut running = folder.life().spawn();
+    running.wait_for("the reason", |running| running.stderr().contains("is waiting").then_some(()));
+    progress.end_transaction("abort");
+    running.finish().succeeds();
+    assert_eq!(values(topic.records()), [1, 2]);
+}
