@@ -1,9 +1,11 @@
 //! The Kafka connector, against a real broker.
 
+mod absences;
 mod access;
 pub mod broker;
 mod exactness;
 mod jobs;
+pub mod manual;
 mod offsets;
 mod pipeline;
 mod reading;
