@@ -75,11 +75,19 @@ impl PartitionReader {
                 return Ok(Read::Finished);
             }
             let messages = self.fetcher.messages(most.clamp(1, MAX_ROWS), Duration::ZERO);
-            let mut bytes = 0;
+            // A client that has looked the beginning up may do so again from a leftover timer, and go back there.
+            let is_behind = |message: &&Message| message.news().is_none() && Some(message.offset()) < self.place.next;
+            let repeated = messages.iter().take_while(is_behind).count();
+            if repeated > 0 && self.session.options.cluster.get("auto.offset.reset").is_none() {
+                self.fetcher.release(repeated);
+                continue;
+            }
+            let (mut bytes, mut least) = (0, 0);
             let is_next = |message: &&Message| {
                 let has_room = bytes < BATCH;
                 bytes += message.value().map_or(0, <[u8]>::len) + message.key().map_or(0, <[u8]>::len);
-                has_room && message.news().is_none() && message.offset() < end
+                let is_in_order = message.offset() >= std::mem::replace(&mut least, message.offset() + 1);
+                has_room && is_in_order && message.news().is_none() && message.offset() < end
             };
             let records = &messages[..messages.iter().take_while(is_next).count()];
             if let Some((count, next)) = records.last().map(|last| (records.len(), last.offset() + 1)) {
