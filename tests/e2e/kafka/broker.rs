@@ -226,7 +226,8 @@ impl Topic<'_> {
         let mut kcat = Command::new("timeout");
         kcat.arg("60").arg(data("kcat/bin/kcat")).args(["-C", "-e", "-q", "-b", &self.broker.address()]);
         kcat.args(["-t", &self.name, "-X", "isolation.level=read_committed", "-X", "fetch.wait.max.ms=5"]);
-        let read = kcat.args(["-X", "queued.min.messages=10000000"]).args(options).output().unwrap();
+        // Told to find the beginning itself, the client may go back there half a second later.
+        let read = kcat.args(["-o", "0", "-X", "queued.min.messages=10000000"]).args(options).output().unwrap();
         assert!(read.status.success(), "kcat, {}: {}", read.status, String::from_utf8_lossy(&read.stderr));
         read.stdout
     }
