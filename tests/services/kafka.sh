@@ -5,7 +5,8 @@ kafka_jars() {
   local dependencies='' artifact group name version
   for artifact in org.apache.kafka:{kafka_2.13,kafka-tools}:4.4.0 org.slf4j:slf4j-simple:1.7.36; do
     IFS=: read -r group name version <<<"$artifact"
-    dependencies+="<dependency><groupId>$group</groupId><artifactId>$name</artifactId><version>$version</version></dependency>"
+    dependencies+="<dependency><groupId>$group</groupId><artifactId>$name</artifactId>"
+    dependencies+="<version>$version</version></dependency>"
   done
   cat >pom.xml <<POM
 <project>

@@ -187,7 +187,7 @@ impl Topic<'_> {
         self.broker.ask(request)
     }
 
-    /// A message may have `key` and `value` (text, or a list of bytes), `partition`, `timestamp`, and `headers` as pairs.
+    /// A message may have `key` and `value` (text or a list of bytes), `partition`, `timestamp`, and `headers` (pairs).
     #[track_caller]
     pub fn send(&self, messages: impl IntoIterator<Item = Value>) {
         self.ask("send", json!({ "messages": Vec::from_iter(messages) }));

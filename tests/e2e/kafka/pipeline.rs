@@ -185,13 +185,12 @@ impl<'a> Pipeline<'a> {
         self.published().iter().for_each(|(sink, found)| assert_same(found, &expected, sink));
     }
 
-    /// Lets a running job close all windows, stops it, and asserts that each sink has each result once. Gives its stderr.
+    /// Lets a running job close all windows, stops it, and asserts that each sink has each result once.
     #[track_caller]
-    pub fn assert_ends_exact(&self, mut running: Running) -> String {
+    pub fn assert_ends_exact(&self, mut running: Running) {
         let expected = self.close();
         self.wait_for(&mut running, expected.len());
-        let stderr = running.interrupt().stderr;
+        running.interrupt();
         self.assert_published(&expected);
-        stderr
     }
 }

@@ -46,8 +46,9 @@ fn what_java_has_compressed_is_read() {
 fn each_kind_of_metadata_becomes_a_field() {
     let topic = Broker::shared().topic("described", 2);
     let (value, headers) = (r#"{"value":1}"#, json!([["trace", "a"], ["none", null], ["trace", "b"]]));
+    let time = 1_700_000_000_123_i64;
     topic.send([
-        json!({ "partition": 1, "value": value, "timestamp": 1_700_000_000_123_i64, "key": "zoë", "headers": headers }),
+        json!({ "partition": 1, "value": value, "timestamp": time, "key": "zoë", "headers": headers }),
         json!({ "partition": 1, "value": value, "timestamp": 0 }),
     ]);
     let all = "[key, key_bytes, headers, headers_bytes, headers.trace, timestamp, topic, partition, offset, tombstone]";
