@@ -187,7 +187,7 @@ impl Topic<'_> {
         self.broker.ask(request)
     }
 
-    /// A message may have `key` and `value` (text, or a list of bytes), `partition`, `timestamp`, and `headers` as pairs.
+    /// A message may have `key` and `value` (text or a list of bytes), `partition`, `timestamp`, and `headers` (pairs).
     #[track_caller]
     pub fn send(&self, messages: impl IntoIterator<Item = Value>) {
         self.ask("send", json!({ "messages": Vec::from_iter(messages) }));
@@ -226,7 +226,8 @@ impl Topic<'_> {
         let mut kcat = Command::new("timeout");
         kcat.arg("60").arg(data("kcat/bin/kcat")).args(["-C", "-e", "-q", "-b", &self.broker.address()]);
         kcat.args(["-t", &self.name, "-X", "isolation.level=read_committed", "-X", "fetch.wait.max.ms=5"]);
-        let read = kcat.args(["-X", "queued.min.messages=10000000"]).args(options).output().unwrap();
+        // Told to find the beginning itself, the client may go back there half a second later.
+        let read = kcat.args(["-o", "0", "-X", "queued.min.messages=10000000"]).args(options).output().unwrap();
         assert!(read.status.success(), "kcat, {}: {}", read.status, String::from_utf8_lossy(&read.stderr));
         read.stdout
     }
