@@ -77,7 +77,8 @@ impl Hosting {
         lock(&self.hosted).insert(key, Hosted { session: assignment.session, control: control.try_clone()?, callers });
         let served = self.host(assignment, &control, &called);
         lock(&self.hosted).remove(&key);
-        control.shutdown(Shutdown::Both).or(Ok(())).and(served)
+        // The connection closes once the last of the output has been sent.
+        served
     }
 
     fn host(&self, assignment: Assignment, control: &UnixStream, called: &Receiver<Caller>) -> io::Result<()> {

@@ -5,6 +5,7 @@
 use std::io::{self, Read};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::os::unix::net::UnixStream;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName};
 use rustls::{ClientConfig, ConfigBuilder, ConfigSide, RootCertStore, ServerConfig, WantsVerifier, WantsVersions};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 use weir_record::{Report, Result, threads};
 
@@ -59,7 +60,7 @@ impl Identity {
     /// Hears who is calling. They are to be answered with a `Result<()>`.
     pub fn accept(&self, stream: TcpStream) -> io::Result<(UnixStream, Hello)> {
         let link = carry(stream, |stream| self.acceptor.accept(stream))?;
-        receive((&link).take(GREETING)).map(|hello| (link, hello))
+        receive(Read::take(&link, GREETING)).map(|hello| (link, hello))
     }
 }
 
@@ -110,11 +111,27 @@ where
     let (runtime, (near, far)) =
         (tokio::runtime::Builder::new_current_thread().enable_all().build()?, UnixStream::pair()?);
     far.set_nonblocking(true).and(near.set_read_timeout(Some(PATIENCE)))?;
-    let (mut secure, mut plain) = runtime.block_on(async {
+    let (secure, plain) = runtime.block_on(async {
         let secure = tokio::time::timeout(PATIENCE, handshake(tokio::net::TcpStream::from_std(stream)?)).await??;
         tokio::net::UnixStream::from_std(far).map(|plain| (secure, plain))
     })?;
-    // However it ends, the plain socket closes, and its reader knows.
-    let copy = async move { tokio::io::copy_bidirectional_with_sizes(&mut secure, &mut plain, BUFFER, BUFFER).await };
-    threads::spawn("link", move || drop(runtime.block_on(copy))).map(|()| near).map_err(io::Error::other)
+    let both_ways = async move {
+        let ((from_peer, to_peer), (from_here, to_here)) = (tokio::io::split(secure), plain.into_split());
+        let (mut inward, mut outward) = (pin!(pass_on(from_peer, to_here)), pin!(pass_on(from_here, to_peer)));
+        // Once one side has ended, the other has a moment for its last words. Then both sockets close.
+        tokio::select! {
+            _ = &mut inward => drop(tokio::time::timeout(PATIENCE, outward).await),
+            _ = &mut outward => drop(tokio::time::timeout(PATIENCE, inward).await),
+        }
+    };
+    threads::spawn("link", move || runtime.block_on(both_ways)).map(|()| near).map_err(io::Error::other)
+}
+
+async fn pass_on(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> io::Result<()> {
+    let mut buffer = vec![0; BUFFER];
+    while let Ok(length @ 1..) = from.read(&mut buffer).await {
+        to.write_all(&buffer[..length]).await?;
+        to.flush().await?;
+    }
+    to.shutdown().await
 }

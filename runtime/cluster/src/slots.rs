@@ -47,6 +47,20 @@ pub(crate) struct Placement {
     pub threads: usize,
 }
 
+/// The workers that a job can use.
+pub(crate) struct Reach<'a> {
+    /// Whether any but the server's own.
+    pub may_span: bool,
+    /// The addresses of those that have refused it.
+    pub shunned: &'a [String],
+}
+
+impl Reach<'_> {
+    fn has(&self, worker: &Worker) -> bool {
+        worker.member.as_ref().is_none_or(|it| self.may_span && !self.shunned.contains(&it.offer.contact.address))
+    }
+}
+
 impl Worker {
     fn held_by(&self, job: &str) -> usize {
         self.share.jobs.get(job).copied().unwrap_or(0)
@@ -58,8 +72,8 @@ impl Worker {
     }
 
     /// How many a job could hold, with those that it does.
-    fn room_for(&self, job: &str, may_span: bool) -> usize {
-        let is_open = !self.share.is_leaving && (may_span || self.member.is_none());
+    fn room_for(&self, job: &str, reach: &Reach<'_>) -> usize {
+        let is_open = !self.share.is_leaving && reach.has(self);
         if is_open { self.share.slots + self.held_by(job) - self.share.jobs.values().sum::<usize>() } else { 0 }
     }
 }
@@ -132,7 +146,7 @@ impl Slots {
     pub fn hold(&self, job: &str, wanted: usize, may_span: bool) -> Result<(), String> {
         let mut workers = self.workers();
         match workers.values().map(|worker| worker.held_by(job)).sum::<usize>() {
-            held if held < wanted => deal(&mut workers, job, wanted, may_span, true),
+            held if held < wanted => deal(&mut workers, job, wanted, &Reach { may_span, shunned: &[] }, true),
             // It keeps those that it runs on.
             _ => {
                 let mut own = holdings(&mut workers, job);
@@ -148,11 +162,10 @@ impl Slots {
     }
 
     /// Deals the slots of a job that is not running anew, onto few workers, and lays out so many subtasks on them.
-    pub(crate) fn place(&self, job: &str, subtasks: usize, may_span: bool) -> Result<Placement, String> {
+    pub(crate) fn place(&self, job: &str, subtasks: usize, reach: &Reach<'_>) -> Result<Placement, String> {
         let mut workers = self.workers();
         let held = workers.values().map(|worker| worker.held_by(job)).sum::<usize>().max(subtasks);
-        deal(&mut workers, job, held, may_span, false)
-            .or_else(|_| deal(&mut workers, job, subtasks, may_span, false))?;
+        deal(&mut workers, job, held, reach, false).or_else(|_| deal(&mut workers, job, subtasks, reach, false))?;
         let own = holdings(&mut workers, job);
         let layout = lay_out(subtasks, &Vec::from_iter(own.iter().map(|worker| worker.held_by(job))));
         let layout = layout.ok_or("it has no subtasks")?;
@@ -181,14 +194,14 @@ fn deal(
     workers: &mut BTreeMap<String, Worker>,
     job: &str,
     wanted: usize,
-    may_span: bool,
+    reach: &Reach<'_>,
     stays: bool,
 ) -> Result<(), String> {
     let kept = |worker: &Worker| if stays { worker.held_by(job) } else { 0 };
-    let room = |worker: &Worker| worker.room_for(job, may_span).max(kept(worker));
+    let room = |worker: &Worker| worker.room_for(job, reach).max(kept(worker));
     let free = workers.values().map(room).sum::<usize>();
     if wanted > free {
-        let (usable, others): (Vec<_>, Vec<_>) = workers.values().partition(|it| may_span || it.member.is_none());
+        let (usable, others): (Vec<_>, Vec<_>) = workers.values().partition(|it| reach.has(it));
         let all = usable.iter().map(|worker| worker.share.slots).sum::<usize>();
         let hint =
             if others.is_empty() { "" } else { " on the server itself; workers take only jobs on shared storage" };

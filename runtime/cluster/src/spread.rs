@@ -18,7 +18,7 @@ use crate::link::{self, dial, settle};
 use crate::process::cannot_start;
 use crate::protocol::{Assignment, HEARTBEAT, Hello, Order, SILENCE, Word, new_secret};
 use crate::sharing::{Probes, require_shareable};
-use crate::slots::{Member, Placement};
+use crate::slots::{Member, Placement, Reach};
 use crate::{Children, Slots};
 
 /// Starts the attempts of one job.
@@ -57,34 +57,68 @@ impl Processes for Remote {
 }
 
 impl Drop for Remote {
+    /// What it has printed may still be on its way.
     fn drop(&mut self) {
-        _ = self.link.shutdown(Shutdown::Both);
+        _ = self.link.shutdown(Shutdown::Write);
     }
 }
 
 impl<F: Fn(PipeReader) + Clone + Send + 'static> Spread<F> {
-    /// As [`Launcher::launch`](weir_control::Launcher::launch), for a job that holds enough slots.
+    /// As [`Launcher::launch`](weir_control::Launcher::launch), for a job that holds enough slots. A worker that cannot
+    /// be reached, or does not share the job's folders, is `passed_over` if the others have room.
     ///
     /// # Errors
-    /// If a worker is lost meanwhile, or does not share the job's folders.
-    pub fn launch(&self, deployment: Deployment, events: &SyncSender<Event>) -> Result<Box<dyn Processes>> {
+    /// If they have not.
+    pub fn launch(
+        &self,
+        deployment: &Deployment,
+        events: &SyncSender<Event>,
+        passed_over: impl Fn(&Report),
+    ) -> Result<Box<dyn Processes>> {
+        let (plan, mut shunned, mut fault) = (&deployment.plan, Vec::new(), None::<Report>);
+        loop {
+            let reach = Reach { may_span: require_shareable(plan).is_ok(), shunned: &shunned };
+            let placed = self.slots.place(&plan.name, plan.workers(), &reach);
+            let placement = placed.map_err(|lack| fault.take().unwrap_or_else(|| Report::temporary(lack)))?;
+            fault.iter().for_each(&passed_over);
+            match self.launch_at(&placement, deployment, events)? {
+                Ok(processes) => return Ok(processes),
+                Err((address, why)) => {
+                    shunned.push(address);
+                    fault = Some(why);
+                }
+            }
+        }
+    }
+
+    /// The inner error is a worker's, with its address. Nothing has started then.
+    fn launch_at(
+        &self,
+        &Placement { ref members, threads }: &Placement,
+        deployment: &Deployment,
+        events: &SyncSender<Event>,
+    ) -> Result<Result<Box<dyn Processes>, (String, Report)>> {
         let plan = &deployment.plan;
-        let placed = self.slots.place(&plan.name, plan.workers(), require_shareable(plan).is_ok());
-        let Placement { members, threads } = placed.map_err(Report::temporary)?;
         let contacts = Vec::from_iter(members.iter().map(|it| Some(it.as_ref()?.offer.contact.clone())));
         let is_local = members.iter().all(Option::is_none);
         let (secret, probes) =
             (new_secret()?, if is_local { Probes(Vec::new()) } else { Probes::make(plan, &self.fence)? });
 
-        let mut remotes = Vec::new();
+        let mut assigned = Vec::new();
         for (process, member) in members.iter().enumerate().filter_map(|(at, member)| Some((at, member.as_ref()?))) {
             let (secret, processes, probes) = (secret.clone(), contacts.clone(), probes.0.clone());
             let (session, deployment) = (member.session, deployment.clone());
             let assignment = Assignment { session, secret, process, threads, processes, probes, deployment };
-            remotes.push(self.assign(member, &assignment, events)?);
+            match self.assign(member, &assignment) {
+                Ok((link, missing)) => assigned.push((member, link, missing)),
+                Err(why) => return Ok(Err((member.offer.contact.address.clone(), why))),
+            }
         }
-        remotes.iter().for_each(|remote| drop(remote.orders.send(Order::Start)));
-        let mut all = All(remotes.into_iter().map(|remote| Box::new(remote) as _).collect());
+        let mut all = All(Vec::new());
+        for (member, link, missing) in assigned {
+            let has = plan.modules.iter().map(|it| it.digest.clone()).filter(|it| !missing.contains(it)).collect();
+            all.0.push(Box::new(self.start(member, link, [has, missing], events)?));
+        }
 
         // The server listens for no peers, so its own processes make all of their connections.
         let mut links = Vec::from_iter(members.iter().map(|_| Vec::from_iter(members.iter().map(|_| None))));
@@ -101,10 +135,11 @@ impl<F: Fn(PipeReader) + Clone + Send + 'static> Spread<F> {
             let peers = Peers { process, threads, sockets: std::mem::take(&mut links[process]) };
             all.0.push(self.children.attempt(deployment.clone(), peers, events.clone(), self.on_output.clone())?);
         }
-        Ok(Box::new(all))
+        Ok(Ok(Box::new(all)))
     }
 
-    fn assign(&self, member: &Arc<Member>, assignment: &Assignment, events: &SyncSender<Event>) -> Result<Remote> {
+    /// Gives the connection, and the digests of the modules that the worker lacks.
+    fn assign(&self, member: &Arc<Member>, assignment: &Assignment) -> Result<(UnixStream, BTreeSet<String>)> {
         let (contact, secret) = (&member.offer.contact, member.offer.secret.clone());
         let lost = |error: io::Error| link::unreachable(&contact.address, &error);
         let offer = || {
@@ -114,16 +149,25 @@ impl<F: Fn(PipeReader) + Clone + Send + 'static> Spread<F> {
         };
         let (link, answer) = offer().inspect_err(|_| self.slots.give_up(member))?;
         let missing = answer.map_err(|why| why.within(format!("worker {} cannot run the job", contact.address)))?;
-        let modules = assignment.deployment.plan.modules.iter().map(|module| module.digest.clone());
-        let (orders, has) = (channel(), modules.filter(|digest| !missing.contains(digest)).collect());
-        let (writer, store, failures) =
-            (link.try_clone().map_err(lost)?, self.children.modules.clone(), events.clone());
+        Ok((link, missing))
+    }
+
+    fn start(
+        &self,
+        member: &Arc<Member>,
+        link: UnixStream,
+        [has, missing]: [BTreeSet<String>; 2],
+        events: &SyncSender<Event>,
+    ) -> Result<Remote> {
+        let (copy, (orders, to_send)) = (|| link.try_clone().map_err(cannot_start), channel());
+        let (dispatcher, failures) =
+            (Dispatcher { link: copy()?, store: self.children.modules.clone(), has }, events.clone());
         threads::spawn("orders", move || {
-            let sent = Dispatcher { link: writer, store, has }.run(missing, orders.1);
+            let sent = dispatcher.run(missing, [Order::Start].into_iter().chain(to_send));
             sent.err().into_iter().for_each(|fault| drop(failures.send(Event::Failed(fault))));
         })?;
-        self.listen(member, link.try_clone().map_err(lost)?, events.clone())?;
-        Ok(Remote { orders: orders.0, link, _watch: self.watch(member, events.clone())? })
+        self.listen(member, copy()?, events.clone())?;
+        Ok(Remote { orders, _watch: self.watch(member, events.clone())?, link })
     }
 
     /// Hands on what a worker's process says.
@@ -132,15 +176,17 @@ impl<F: Fn(PipeReader) + Clone + Send + 'static> Spread<F> {
         threads::spawn("output", move || on_output(output))?;
         let (address, mut link) = (member.offer.contact.address.clone(), BufReader::new(link));
         threads::spawn("events", move || {
-            let mut words = std::iter::from_fn(|| receive(&mut link).ok());
-            let heard = words.try_for_each(|word| match word {
-                Word::Event(Event::Failed(fault)) => {
-                    events.send(Event::Failed(fault.detail(format!("on worker {address}")))).ok()
+            // Nobody takes events once the attempt is over.
+            while let Ok(word) = receive(&mut link) {
+                match word {
+                    Word::Event(Event::Failed(fault)) => {
+                        _ = events.send(Event::Failed(fault.detail(format!("on worker {address}"))))
+                    }
+                    Word::Event(event) => _ = events.send(event),
+                    Word::Output(bytes) => _ = written.write_all(&bytes),
                 }
-                Word::Event(event) => events.send(event).ok(),
-                Word::Output(bytes) => written.write_all(&bytes).ok(),
-            });
-            heard.map(|()| events.send(lost(&address, "its connection has closed")));
+            }
+            _ = events.send(lost(&address, "its connection has closed"));
         })
     }
 
@@ -177,6 +223,8 @@ impl Dispatcher {
         missing.iter().try_for_each(|digest| self.provide(digest))?;
         for order in orders {
             if let Order::Command(Command::Prepare(succession)) = &order {
+                // The worker may since have deleted one that the job no longer ran.
+                self.has.retain(|digest| succession.plan.modules.iter().any(|module| module.digest == *digest));
                 succession.plan.modules.iter().try_for_each(|module| self.provide(&module.digest))?;
             }
             _ = send(&self.link, &order);

@@ -67,7 +67,7 @@ enum Stage {
     /// A savepoint waits for its barrier, or for that to be committed.
     Saving { path: PathBuf, has_barrier: bool },
     /// So many workers have yet to open the new functions. With none left, it waits for its barrier.
-    Preparing { swap: Box<Swap>, watched: Vec<usize>, workers: usize },
+    Preparing { swap: Box<Swap>, watched: Vec<usize>, workers: usize, refusal: Option<Report> },
     /// Some subtasks may be on the new code, and one may have failed. The checkpoint is still worth completing.
     Cutting { swap: Box<Swap>, probation: Probation, fault: Option<Report> },
     /// There is no swap if the run began with the new code.
@@ -111,13 +111,15 @@ impl Errands {
         swap.program.plan = succession.plan.clone();
         let has_function = |node: &usize| succession.plan.nodes[*node].operation.function().is_some();
         let watched = succession.changed.iter().copied().filter(has_function).collect();
-        self.0 = Stage::Preparing { swap, watched, workers: running.workers() };
+        self.0 = Stage::Preparing { swap, watched, workers: running.workers(), refusal: None };
         Ok(Some(Command::Prepare(succession.into())))
     }
 
-    pub fn prepared(&mut self, outcome: Result<usize>) -> Option<Answer> {
-        let Stage::Preparing { workers, .. } = &mut self.0 else { return None };
-        let refusal = outcome.map(|ready| *workers = workers.saturating_sub(ready)).err()?;
+    /// A refusal waits for every process, whose late answer would otherwise pass for one to the next swap.
+    pub fn prepared(&mut self, answered: usize, outcome: Result<()>) -> Option<Answer> {
+        let Stage::Preparing { workers, refusal, .. } = &mut self.0 else { return None };
+        (*workers, *refusal) = (workers.saturating_sub(answered), refusal.take().or(outcome.err()));
+        let refusal = refusal.take_if(|_| *workers == 0)?;
         self.0 = Stage::Free;
         Some(Answer::Refused(refusal))
     }
@@ -135,7 +137,7 @@ impl Errands {
     pub fn start_commit(&mut self, epoch: u64, subtasks: usize) -> bool {
         self.0 = match std::mem::take(&mut self.0) {
             Stage::Saving { path, .. } => Stage::Saving { path, has_barrier: true },
-            Stage::Preparing { swap, watched, workers: 0 } => {
+            Stage::Preparing { swap, watched, workers: 0, .. } => {
                 fail_point("swap-prepared");
                 let probation = Probation::new(watched.into_iter(), epoch + 1, subtasks, swap.trial);
                 Stage::Cutting { swap, probation, fault: None }

@@ -345,8 +345,8 @@ impl Supervisor<'_> {
                 }
                 self.starting = self.starting.saturating_sub(1);
             }
-            Event::Prepared(workers) => {
-                self.errands.prepared(workers).into_iter().for_each(|it| self.observer.answer(it))
+            Event::Prepared(workers, outcome) => {
+                self.errands.prepared(workers, outcome).into_iter().for_each(|it| self.observer.answer(it))
             }
             Event::Rejected(node, why) => self.errands.rejected(node, why),
             Event::Worked { epoch, subtask, nodes } => {

@@ -71,8 +71,8 @@ pub enum Command {
 pub enum Event {
     /// One subtask of a chain is at work: at the start of the attempt, or after it was held for so long at the cut.
     Started(Duration),
-    /// So many workers have their new functions ready, or one of those cannot be opened.
-    Prepared(Result<usize>),
+    /// One process, of so many workers, has its new functions ready or cannot open one of them.
+    Prepared(usize, Result<()>),
     /// Why a node has set a record aside. Each subtask says so for the first on its present code.
     Rejected(usize, String),
     /// One subtask of this chain has dealt with all of its input, closed its functions and delivered its output.

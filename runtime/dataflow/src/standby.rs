@@ -45,7 +45,7 @@ impl Standby {
         let work = move || {
             let standby = Self::open(&own, succession, &subtasks);
             let keep = |standby| *lock(&own.standby) = Some(Arc::new(standby));
-            own.report(Event::Prepared(standby.map(keep).map(|()| subtasks.len())));
+            own.report(Event::Prepared(subtasks.len(), standby.map(keep)));
         };
         threads::spawn("standby", work).unwrap_or_else(|report| shared.fail(report));
     }

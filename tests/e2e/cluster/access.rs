@@ -31,7 +31,7 @@ fn a_worker_joins_over_https_and_sends_no_token_in_the_clear() {
 
 /// Says hello over TLS with a wrong secret and then these bytes, and prints the answer.
 const CALLER: &str = r#"
-import socket, ssl, struct, sys
+import socket, ssl, struct, sys, time
 host, port = sys.argv[1].split(":")
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
@@ -39,6 +39,10 @@ hello = b"\x05guess" + bytes.fromhex(sys.argv[2])
 with context.wrap_socket(socket.create_connection((host, int(port)))) as link:
     link.sendall(struct.pack("<Q", len(hello)) + hello)
     sys.stdout.buffer.write(link.makefile("rb").read())
+    # The worker must let go of a caller that does not hang up.
+    while True:
+        link.send(b".")
+        time.sleep(0.05)
 "#;
 
 #[test]
@@ -50,8 +54,8 @@ fn a_worker_turns_strangers_and_unknown_attempts_away() {
     _ = plain.read_to_end(&mut Vec::new());
     worker.wait_for("a word of it", |it| it.stderr().contains("away: it is no part of this cluster").then_some(()));
     for (between, why) in [("00", "not this worker's coordinator"), ("010001", "its attempt is over")] {
-        let answer = Command::new("python3").args(["-c", CALLER, address, between]).output().unwrap();
-        assert!(String::from_utf8_lossy(&answer.stdout).contains(why), "{answer:?}");
+        let answer = Command::new("timeout").args(["60", "python3", "-c", CALLER, address, between]).output().unwrap();
+        assert!(String::from_utf8_lossy(&answer.stdout).contains(why) && answer.status.code() == Some(1), "{answer:?}");
     }
     cluster.server.api.submit(&format!("name: job\ncheckpoint: {{ url: state }}\n{NUMBERS}")).is(201);
     cluster.server.wait_for_state("finished");
@@ -69,13 +73,20 @@ fn a_job_whose_state_is_the_server_s_own_stays_there_or_is_refused() {
 }
 
 #[test]
-fn a_worker_refuses_a_folder_that_it_does_not_allow() {
+fn a_worker_that_does_not_allow_a_folder_is_passed_over_if_another_has_room() {
     let mut cluster = Cluster::new(0, &[]);
-    let worker = cluster.worker(1).arg("--allow-path=files/state");
+    let worker = cluster.worker(8).arg("--allow-path=files/state");
     cluster.join(worker);
     cluster.server.api.submit(&format!("name: job\ncheckpoint: {{ url: state }}\n{NUMBERS}")).is(201);
     let error = cluster.server.wait_for_state("failed")["error"].to_string();
     assert!(error.contains("files/out` is outside the folders") && error.contains(&cluster.workers[0].0), "{error}");
+
+    let unreachable = cluster.worker(4).arg("--advertise").arg(crate::kafka::broker::closed_address());
+    cluster.join(unreachable);
+    cluster.add_worker(1);
+    cluster.server.api.post("start", json!({})).is(200);
+    assert_eq!(cluster.server.wait_for_state("finished")["restarts"], 0);
+    assert!(cluster.server.api.log("job").contains(&format!("cannot reach worker {}", cluster.workers[1].0)));
 }
 
 #[test]

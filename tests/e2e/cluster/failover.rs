@@ -86,3 +86,14 @@ fn a_bad_record_on_one_worker_is_the_job_s_fault_and_no_lost_connection() {
     let job = cluster.server.wait_for_state("failed");
     assert!(job["error"].as_str().unwrap().contains("in.jsonl:2") && job["restarts"] == 0, "{job:#}");
 }
+
+#[test]
+fn a_job_that_has_lost_a_worker_can_be_narrowed_to_fit_the_rest() {
+    let mut cluster = Cluster::with_editions(0, &[2, 2]);
+    cluster.server.run(&totals_job().replacen("parallelism: 2", "parallelism: 4", 1));
+    cluster.wait_for_checkpoints();
+    drop(cluster.take_busy());
+    cluster.server.wait_for("job", "its reason", |job| job["waiting"].is_string());
+    cluster.server.api.update(json!({ "parallelism": 2 })).is(200);
+    assert_exact(&cluster.server.output());
+}

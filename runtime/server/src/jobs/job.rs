@@ -146,6 +146,11 @@ impl Job {
             .map(|()| self.status().slots = wanted)
     }
 
+    pub(super) fn release_slots(&self) {
+        self.host.slots.release(&self.name);
+        self.status().slots = 0;
+    }
+
     pub(super) fn wait_until(&self, is_done: impl Fn(&Status) -> bool) -> MutexGuard<'_, Status> {
         self.changed.wait_while(self.status(), |status| !is_done(status)).unwrap_or_else(PoisonError::into_inner)
     }

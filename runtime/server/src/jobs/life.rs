@@ -12,7 +12,7 @@ use weir_dataflow::{Deployment, Event};
 use weir_options::show_duration;
 use weir_plan::Plan;
 use weir_record::threads;
-use weir_record::{Report, Result};
+use weir_record::{Blame, Report, Result};
 
 use super::draft::Draft;
 use super::job::{Job, Life};
@@ -70,9 +70,13 @@ impl Job {
         // A stop that came meanwhile has been served, unless it is to drain.
         let goes_on =
             |life: &mut Life| std::mem::take(&mut life.is_moving) && matches!(life.stop, None | Some(Stop::Drain));
-        while ending != Ok(Ending::InputEnded) && self.with_life(goes_on) == Some(true) {
+        let has_stopped = |ending: &Result<Ending>| match ending {
+            Ok(ending) => *ending != Ending::InputEnded,
+            Err(fault) => fault.blame() == Blame::Temporary || weir_control::is_failed_stop(fault),
+        };
+        while has_stopped(&ending) && self.with_life(goes_on) == Some(true) {
             ending.err().iter().for_each(|fault| self.log.add("weir", shown(fault).lines()));
-            self.host.slots.release(&self.name);
+            self.release_slots();
             ending = self.run(&self.plan_again()?, &RunOptions { intent: Intent::Resume, ..RunOptions::default() });
         }
         ending
@@ -83,6 +87,9 @@ impl Job {
         while !launcher.has_room() {
             if watcher.wants_stop().is_some() {
                 return Ok(Ending::Abandoned);
+            } else if options.trial.is_some() {
+                // Its request is waiting, and the old revision may still fit.
+                return Err(Report::failed("a worker that it needs has left meanwhile").help("add one, and try again"));
             }
             std::thread::sleep(SLOT_TICK);
         }
@@ -142,11 +149,11 @@ impl Launcher for Placer<'_> {
         let is_on_trial = self.job.with_life(|life| life.is_on_trial) == Some(true);
         // Nothing runs now, and a worker that is leaving has none to give.
         if self.job.host.slots.leaver(&self.job.name).is_some() {
-            self.job.host.slots.release(&self.job.name);
+            self.job.release_slots();
         }
         let lack = self.job.hold_slots(self.plan, is_on_trial).err();
         // Two jobs that have each lost a worker must not keep the rest from each other.
-        lack.iter().for_each(|_| self.job.host.slots.release(&self.job.name));
+        lack.iter().for_each(|_| self.job.release_slots());
         let was_waiting = self.job.with_life(|life| std::mem::replace(&mut life.waiting, lack.clone())).flatten();
         lack.iter().filter(|_| was_waiting.is_none()).for_each(|lack| self.job.say(&format!("waiting: {lack}")));
         lack.is_none()
@@ -155,7 +162,8 @@ impl Launcher for Placer<'_> {
     fn launch(&mut self, deployment: Deployment, events: SyncSender<Event>) -> Result<Box<dyn Processes>> {
         let (job, host) = (self.job.clone(), &self.job.host);
         let (children, slots, fence) = (host.children.clone(), host.slots.clone(), host.fence.clone());
-        Spread { children, slots, fence, on_output: move |output| job.log.read(output) }.launch(deployment, &events)
+        let spread = Spread { children, slots, fence, on_output: move |output| job.log.read(output) };
+        spread.launch(&deployment, &events, |passed_over| self.job.say(&shown(passed_over)))
     }
 }
 
