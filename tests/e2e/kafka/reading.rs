@@ -52,7 +52,8 @@ fn each_kind_of_metadata_becomes_a_field() {
         json!({ "partition": 1, "value": value, "timestamp": 0 }),
     ]);
     let all = "[key, key_bytes, headers, headers_bytes, headers.trace, timestamp, topic, partition, offset, tombstone]";
-    let listed = |a: &str, b: &str| json!([{ "key": "trace", "value": a }, { "key": "none", "value": null }, { "key": "trace", "value": b }]);
+    let trace = |value: &str| json!({ "key": "trace", "value": value });
+    let listed = |a: &str, b: &str| json!([trace(a), { "key": "none", "value": null }, trace(b)]);
     let expected = [
         json!({
             "value": 1, "key": "zoë", "key_bytes": "em/Dqw==", "headers": listed("a", "b"),

@@ -50,7 +50,8 @@ fn a_copy_of_a_topic_has_its_keys_headers_and_times_and_its_keys_where_java_put_
     let message = |at: usize| {
         let (key, headers) =
             (format!("{}{at}", "é".repeat(at % 5)), json!([["a", at.to_string()], ["b", null], ["a", ""]]));
-        json!({ "key": if at == 0 { "" } else { &key }, "value": format!("v{at}"), "headers": headers, "timestamp": at + 1 })
+        let key = if at == 0 { "" } else { &key };
+        json!({ "key": key, "value": format!("v{at}"), "headers": headers, "timestamp": at + 1 })
     };
     original.send((0..300).map(message));
     let reader = source(&original, "format: text, end: latest, metadata: [key, headers, timestamp]");
