@@ -6,6 +6,7 @@ use std::net::TcpListener;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -15,6 +16,9 @@ use crate::support::{Folder, json, repo};
 
 /// Of the user `weir`, who may do anything, and of those that [`Broker::add_user`] makes.
 pub const PASSWORD: &str = "open-sesame";
+
+/// Less than it takes the broker to time out a transaction that a sink has left open.
+const SETTLING: Duration = Duration::from_secs(25);
 
 /// On consecutive ports.
 const LISTENERS: [&str; 5] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL", "CONTROLLER"];
@@ -197,11 +201,15 @@ impl Topic<'_> {
     #[track_caller]
     pub fn transact(&self, outcome: &str, messages: impl IntoIterator<Item = Value>) {
         self.ask("send", json!({ "messages": Vec::from_iter(messages), "transaction": outcome }));
+        if outcome != "open" {
+            self.settle();
+        }
     }
 
     #[track_caller]
     pub fn end_transaction(&self, outcome: &str) {
         self.ask("end", json!({ "transaction": outcome }));
+        self.settle();
     }
 
     /// The sum of its partitions' end offsets, up to any open transaction.
@@ -215,6 +223,16 @@ impl Topic<'_> {
         self.stable_end() < self.end("READ_UNCOMMITTED")
     }
 
+    /// Waits until no transaction is open. The broker answers a commit before it has told the partitions.
+    #[track_caller]
+    pub fn settle(&self) {
+        let deadline = Instant::now() + SETTLING;
+        while self.has_open_transaction() {
+            assert!(Instant::now() < deadline, "a transaction stays open in {self}");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
     #[track_caller]
     fn end(&self, isolation: &str) -> i64 {
         self.ask("ends", json!({ "partitions": self.partitions, "isolation": isolation })).as_i64().unwrap()
@@ -223,6 +241,7 @@ impl Topic<'_> {
     /// What kcat prints with these options, once it has read all that is committed.
     #[track_caller]
     pub fn kcat(&self, options: &[&str]) -> Vec<u8> {
+        self.settle();
         let mut kcat = Command::new("timeout");
         kcat.arg("60").arg(data("kcat/bin/kcat")).args(["-C", "-e", "-q", "-b", &self.broker.address()]);
         kcat.args(["-t", &self.name, "-X", "isolation.level=read_committed", "-X", "fetch.wait.max.ms=5"]);

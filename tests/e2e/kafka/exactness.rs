@@ -77,11 +77,7 @@ fn a_transaction_that_times_out_while_the_job_is_down_loses_nothing() {
     let mut running = folder.life().spawn();
     pipeline.freeze_in_transaction(&mut running);
     drop(running);
-    let deadline = Instant::now() + Duration::from_secs(30);
-    while pipeline.output.has_open_transaction() {
-        assert!(Instant::now() < deadline, "the broker has not timed the transaction out");
-        std::thread::sleep(Duration::from_millis(50));
-    }
+    pipeline.output.settle();
     pipeline.assert_ends_exact(folder.life().parallelism(3).spawn());
 }
 

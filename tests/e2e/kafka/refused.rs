@@ -60,7 +60,7 @@ fn a_record_that_is_too_large_stops_the_job_until_the_cause_is_mended() {
         for _ in 0..2 {
             folder.life().run().exits(1, &["step `out`", "too large", "\"value\":5,", "dead_letter"]);
         }
-        assert!(!topic.has_open_transaction());
+        topic.settle();
         if may_describe {
             topic.ask("configure", json!({ "config": { "max.message.bytes": 10_000 } }));
             folder.life().run().succeeds();
