@@ -69,6 +69,11 @@ impl Folder {
     pub fn weir<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Weir {
         let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
         command.args(args).current_dir(self.0.path()).env("WEIR_CACHE_DIR", kept("modules")).stdin(Stdio::null());
+        // No test may reach a real S3, or look for the machine's credentials. Weir refuses this endpoint.
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"AWS_")) {
+            command.env(name, "");
+        }
+        command.env("AWS_ENDPOINT_URL", "none");
         Weir { command, limit: RUN_LIMIT }
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use weir_plan::{CHECKPOINT_FOLDER, Makeup};
 use weir_record::{Report, Result};
-use weir_storage::{Storage, fail_point};
+use weir_storage::{Storage, fail_point, files};
 
 use crate::blocks::damaged;
 use crate::manifest::{is_module_file, module_file};
@@ -16,6 +16,11 @@ const SAVEPOINT: &str = "savepoint";
 
 fn is_part_of_one(name: &str) -> bool {
     Namer::attempt_of(name).is_some() || is_module_file(name) || Storage::is_unfinished(name)
+}
+
+/// A bucket that cannot tell fails the next call too, which reports it.
+fn is_file(path: &Path) -> bool {
+    files::is_file(path).unwrap_or_default()
 }
 
 /// A manifest with the storage that has its files.
@@ -33,8 +38,8 @@ impl Snapshot {
     /// If the path is none of these, or the manifest is damaged.
     pub fn open(path: &Path) -> Result<Self> {
         let at = |storage: Storage, name: &str| Ok(Self { manifest: Manifest::read(&storage, name)?, storage });
-        if let Some((folder, name)) = path.parent().zip(path.file_name()).filter(|_| path.is_file()) {
-            return at(Storage::new(Path::new(".").join(folder)), &name.to_string_lossy());
+        if let Some((folder, name)) = path.parent().zip(path.file_name()).filter(|_| is_file(path)) {
+            return at(Storage::new(files::resolve(Path::new("."), folder)), &name.to_string_lossy());
         } else if Self::is_savepoint(path) {
             return at(Storage::new(path), SAVEPOINT);
         }
@@ -50,7 +55,7 @@ impl Snapshot {
 
     /// Whether a folder is a savepoint.
     pub fn is_savepoint(folder: &Path) -> bool {
-        folder.join(SAVEPOINT).is_file()
+        is_file(&folder.join(SAVEPOINT))
     }
 
     /// Refuses a manifest that a job cannot go on from.
@@ -75,7 +80,7 @@ impl Snapshot {
     /// If it holds anything.
     pub fn require_free(path: &Path) -> Result<()> {
         // What a crash has left of another try is no savepoint.
-        match !path.is_file() && Storage::new(path).list()?.iter().all(|name| is_part_of_one(name)) {
+        match !is_file(path) && Storage::new(path).list()?.iter().all(|name| is_part_of_one(name)) {
             true => Ok(()),
             false => Err(Report::invalid(format!("`{}` is in use", path.display()))
                 .help("name a new or empty folder; a savepoint is never replaced")),

@@ -65,7 +65,10 @@ pub fn run(arguments: RunArguments) -> Result<()> {
         ("`--fresh`", arguments.fresh),
         ("`--savepoint`", options.savepoint.is_some()),
         // A kept checkpoint does not last.
-        ("`--from-savepoint`", options.from_savepoint.as_ref().is_some_and(|path| !path.is_dir())),
+        (
+            "`--from-savepoint`",
+            options.from_savepoint.as_ref().is_some_and(|path| weir_storage::files::is_file(path).unwrap_or_default()),
+        ),
     ];
     let one_off = Vec::from_iter(one_off.into_iter().filter_map(|(option, is_given)| is_given.then_some(option)));
     tell(summary::describe(&plan.name, &one_off, &finished));

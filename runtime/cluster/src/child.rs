@@ -12,6 +12,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use weir_dataflow::{Attempt, Deployment, Event, Peers};
 use weir_record::{Report, Result};
 use weir_sandbox::Sandbox;
+use weir_storage::bucket::Settings;
 
 use crate::Children;
 use crate::frames::{OUT_OF_MEMORY, PEER_LOST, Task, receive, receive_socket, send};
@@ -38,7 +39,8 @@ pub fn serve_parent() -> Result<()> {
 
 fn serve() -> io::Result<()> {
     let link = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let (children, task): (Children, Task) = receive(&link)?;
+    let (children, task, settings): (Children, Task, Option<Settings>) = receive(&link)?;
+    settings.into_iter().for_each(Settings::adopt);
     // A service manager signals every process, but it is for the server to stop its jobs, with a checkpoint.
     [SIGINT, SIGTERM]
         .into_iter()

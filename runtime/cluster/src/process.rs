@@ -18,6 +18,7 @@ use weir_options::{show_duration, show_size};
 use weir_plan::Plan;
 use weir_record::threads::{self, lock};
 use weir_record::{Blame, Report, Result, Signature};
+use weir_storage::bucket::Settings;
 
 use crate::frames::{OUT_OF_MEMORY, PEER_LOST, Task, receive, send, send_socket};
 
@@ -65,7 +66,8 @@ impl Children {
             .stderr(stderr)
             .spawn()?;
         let process = Process { child: Arc::new(child.into()), link };
-        send(&process.link, &(self, task)).map(|()| process)
+        let settings = matches!(task, Task::Attempt { .. }).then(Settings::own);
+        send(&process.link, &(self, task, settings)).map(|()| process)
     }
 
     /// `None` if there is no answer in time.

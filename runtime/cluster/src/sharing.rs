@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use weir_connectors::Fence;
 use weir_plan::{Operation, Plan};
 use weir_record::{Report, Result};
+use weir_storage::{Storage, files};
 
 /// The folders that subtasks write.
 fn written(plan: &Plan) -> impl Iterator<Item = &Path> {
@@ -44,7 +45,7 @@ pub fn require_shareable(plan: &Plan) -> Result<()> {
         "job `{}` cannot run on workers: its {what} would be on the server's own disk",
         plan.name
     ))
-    .help(format!("set {remedy}, with a folder that every machine has mounted at the same path")))
+    .help(format!("set {remedy}, with an `s3://` URL or a folder that every machine has mounted at the same path")))
 }
 
 /// Files that show a worker whether it sees what the coordinator does. They are removed when this is dropped.
@@ -54,15 +55,15 @@ impl Probes {
     pub fn make(plan: &Plan, fence: &Fence) -> Result<Self> {
         let (mut probes, mut probed) = (Self(Vec::new()), BTreeSet::new());
         for folder in written(plan) {
-            let Some(nearest) = folder.ancestors().find(|above| above.is_dir()).filter(|it| probed.insert(*it)) else {
-                continue;
+            // One probe for each bucket, or for each folder that exists.
+            let (nearest, place) = match files::is_url(folder) {
+                true => (Some(folder), folder.iter().nth(1).map(Path::new)),
+                false => (folder.ancestors().find(|above| above.is_dir()), None),
             };
+            let Some(nearest) = nearest.filter(|&nearest| probed.insert(place.unwrap_or(nearest))) else { continue };
             let probe = nearest.join(format!(".weir-probe-{:016x}", fastrand::u64(..)));
             fence.check(&probe)?;
-            std::fs::File::create_new(&probe).map_err(|error| {
-                Report::failed(format!("cannot write to `{}`: {error}", nearest.display()))
-                    .help("check its permissions")
-            })?;
+            Storage::new(nearest).mark(&probe.file_name().unwrap_or_default().to_string_lossy())?;
             probes.0.push((probe, folder.into()));
         }
         Ok(probes)
@@ -72,7 +73,7 @@ impl Probes {
 impl Drop for Probes {
     fn drop(&mut self) {
         // One that stays is hidden and empty.
-        self.0.iter().for_each(|(probe, _)| drop(std::fs::remove_file(probe)));
+        self.0.iter().for_each(|(probe, _)| drop(files::remove(probe)));
     }
 }
 
@@ -82,10 +83,17 @@ pub(crate) fn require_shared(plan: &Plan, probes: &[(PathBuf, PathBuf)], fence: 
         return Err(Report::invalid(format!("`{}` is outside the folders that it allows", path.display()))
             .help("start that worker with an `--allow-path` that holds it"));
     }
-    let unseen = probes.iter().find(|(probe, _)| !probe.exists()).map(|(_, folder)| folder.clone());
-    match unseen {
-        Some(path) => Err(Report::invalid(format!("it does not share `{}` with the server", path.display()))
-            .help("mount the same storage at that path on every machine")),
-        None => Ok(()),
+    for (probe, folder) in probes {
+        let unshared = || format!("it does not share `{}` with the server", folder.display());
+        let is_seen = files::is_file(probe).map_err(|error| {
+            Report::inside(&error, unshared()).unwrap_or_else(|| Report::failed(format!("{}: {error}", unshared())))
+        })?;
+        if !is_seen {
+            return Err(Report::invalid(unshared()).help(match files::is_url(folder) {
+                true => "give every machine the same `AWS_ENDPOINT_URL`",
+                false => "mount the same storage at that path on every machine",
+            }));
+        }
     }
+    Ok(())
 }

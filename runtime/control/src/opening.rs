@@ -309,7 +309,11 @@ impl Opening<'_> {
             }
         }
         if self.plan.recovery.checkpoints.is_some() {
-            self.log.storage().make().map_err(|report| report.blamed(Blame::Invalid))?;
+            let storage = self.log.storage();
+            storage
+                .make()
+                .and_then(|()| storage.require_exclusive_names())
+                .map_err(|report| report.blamed(Blame::Invalid))?;
         }
         let mark =
             RunMark { run: std::iter::repeat_with(fastrand::lowercase).take(RunMark::LETTERS).collect(), attempt: 0 };

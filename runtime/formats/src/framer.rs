@@ -258,6 +258,9 @@ fn width(schema: &Schema) -> usize {
 
 /// A report that the input called `name` cannot be read.
 pub fn unreadable_input(name: &str, error: &std::io::Error) -> Report {
+    if let Some(report) = Report::inside(error, format_args!("cannot read `{name}`")) {
+        return report;
+    }
     let message = format!("cannot read `{name}`: {error}");
     match error.kind() {
         ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted | ErrorKind::TimedOut => Report::temporary(message),

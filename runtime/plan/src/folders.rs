@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path};
 
-use weir_connectors::folder_identity;
+use weir_connectors::{folder_identity, resolve};
 use weir_record::{Report, Result};
 
 use crate::{Operation, Plan};
@@ -30,7 +30,7 @@ pub(crate) fn check(plan: &Plan) -> Result<()> {
         let Operation::Source(source, _) = &node.operation else { continue };
         let folders: HashSet<_> = source.files().into_iter().filter_map(Path::parent).collect();
         if let Some(&sink) =
-            folders.into_iter().find_map(|folder| overwriting.get(&folder_identity(&Path::new(".").join(folder))))
+            folders.into_iter().find_map(|folder| overwriting.get(&folder_identity(&resolve(Path::new("."), folder))))
         {
             return Err(Report::invalid(format!(
                 "this sink would overwrite what step `{}` reads",

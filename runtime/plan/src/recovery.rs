@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use weir_connectors::Fence;
+use weir_connectors::{Fence, resolve};
 use weir_options::{Node, Table};
 use weir_record::{Report, Result};
 
@@ -81,11 +81,11 @@ fn read<'a, T>(table: Option<Table<'a>>, key: &str, read: impl FnOnce(&'a Node) 
 fn read_url(node: &Node) -> Result<PathBuf> {
     let path = node.path(Path::new(""))?;
     match node.text()?.split_once("://") {
-        None => Ok(path),
+        None | Some(("s3", _)) => Ok(path),
         Some(("file", path)) if path.starts_with('/') => Ok(path.into()),
         Some(_) => Err(node
-            .error("checkpoints can be kept only in a folder in this version")
-            .help("give a path, or a URL such as `file:///var/lib/weir`")),
+            .error("checkpoints can be kept only in a folder or on S3 in this version")
+            .help("give a path, or a URL such as `s3://bucket/weir` or `file:///var/lib/weir`")),
     }
 }
 
@@ -117,7 +117,7 @@ impl RecoverySpec {
 
     /// The job's folder under its `url`, which several jobs may share.
     pub(crate) fn own_folder(&self, job: &str, context: &PlanContext<'_>) -> Option<PathBuf> {
-        self.url.as_ref().map(|url| context.base.join(url).join(job))
+        self.url.as_ref().map(|url| resolve(context.base, url).join(job))
     }
 
     pub(crate) fn plan(&self, job: &str, context: &PlanContext<'_>) -> Result<Recovery> {

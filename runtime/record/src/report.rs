@@ -61,6 +61,11 @@ struct Parts {
 }
 
 impl Report {
+    /// The report that an I/O error holds, if it does, with its message after `what`.
+    pub fn inside(error: &std::io::Error, what: impl Display) -> Option<Self> {
+        Some(error.get_ref()?.downcast_ref::<Self>()?.clone().reworded(|why| format!("{what}: {why}")))
+    }
+
     /// A report with nothing but its headline.
     pub fn new(blame: Blame, message: impl Into<String>) -> Self {
         Self(Box::new(Parts { blame, message: message.into(), place: None, details: Vec::new(), help: None }))

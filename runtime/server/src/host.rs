@@ -8,6 +8,7 @@ use std::sync::Arc;
 use weir_cluster::{Children, Slots};
 use weir_connectors::{Fence, folder_identity};
 use weir_record::Report;
+use weir_storage::files::is_url;
 use weir_storage::local;
 
 use crate::Settings;
@@ -33,14 +34,17 @@ impl Host {
         for folder in &private {
             DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| unusable(folder, error))?;
         }
-        if settings.allowed_paths.is_empty() {
+        // Relative paths start in the first.
+        settings.allowed_paths.sort_by_key(|path| is_url(path));
+        if settings.allowed_paths.first().is_none_or(|first| is_url(first)) {
             let files = data_dir.join("files");
             local::make_folder(&files).map_err(|error| unusable(&files, error))?;
-            settings.allowed_paths.push(files);
+            settings.allowed_paths.insert(0, files);
         }
         for folder in &mut settings.allowed_paths {
             *folder = folder_identity(folder);
             let fault = match () {
+                () if is_url(folder) => continue,
                 () if !folder.is_dir() => "it is not a folder",
                 () if *folder == data_dir || private.iter().any(|own| folder.starts_with(own)) => {
                     "the server keeps its own files there"

@@ -9,6 +9,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use weir_record::{Report, Result};
 
+use crate::files::is_url;
+
 /// The system takes no longer path.
 const MAX_PATH: usize = 4096;
 const MAX_SMALL_FILE: u64 = 16 << 20;
@@ -26,6 +28,10 @@ struct Folders {
 
 /// Each folder on the way to a path, the path last, with links followed as far as it exists.
 fn way_to(path: &Path) -> Vec<PathBuf> {
+    // A bucket has no links, and refuses `..`.
+    if let Some(url) = path.to_str().filter(|_| is_url(path)) {
+        return vec![url.strip_suffix('/').filter(|url| is_url(url.as_ref())).unwrap_or(url).into()];
+    }
     let mut reached = PathBuf::new();
     let step = |part: Component<'_>| {
         match part {
@@ -171,5 +177,13 @@ mod tests {
         assert!(fence.open_folder(&at("open/data/files")).is_ok());
         assert!(fence.open_folder(&at("open")).unwrap_err().message().contains("the server's own data"));
         assert!(Fence::default().open(&at("open/out/secret")).is_ok());
+    }
+
+    #[test]
+    fn a_url_is_admitted_only_under_one_that_is_allowed() {
+        let fence = Fence::around(&["s3://bucket/open/".into(), "/".into()], Path::new("/data"));
+        let admits = |url: &str| fence.admits(Path::new(url));
+        assert_eq!(["s3://bucket/open", "s3://bucket/open/a/b"].map(admits), [true; 2]);
+        assert_eq!(["s3://bucket", "s3://bucket/opener", "s3://other/open"].map(admits), [false; 3]);
     }
 }

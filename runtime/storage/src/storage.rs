@@ -1,16 +1,18 @@
-//! A flat folder of files that are written once, and never changed.
+//! A flat folder, on a file system or in a bucket, of files that are written once and never changed.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use weir_record::{Report, Result};
 
 use crate::Fence;
-use crate::local::{make_folder, names, rename_new, sync_folder, unless_gone};
+use crate::bucket::{Address, MAX_COPY, Upload};
+use crate::files::{self, OpenFile, is_url, make_folder, names, sync_folder};
+use crate::local::{rename_new, unless_gone};
 
 /// Starts the name of a file that [`Storage::put_new`] has yet to finish.
 const UNFINISHED: &str = ".unfinished-";
@@ -25,18 +27,30 @@ pub struct Storage {
 /// A file that is being written. It is removed unless it is finished or closed.
 pub struct NewFile {
     path: PathBuf,
-    file: Option<BufWriter<File>>,
+    body: Option<Body>,
+}
+
+enum Body {
+    Local(BufWriter<File>),
+    Remote(Upload),
 }
 
 /// A file that is open for reading.
 pub struct StoredFile {
     path: PathBuf,
-    file: File,
+    file: OpenFile,
     /// Its length in bytes.
     pub size: u64,
 }
 
+fn unfinished_name() -> String {
+    format!("{UNFINISHED}{:016x}", fastrand::u64(..))
+}
+
 fn unwritable(path: &Path, error: &io::Error) -> Report {
+    if let Some(report) = Report::inside(error, format_args!("cannot write `{}`", path.display())) {
+        return report;
+    }
     let help = match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
             "free some space and run the job again; it goes on from its last checkpoint"
@@ -47,7 +61,9 @@ fn unwritable(path: &Path, error: &io::Error) -> Report {
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Report {
-    Report::failed(format!("cannot read `{}`: {error}", path.display())).help("check the path and its permissions")
+    let what = format!("cannot read `{}`", path.display());
+    Report::inside(error, &what)
+        .unwrap_or_else(|| Report::failed(format!("{what}: {error}")).help("check the path and its permissions"))
 }
 
 impl Storage {
@@ -66,6 +82,12 @@ impl Storage {
         self.fence.check(&self.folder).map(|()| self.folder.join(name))
     }
 
+    /// Where that file is, if in a bucket.
+    fn address(&self, name: &str) -> Result<Option<Address>> {
+        let path = self.changing(name)?;
+        Address::of(&path).map_err(|error| unwritable(&path, &error))
+    }
+
     /// Its folder.
     pub fn folder(&self) -> &Path {
         &self.folder
@@ -76,7 +98,22 @@ impl Storage {
         make_folder(&self.changing("")?).map_err(|error| unwritable(&self.folder, &error))
     }
 
-    /// The names of its files.
+    /// Refuses a bucket in which [`Storage::put_new`] would replace a file, as some servers do without a word.
+    pub fn require_exclusive_names(&self) -> Result<()> {
+        if !is_url(&self.folder) {
+            return Ok(());
+        }
+        let name = unfinished_name();
+        let is_exclusive = !(self.put_new(&name, b"", || ())? && self.put_new(&name, b"", || ())?);
+        self.delete(&name)?;
+        is_exclusive.then_some(()).ok_or_else(|| {
+            Report::invalid(format!("the server of `{}` ignores conditional writes", self.folder.display()))
+                .detail("two processes could then both take the job for their own")
+                .help("use a server that heeds `If-None-Match`, or keep checkpoints in a folder")
+        })
+    }
+
+    /// The names of its files and folders.
     pub fn list(&self) -> Result<Vec<String>> {
         names(&self.folder).map_err(|error| unreadable(&self.folder, &error))
     }
@@ -84,7 +121,7 @@ impl Storage {
     /// Opens a file, if it is there.
     pub fn open(&self, name: &str) -> Result<Option<StoredFile>> {
         let path = self.folder.join(name);
-        let opened = self.fence.open(&path).and_then(|file| Ok(Some((file.metadata()?.len(), file))));
+        let opened = OpenFile::open(&path, &self.fence).and_then(|file| Ok(Some((file.facts()?.size, file))));
         let opened = unless_gone(opened).map_err(|error| unreadable(&path, &error))?;
         Ok(opened.map(|(size, file)| StoredFile { path, file, size }))
     }
@@ -97,18 +134,25 @@ impl Storage {
     /// Starts a file under a name that no other has, for its owner alone. The name is durable only after [`Storage::sync`].
     pub fn create(&self, name: &str) -> Result<NewFile> {
         let path = self.changing(name)?;
+        if let Some(address) = self.address(name)? {
+            return Ok(NewFile { path, body: Some(Body::Remote(Upload::new(address))) });
+        }
         let file = File::options()
             .write(true)
             .create_new(true)
             .mode(0o600)
             .open(&path)
             .map_err(|error| unwritable(&path, &error))?;
-        Ok(NewFile { path, file: Some(BufWriter::new(file)) })
+        Ok(NewFile { path, body: Some(Body::Local(BufWriter::new(file))) })
     }
 
     /// Makes a durable file appear whole, unless its name is taken. `written` is called just before it does.
     pub fn put_new(&self, name: &str, bytes: &[u8], written: impl FnOnce()) -> Result<bool> {
-        let hidden = format!("{UNFINISHED}{:016x}", fastrand::u64(..));
+        if let Some(address) = self.address(name)? {
+            written();
+            return address.put_new(bytes).map_err(|error| unwritable(&self.folder.join(name), &error));
+        }
+        let hidden = unfinished_name();
         let mut file = self.create(&hidden)?;
         file.write(bytes)?;
         file.finish()?;
@@ -124,7 +168,7 @@ impl Storage {
     /// Makes an empty file, which a crash of the machine may lose.
     pub fn mark(&self, name: &str) -> Result<()> {
         let path = self.changing(name)?;
-        match File::create_new(&path) {
+        match self.address(name)?.map_or_else(|| File::create_new(&path).map(drop), |address| address.put(b"")) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(unwritable(&path, &error)),
             _ => Ok(()),
         }
@@ -143,20 +187,38 @@ impl Storage {
 
     /// Copies a file from another storage, as [`Storage::create`] would write it.
     pub fn copy(&self, from: StoredFile, name: &str) -> Result<()> {
-        let (mut from, mut copy) = (from.file, self.create(name)?);
-        copy.with_file(|file| io::copy(&mut from, file).map(drop))?;
+        let StoredFile { path, mut file, size } = from;
+        if let (OpenFile::Remote(object), Some(to)) = (&file, self.address(name)?)
+            && object.address().shares_bucket(&to)
+            && size <= MAX_COPY
+        {
+            return object.address().copy_to(&to).map_err(|error| unwritable(&self.folder.join(name), &error));
+        }
+        let mut copy = self.create(name)?;
+        if let (OpenFile::Local(from), Some(Body::Local(to))) = (&mut file, &mut copy.body) {
+            // The system may share the blocks between the two.
+            io::copy(from, to).map_err(|error| unwritable(&copy.path, &error))?;
+            return copy.finish();
+        }
+        let mut buffer = vec![0; 256 << 10];
+        while let length @ 1.. = file.read(&mut buffer).map_err(|error| unreadable(&path, &error))? {
+            copy.write(&buffer[..length])?;
+        }
         copy.finish()
     }
 
     /// Removes a file, if it is there.
     pub fn delete(&self, name: &str) -> Result<()> {
         let path = self.changing(name)?;
-        unless_gone(fs::remove_file(&path)).map_err(|error| unwritable(&path, &error))
+        files::remove(&path).map_err(|error| unwritable(&path, &error))
     }
 
     /// Makes the contents of a file that was [closed](NewFile::close) durable. Unless it `stays_cached`, the memory that
     /// held them is free for other files.
     pub fn sync_file(&self, name: &str, stays_cached: bool) -> Result<()> {
+        if is_url(&self.folder) {
+            return Ok(());
+        }
         let path = self.folder.join(name);
         let synced = File::open(&path).and_then(|file| file.sync_data().map(|()| file));
         let file = synced.map_err(|error| unwritable(&path, &error))?;
@@ -173,32 +235,42 @@ impl Storage {
 }
 
 impl NewFile {
-    fn with_file(&mut self, work: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<()> {
-        self.file.as_mut().map_or(Ok(()), work).map_err(|error| unwritable(&self.path, &error))
-    }
-
     /// Appends bytes.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.with_file(|file| file.write_all(bytes))
+        let written = match &mut self.body {
+            Some(Body::Local(file)) => file.write_all(bytes),
+            Some(Body::Remote(upload)) => {
+                upload.write(bytes);
+                upload.wait_for_room()
+            }
+            None => Ok(()),
+        };
+        written.map_err(|error| unwritable(&self.path, &error))
     }
 
     /// Makes its contents durable.
     pub fn finish(mut self) -> Result<()> {
-        self.with_file(|file| file.flush().and_then(|()| file.get_ref().sync_data()))?;
+        if let Some(Body::Local(file)) = &mut self.body {
+            file.flush().and_then(|()| file.get_ref().sync_data()).map_err(|error| unwritable(&self.path, &error))?;
+        }
         self.close()
     }
 
     /// Keeps it, but leaves it to [`Storage::sync_file`] to make it durable.
     pub fn close(mut self) -> Result<()> {
-        self.with_file(Write::flush)?;
-        self.file = None;
-        Ok(())
+        if let Some(Body::Local(file)) = &mut self.body {
+            file.flush().map_err(|error| unwritable(&self.path, &error))?;
+        }
+        match self.body.take() {
+            Some(Body::Remote(upload)) => upload.finish_and_wait().map_err(|error| unwritable(&self.path, &error)),
+            _ => Ok(()),
+        }
     }
 }
 
 impl Drop for NewFile {
     fn drop(&mut self) {
-        if self.file.take().is_some() {
+        if let Some(Body::Local(_)) = self.body.take() {
             // If it stays, the next attempt removes it.
             let _ = fs::remove_file(&self.path);
         }
@@ -208,9 +280,7 @@ impl Drop for NewFile {
 impl StoredFile {
     /// The bytes in a range that lies within it.
     pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; range.end.saturating_sub(range.start) as usize];
-        self.file.read_exact_at(&mut bytes, range.start).map_err(|error| unreadable(&self.path, &error))?;
-        Ok(bytes)
+        self.file.read_range(range).map_err(|error| unreadable(&self.path, &error))
     }
 }
 

@@ -1,8 +1,7 @@
 //! One stored file: opening it, and finding a record and its line in the middle of it.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -10,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 use weir_formats::{Chunk, Cursor, Decoding, Framer, Supply, unreadable_input};
 use weir_record::{Report, Result};
+use weir_storage::files::OpenFile;
 
 use crate::Fence;
 use crate::threads::lock;
@@ -61,7 +61,7 @@ impl Input {
 
     fn text(&self, decoding: &Decoding, taken: &Arc<AtomicU64>) -> io::Result<Unpacked> {
         taken.store(0, Ordering::Relaxed);
-        unpack(Counted { file: self.fence.open(&self.path)?, taken: taken.clone() }, decoding)
+        unpack(Counted { file: OpenFile::open(&self.path, &self.fence)?, taken: taken.clone() }, decoding)
     }
 
     /// Moves to `cursor`: at once in plain text, or else by reading up to it.
@@ -72,8 +72,9 @@ impl Input {
                 let passed = io::copy(&mut text.by_ref().take(cursor.offset), &mut io::sink())?;
                 return Ok((text, passed == cursor.offset));
             };
-            let mut file = self.fence.open(&self.path)?;
-            let reached = file.seek(SeekFrom::Start(start + cursor.offset))? <= file.metadata()?.len();
+            let mut file = OpenFile::open(&self.path, &self.fence)?;
+            file.go_to(start + cursor.offset)?;
+            let reached = start + cursor.offset <= file.facts()?.size;
             Ok((Box::new(file), reached))
         };
         let (text, reached) = reopen().map_err(|error| self.unreadable(&error))?;
@@ -111,7 +112,7 @@ impl Input {
 }
 
 struct Counted {
-    file: File,
+    file: OpenFile,
     taken: Arc<AtomicU64>,
 }
 

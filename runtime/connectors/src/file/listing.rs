@@ -9,13 +9,18 @@ use glob::{MatchOptions, Pattern};
 use serde::{Deserialize, Serialize};
 use weir_formats::unreadable_input;
 use weir_record::{Report, Result, nearest};
+use weir_storage::files::{Facts, is_url};
 
+use super::bucket_listing;
 use crate::Fence;
 
-const WILDCARDS: [char; 3] = ['*', '?', '['];
+pub(super) const WILDCARDS: [char; 3] = ['*', '?', '['];
 
-/// Regular files with their sizes.
-pub(super) type Files = Vec<(PathBuf, u64)>;
+pub(super) const MATCHING: MatchOptions =
+    MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
+
+/// Regular files.
+pub(super) type Files = Vec<(PathBuf, Facts)>;
 
 /// What a `path` stands for.
 pub(super) struct Listing {
@@ -27,7 +32,7 @@ pub(super) struct Listing {
 /// A source's `path`: a file, a folder or a glob.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Location {
-    /// Where it starts; empty if it is absolute.
+    /// Where it starts; empty if it is absolute or a URL.
     base: PathBuf,
     pub written: String,
     pub fence: Fence,
@@ -36,7 +41,11 @@ pub(super) struct Location {
 impl Location {
     pub fn new(base: &Path, written: &str, fence: &Fence) -> Self {
         Self {
-            base: if Path::new(written).is_absolute() { PathBuf::new() } else { base.into() },
+            base: if Path::new(written).is_absolute() || is_url(written.as_ref()) {
+                PathBuf::new()
+            } else {
+                base.into()
+            },
             written: written.into(),
             fence: fence.clone(),
         }
@@ -53,6 +62,9 @@ impl Location {
 
     /// A file's name from the job's folder.
     pub fn name_of(&self, file: &Path) -> String {
+        if is_url(file) {
+            return file.to_string_lossy().into();
+        }
         let plain = |path: &Path| PathBuf::from_iter(path.components().filter(|part| *part != Component::CurDir));
         let file = plain(file);
         file.strip_prefix(plain(&self.base)).unwrap_or(&file).to_string_lossy().into()
@@ -64,16 +76,14 @@ impl Location {
         let (path, mut walk) = (&self.path(), Walk { is_watched, fence: self.fence.clone(), ..Walk::default() });
         self.fence.check(path)?;
         match path.try_exists() {
+            _ if is_url(path) => (walk.files, walk.skipped) = bucket_listing::list(path, is_watched)?,
             Ok(false) if self.written.contains(WILDCARDS) => {
                 let (hidden, found): (Vec<_>, Vec<_>) =
                     self.matches()?.into_iter().partition(|found| is_hidden(found) && !is_hidden(path));
                 hidden.into_iter().for_each(|hidden| walk.skip(hidden));
                 // Its folder at least must be there, or all that was read from it would be forgotten.
-                let has_folder = || {
-                    let is_plain = |part: &Component<'_>| !part.as_os_str().to_string_lossy().contains(WILDCARDS);
-                    let plain = PathBuf::from_iter(Path::new(&self.written).components().take_while(is_plain));
-                    Path::new(".").join(&self.base).join(plain).is_dir()
-                };
+                let has_folder =
+                    || Path::new(".").join(&self.base).join(before_wildcards(self.written.as_ref())).is_dir();
                 if found.is_empty() && !(is_watched && has_folder()) {
                     let help = walk.skipped_note().unwrap_or_else(|| self.where_paths_start());
                     return Err(Report::invalid(format!("no file matches `{}`", path.display())).help(help));
@@ -84,7 +94,7 @@ impl Location {
             _ => walk.visit(path)?,
         }
         walk.files.sort_by_cached_key(|(path, _)| (natural_order(path), path.clone()));
-        walk.files.dedup();
+        walk.files.dedup_by(|(one, _), (other, _)| one == other);
         Ok(Listing { skipped: walk.skipped_note(), files: walk.files })
     }
 
@@ -104,10 +114,7 @@ impl Location {
             );
         }
         let pattern = Path::new(&Pattern::escape(&self.base.to_string_lossy())).join(&self.written);
-        let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-        let found = glob::glob_with(&pattern.to_string_lossy(), options).map_err(|error| {
-            Report::invalid(format!("the pattern is not valid: {}", error.msg)).help("write it like `logs/*.csv`")
-        })?;
+        let found = glob::glob_with(&pattern.to_string_lossy(), MATCHING).map_err(invalid_pattern)?;
         let found = found.collect::<Result<Vec<_>, _>>();
         // A name from beyond the fence is itself a leak, so the refusal has only the pattern.
         let paths = found.iter().flatten().map(PathBuf::as_path).chain(found.as_ref().err().map(|error| error.path()));
@@ -161,7 +168,7 @@ impl Walk {
             );
         }
         if metadata.is_file() {
-            self.files.push((path.into(), metadata.len()));
+            self.files.push((path.into(), metadata.into()));
         } else if metadata.is_dir() && self.folders.insert(path.canonicalize().map_err(unreadable)?) {
             for entry in fs::read_dir(path).map_err(unreadable)? {
                 let inner = entry.map_err(unreadable)?.path();
@@ -177,8 +184,17 @@ impl Walk {
     }
 }
 
+pub(super) fn invalid_pattern(error: glob::PatternError) -> Report {
+    Report::invalid(format!("the pattern is not valid: {}", error.msg)).help("write it like `logs/*.csv`")
+}
+
+/// The folder above a pattern's first wildcard, or all of a path that has none.
+pub(super) fn before_wildcards(path: &Path) -> &Path {
+    path.ancestors().find(|above| !above.to_string_lossy().contains(WILDCARDS)).unwrap_or(Path::new(""))
+}
+
 /// Staged output starts with a dot, and markers such as `_SUCCESS` with an underscore.
-fn is_hidden(path: &Path) -> bool {
+pub(super) fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]))
 }
 

@@ -1,6 +1,7 @@
 //! The `file` source and sink.
 
 mod ahead;
+mod bucket_listing;
 mod input;
 mod listing;
 mod parts;
@@ -10,6 +11,7 @@ mod resuming;
 mod sink;
 mod source;
 mod stamp;
+mod uploader;
 mod watch;
 mod writer;
 
@@ -24,13 +26,13 @@ pub(crate) use parts::{publish_part, unwritable};
 pub use sink::FileSink;
 pub use source::FileSource;
 
-/// A `path` option, which starts at `base` unless it is absolute.
-fn local_path(node: &Node, base: &Path) -> Result<PathBuf> {
-    let path = node.path(base)?;
-    let help = "use a path on this machine";
+/// A `path` option, which starts at `base` unless it is absolute or a URL.
+fn path_option(node: &Node, base: &Path) -> Result<PathBuf> {
+    let path = weir_storage::files::resolve(base, node.path(Path::new(""))?);
+    let help = "use a path on this machine, or an `s3://` URL";
     match node.text()?.split_once("://") {
-        Some((scheme @ ("s3" | "hdfs"), _)) => Err(not_available(node, &format!("`{scheme}://`")).help(help)),
-        Some((scheme, _)) if scheme.chars().all(char::is_alphanumeric) => {
+        Some(("hdfs", _)) => Err(not_available(node, "`hdfs://`").help(help)),
+        Some((scheme, _)) if scheme != "s3" && scheme.chars().all(char::is_alphanumeric) => {
             Err(node.error("expected a path, but found a URL").help(help))
         }
         _ => Ok(path),

@@ -3,16 +3,22 @@
 //! ```text
 //! .part-0-RUN-3-7.jsonl    staged by subtask 0 in attempt 3 of that run; the last number only makes the name unique
 //! part-0-12.jsonl          published: subtask 0, sequence 12
+//! part-0-12.TAG.jsonl      the same in a bucket, with a hash of the staged name
 //! ```
+//!
+//! A bucket cannot rename, so a part is copied and then deleted. With the tag, a second copy only replaces the first.
 
-use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 use weir_record::Report;
-use weir_storage::local::{names, rename_new, sync_folder, unless_gone};
+use weir_storage::bucket::Address;
+use weir_storage::fail_point;
+use weir_storage::files::{self, names, sync_folder};
+use weir_storage::local::{rename_new, unless_gone};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::RunMark;
 
@@ -27,19 +33,17 @@ pub(super) struct StagedPart {
 }
 
 impl StagedPart {
-    /// Creates an empty one.
-    pub fn create(
-        folder: &Path,
-        RunMark { run, attempt }: &RunMark,
-        subtask: usize,
-        sequence: u64,
-        extension: &str,
-    ) -> io::Result<(Self, File)> {
+    /// Names one that is yet to be written.
+    pub fn new(RunMark { run, attempt }: &RunMark, subtask: usize, sequence: u64, extension: &str) -> Self {
         // A name is not used again once it is free, or publishing its first owner twice would publish the second.
         static CREATED: AtomicU64 = AtomicU64::new(0);
         let name = format!(".part-{subtask}-{run}-{attempt}-{}.{extension}", CREATED.fetch_add(1, Ordering::Relaxed));
-        let file = File::create_new(folder.join(&name))?;
-        Ok((Self { name, subtask, sequence, extension: extension.into() }, file))
+        Self { name, subtask, sequence, extension: extension.into() }
+    }
+
+    /// How its published name ends in a bucket.
+    fn tagged_end(&self) -> String {
+        format!(".{:016x}.{}", xxh3_64(self.name.as_bytes()), self.extension)
     }
 
     /// Gives it the first free name from its sequence on, and gives the sequence after that. If it is no longer staged,
@@ -52,11 +56,17 @@ impl StagedPart {
         {
             return Err(io::Error::other("the checkpoint names a file that is no staged part"));
         }
-        let mut sequence = self.sequence;
+        let (mut sequence, staged) = (self.sequence, folder.join(&self.name));
+        let tagged = folder.join(format!("part-{}-{sequence}{}", self.subtask, self.tagged_end()));
+        if let Some((from, to)) = Address::of(&staged)?.zip(Address::of(&tagged)?) {
+            unless_gone(from.copy_to(&to))?;
+            fail_point("part-copied");
+            return files::remove(&staged).map(|()| sequence + 1);
+        }
         loop {
             let name = format!("part-{}-{sequence}.{}", self.subtask, self.extension);
             sequence += 1;
-            match rename_new(&folder.join(&self.name), &folder.join(name)) {
+            match rename_new(&staged, &folder.join(name)) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 renamed => return unless_gone(renamed).map(|()| sequence),
             }
@@ -66,7 +76,11 @@ impl StagedPart {
 
 /// Makes a durable hidden file the next part of subtask 0, unless it is gone.
 pub(crate) fn publish_part(folder: &Path, name: String, extension: &str) -> io::Result<()> {
-    StagedPart { name, subtask: 0, sequence: published(folder)?.1, extension: extension.into() }.publish(folder)?;
+    let (published, next) = published(folder)?;
+    let mut part = StagedPart { name, subtask: 0, sequence: next, extension: extension.into() };
+    let copied = published.iter().find(|name| name.ends_with(&part.tagged_end()));
+    part.sequence = copied.and_then(|name| sequence(name)).unwrap_or(next);
+    part.publish(folder)?;
     sync_folder(folder)
 }
 
@@ -100,6 +114,9 @@ pub(super) fn staged_by(folder: &Path, mark: &RunMark) -> io::Result<Vec<String>
 }
 
 pub(crate) fn unwritable(folder: &Path, error: &io::Error) -> Report {
+    if let Some(report) = Report::inside(error, format_args!("cannot write to `{}`", folder.display())) {
+        return report;
+    }
     let help = match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space, or write elsewhere",
         ErrorKind::NotADirectory | ErrorKind::AlreadyExists => "a sink's `path` is a folder, but a file is in its way",

@@ -1,6 +1,5 @@
 //! The file sink's options, and what it does to its folder as a whole.
 
-use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -10,10 +9,12 @@ use weir_formats::{Encoder, Format};
 use weir_options::Node;
 use weir_record::{Blame, Report, Result, Schema};
 use weir_storage::fail_point;
-use weir_storage::local::{make_folder, sync_folder, unless_gone};
+use weir_storage::files::{self, is_url, make_folder, sync_folder};
+use weir_storage::local::unless_gone;
 
-use super::local_path;
 use super::parts::{self, StagedPart, unwritable};
+use super::path_option;
+use super::uploader::PartUploader;
 use super::writer::PartWriter;
 use crate::stored::{load, store};
 use crate::{Fence, Prepared, RunMark, Sink, SinkWriter, Staged, WriteContext};
@@ -54,7 +55,7 @@ impl FileSink {
         if path.scalar() == Some("-") {
             return Err(path.error("a file sink writes a folder").help("for standard output, use `type: print`"));
         }
-        let folder = local_path(path, base)?;
+        let folder = path_option(path, base)?;
         let modes = [("create", Mode::Create), ("append", Mode::Append), ("overwrite", Mode::Overwrite)];
         Ok(Self {
             encoder: Encoder::parse(&table, Format::of_file(&folder).unwrap_or(Format::Json), schema)?,
@@ -120,7 +121,7 @@ impl Sink for FileSink {
         let refuse = |error| self.unwritable(error).blamed(Blame::Invalid);
         let (mut found, next_sequence) = parts::published(&self.folder).map_err(refuse)?;
         // A job that may never need the folder can run without the right to make it.
-        if !self.on_demand {
+        if !self.on_demand && !is_url(&self.folder) {
             self.check_access().map_err(refuse)?;
         }
         if self.mode == Mode::Create && !found.is_empty() {
@@ -144,7 +145,10 @@ impl Sink for FileSink {
         // After a restart the folder also has this run's parts, and may have lost those that it overwrites.
         let (_, next_sequence) = parts::published(&self.folder).map_err(|error| self.unwritable(error))?;
         let sequence = next_sequence.max(load::<Known>(&context.prepared.0)?.next_sequence);
-        Ok(Box::new(PartWriter::new(&self.folder, &self.fence, &self.encoder, sequence, context)))
+        Ok(match is_url(&self.folder) {
+            true => Box::new(PartUploader::new(&self.folder, &self.encoder, sequence, context)),
+            false => Box::new(PartWriter::new(&self.folder, &self.fence, &self.encoder, sequence, context)),
+        })
     }
 
     fn publish(&self, prepared: &Prepared, staged: &[Staged]) -> Result<Prepared> {
@@ -160,7 +164,7 @@ impl Sink for FileSink {
                 fail_point("part-published");
             }
             for name in &to_delete {
-                unless_gone(fs::remove_file(self.folder.join(name)))?;
+                files::remove(&self.folder.join(name))?;
                 fail_point("part-deleted");
             }
             if staged.is_empty() && to_delete.is_empty() { Ok(()) } else { unless_gone(sync_folder(&self.folder)) }
@@ -172,7 +176,7 @@ impl Sink for FileSink {
     fn discard(&self, mark: &RunMark) {
         for name in parts::staged_by(&self.folder, mark).unwrap_or_default() {
             // One that stays is hidden, and nothing reads it.
-            let _ = fs::remove_file(self.folder.join(name));
+            let _ = files::remove(&self.folder.join(name));
         }
     }
 }

@@ -17,7 +17,7 @@ use super::listing::{Files, Listing, Location};
 use super::reader::{FileReader, Stretch};
 use super::resuming::{self, CUT, Splits};
 use super::watch::FileWatcher;
-use super::{local_path, pipe};
+use super::{path_option, pipe};
 use crate::{Bookmarks, Position, ReadContext, Source, SourceContext, Split, SplitReader, Watcher};
 
 const STANDARD_INPUT: &str = "stdin";
@@ -56,7 +56,7 @@ impl FileSource {
         if let Some(size) = table.get("split_size").filter(|_| watch.is_some()) {
             return Err(size.error("a source with `watch` does not cut its files").help("remove `split_size`"));
         }
-        let (path, location) = (local_path(written, base)?, Location::new(base, written.text()?, fence));
+        let (path, location) = (path_option(written, base)?, Location::new(base, written.text()?, fence));
         fence.check(&path).map_err(|report| report.at(&written.place))?;
         let (location, supply, what) = match path.metadata() {
             _ if location.written == "-" => {
@@ -99,8 +99,9 @@ impl FileSource {
             return Err(Report::invalid(format!("`{}` is empty: it has no files to read", path.display())).help(help));
         }
         let mut decoding = Decoding::parse(table, format.map_or_else(|| common_format(&path, &files), Ok)?)?;
-        let inputs =
-            Vec::from_iter(files.into_iter().map(|(path, size)| Arc::new(Input::new(path, size, &location.fence))));
+        let inputs = Vec::from_iter(
+            files.into_iter().map(|(path, facts)| Arc::new(Input::new(path, facts.size, &location.fence))),
+        );
         let mut notes = decoding.sample(inputs.len(), |at, decoding| Ok(inputs[at].open(decoding)?.framer))?;
         if inputs.is_empty() && watch.is_none() {
             notes.push(format!("`{}` has no files to read", path.display()));
@@ -144,7 +145,7 @@ impl FileSource {
 /// The format that the files' extensions agree on.
 fn common_format(path: &Path, files: &Files) -> Result<Format> {
     let unknown = |message: String| Report::invalid(message).help("set `format` to `json`, `csv` or `text`");
-    let of = |(file, _): &(PathBuf, u64)| {
+    let of = |(file, _): &(PathBuf, _)| {
         Format::of_file(file)
             .ok_or_else(|| unknown(format!("the name of `{}` does not tell its format", file.display())))
     };

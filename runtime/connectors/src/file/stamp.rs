@@ -1,13 +1,14 @@
 //! Tells whether a file is still the one that was read. Hashing all of a large file would cost a tenth of a job's speed.
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 use weir_formats::unreadable_input;
 use weir_record::Result;
+use weir_storage::Fence;
+use weir_storage::files::{Facts, OpenFile};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::stored::changed_input;
@@ -26,14 +27,15 @@ pub(super) struct Stamp {
 impl Stamp {
     pub fn of(path: &Path) -> Result<Self> {
         let read = || -> io::Result<Self> {
-            let file = File::open(path)?;
-            let found = file.metadata()?;
-            let mut ends = vec![0; found.len().min(2 * END) as usize];
-            let (head, tail) = ends.split_at_mut(found.len().min(END) as usize);
-            file.read_exact_at(head, 0)?;
-            file.read_exact_at(tail, found.len() - tail.len() as u64)?;
-            let modified = (found.len() > 2 * END).then(|| (found.mtime(), found.mtime_nsec()));
-            Ok(Self { size: found.len(), hash: xxh3_64(&ends), modified })
+            let file = OpenFile::open(path, &Fence::default())?;
+            let Facts { size, modified } = file.facts()?;
+            let ends = [
+                file.read_range(0..size.min(END))?,
+                file.read_range(size.saturating_sub(END).max(size.min(END))..size)?,
+            ];
+            let since = modified.duration_since(UNIX_EPOCH).unwrap_or_else(|before| before.duration());
+            let modified = (size > 2 * END).then(|| (since.as_secs() as i64, since.subsec_nanos().into()));
+            Ok(Self { size, hash: xxh3_64(&ends.concat()), modified })
         };
         read().map_err(|error| unreadable_input(&path.to_string_lossy(), &error))
     }

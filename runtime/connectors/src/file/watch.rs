@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use weir_formats::Decoding;
+use weir_formats::{Decoding, unreadable_input};
 use weir_record::Result;
+use weir_storage::files::is_file;
 
 use super::input::Input;
 use super::listing::Location;
@@ -65,8 +66,8 @@ impl Watcher for FileWatcher {
         // Each with whether it is as at the last look. `None` if it takes the name of one that is gone, which must be
         // missing from one answer to be forgotten.
         let mut files = Vec::new();
-        for (path, size) in self.location.list(true)?.files {
-            let modified @ Some(_) = path.metadata().and_then(|found| found.modified()).ok() else { continue };
+        for (path, facts) in self.location.list(true)?.files {
+            let (size, modified) = (facts.size, Some(facts.modified));
             let (name, now) =
                 (self.location.name_of(&path), Sighting { size, modified, stamp: None, gone_since: None });
             let (stamp, is_steady) = match self.seen.remove(&name) {
@@ -102,7 +103,7 @@ impl Watcher for FileWatcher {
 
     fn recall(&mut self, name: &str, position: &Position) -> Result<()> {
         let (stamp, path) = (load::<Place>(&position.0)?.stamp, self.location.path_of(name));
-        if path.exists() {
+        if is_file(&path).map_err(|error| unreadable_input(name, &error))? {
             return self.require_same(name, stamp);
         }
         let gone =

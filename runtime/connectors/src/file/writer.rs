@@ -63,7 +63,8 @@ impl PartWriter {
     fn start_part(&mut self) -> io::Result<()> {
         local::make_folder(&self.folder)?;
         let extension = self.encoder.format().extension();
-        let (part, file) = StagedPart::create(&self.folder, &self.mark, self.subtask, self.sequence, extension)?;
+        let part = StagedPart::new(&self.mark, self.subtask, self.sequence, extension);
+        let file = File::create_new(self.folder.join(&part.name))?;
         self.sequence += 1;
         self.open = Some((part, file.into()));
         self.lines.extend(self.encoder.header());

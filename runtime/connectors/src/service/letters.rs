@@ -3,14 +3,13 @@
 //! Those of a transaction are durable under a hidden name before it commits, and are published after. The name has the
 //! progress that it would commit, so whoever takes over the lane can tell which of the two came about.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use weir_formats::{Encoder, Format, record_to_json};
 use weir_record::{Batch, Result, Schema, Type, Value};
-use weir_storage::local::{make_folder, names, sync_folder, unless_gone};
+use weir_storage::files::{self, make_folder, names, sync_folder};
 
 use super::Refusal;
 use crate::Fence;
@@ -60,11 +59,7 @@ impl Letters {
         let (entries, mut lines) = (Batch::from_rows(&error_columns(), &Vec::from_iter(all.iter().map(entry))), vec![]);
         Encoder::new(Format::Json, &error_columns()).encode(&entries, "", &mut lines);
         let name = format!("{}{progress}.{:016x}", prefix(lane), fastrand::u64(..));
-        self.in_folder(|| {
-            make_folder(&self.folder)?;
-            let mut file = File::create_new(self.folder.join(&name))?;
-            file.write_all(&lines).and_then(|()| file.sync_all()).and_then(|()| sync_folder(&self.folder))
-        })?;
+        self.in_folder(|| make_folder(&self.folder).and_then(|()| files::write_new(&self.folder, &name, &lines)))?;
         Ok(Held { name, progress })
     }
 
@@ -84,6 +79,6 @@ impl Letters {
     /// It must be durable, or a later transaction could make the file look committed.
     pub(super) fn discard(&self, held: Held) -> Result<()> {
         let path = self.folder.join(held.name);
-        self.in_folder(|| unless_gone(fs::remove_file(path)).and_then(|()| sync_folder(&self.folder)))
+        self.in_folder(|| files::remove(&path).and_then(|()| sync_folder(&self.folder)))
     }
 }

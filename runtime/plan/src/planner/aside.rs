@@ -112,6 +112,6 @@ impl Planner<'_> {
             None => self.folders.claim(folder_name(&self.steps[step].identity).as_deref().unwrap_or("step"), "-"),
         };
         let written = root.join(name + suffix);
-        (base.join(&written), written)
+        (weir_connectors::resolve(&base, &written), written)
     }
 }

@@ -35,7 +35,7 @@ const BAD_FILES: &[Case] = &[
     ("checkpoint:\n  intervall: 10s", "2:3", "unknown key `intervall`", "`interval`"),
     ("checkpoint: 10s", "1:13", "a mapping or `false`", "{ interval: 10s }"),
     ("checkpoint: { keep: 0 }", "1:21", "from 1 to 1000", "`1`"),
-    ("checkpoint: { url: 's3://b' }", "1:20", "only in a folder", "file:///"),
+    ("checkpoint: { url: 'gs://b' }", "1:20", "only in a folder", "file:///"),
     ("restart: { delay: 5 }", "1:19", "a duration", "`250ms`"),
     ("state: { memory: 1KiB }", "1:18", "at least 64KiB", "`512MiB`"),
     ("name: a", "1:1", "needs `steps`", "add it"),

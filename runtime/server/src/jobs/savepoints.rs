@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use weir_checkpoint::{Phase, Snapshot};
 use weir_control::{Answer, Request};
 use weir_record::Report;
-use weir_storage::local;
+use weir_storage::{files, local};
 
 use super::Job;
 use crate::host::Host;
@@ -35,12 +35,12 @@ impl Host {
 
     /// The folder of one of a job's savepoints by its id; or by its path, of any job's or of one in an allowed folder.
     pub(super) fn find_savepoint(&self, job: &str, id_or_path: &str) -> Outcome<PathBuf> {
-        let path = self.base().join(id_or_path);
+        let path = files::resolve(self.base(), id_or_path);
         let owner = path.parent().and_then(|folder| folder.file_name()?.to_str()).unwrap_or(job);
         self.savepoint(job, id_or_path).or_else(|problem| {
             self.savepoint(owner, &path.to_string_lossy()).or_else(|_| {
                 self.fence.check(&path)?;
-                let names = local::names(&path).ok().filter(|_| Snapshot::is_savepoint(&path)).ok_or(problem)?;
+                let names = files::names(&path).ok().filter(|_| Snapshot::is_savepoint(&path)).ok_or(problem)?;
                 names.iter().try_for_each(|name| self.fence.check(&path.join(name)))?;
                 Ok(path.clone())
             })

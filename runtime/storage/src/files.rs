@@ -1,0 +1,132 @@
+//! Files wherever they are: a path that starts with `s3://` is in a bucket, and any other on a file system.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::bucket::{Address, Object, SCHEME};
+use crate::{Fence, local};
+
+/// What is known of a file without reading it.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts {
+    /// Its length in bytes.
+    pub size: u64,
+    /// When it was last written.
+    pub modified: SystemTime,
+}
+
+impl From<fs::Metadata> for Facts {
+    fn from(found: fs::Metadata) -> Self {
+        Self { size: found.len(), modified: found.modified().unwrap_or(SystemTime::UNIX_EPOCH) }
+    }
+}
+
+/// Whether a path is in a bucket.
+pub fn is_url(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().starts_with(SCHEME.as_bytes())
+}
+
+/// A path that starts at `base`, unless it is absolute or a URL.
+pub fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
+    if is_url(path.as_ref()) { path.as_ref().into() } else { base.join(path) }
+}
+
+/// Whether there is a regular file.
+///
+/// # Errors
+/// If a bucket cannot tell. The functions below pass on the errors of the system too.
+pub fn is_file(path: &Path) -> io::Result<bool> {
+    match Address::of(path)? {
+        Some(address) => local::unless_gone(address.open().map(|_| true)),
+        None => Ok(path.is_file()),
+    }
+}
+
+/// The names in a folder; none if it is not there.
+pub fn names(folder: &Path) -> io::Result<Vec<String>> {
+    Address::of(folder)?.map_or_else(|| local::names(folder), |address| address.names())
+}
+
+/// Removes a file, if it is there.
+pub fn remove(path: &Path) -> io::Result<()> {
+    local::unless_gone(Address::of(path)?.map_or_else(|| fs::remove_file(path), |address| address.delete()))
+}
+
+/// Makes a folder that lasts. A bucket needs none.
+pub fn make_folder(folder: &Path) -> io::Result<()> {
+    if is_url(folder) { Ok(()) } else { local::make_folder(folder) }
+}
+
+/// Makes a folder's list of names durable, as a bucket's always is.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    if is_url(folder) { Ok(()) } else { local::sync_folder(folder) }
+}
+
+/// Makes a small, durable file under a name that no other has.
+pub fn write_new(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
+    if let Some(address) = Address::of(&folder.join(name))? {
+        return address.put(bytes);
+    }
+    let mut file = File::create_new(folder.join(name))?;
+    file.write_all(bytes).and_then(|()| file.sync_all()).and_then(|()| local::sync_folder(folder))
+}
+
+/// A file that is open for reading.
+pub enum OpenFile {
+    /// On a file system.
+    Local(File),
+    /// In a bucket.
+    Remote(Box<Object>),
+}
+
+impl OpenFile {
+    /// Opens a file within a fence.
+    pub fn open(path: &Path, fence: &Fence) -> io::Result<Self> {
+        match Address::of(path)? {
+            Some(address) if fence.admits(path) => Ok(Self::Remote(address.open()?.into())),
+            Some(_) => Err(io::Error::new(ErrorKind::PermissionDenied, fence.refusal(path))),
+            None => fence.open(path).map(Self::Local),
+        }
+    }
+
+    /// Its size and time.
+    pub fn facts(&self) -> io::Result<Facts> {
+        match self {
+            Self::Local(file) => file.metadata().map(Facts::from),
+            Self::Remote(object) => Ok(object.facts()),
+        }
+    }
+
+    /// The bytes in a range that lies within it.
+    pub fn read_range(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        match self {
+            Self::Local(file) => {
+                let mut bytes = vec![0; range.end.saturating_sub(range.start) as usize];
+                file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
+            }
+            Self::Remote(object) => object.read_range(range).map(Vec::from),
+        }
+    }
+
+    /// Has [`Read`] go on from an offset.
+    pub fn go_to(&mut self, offset: u64) -> io::Result<()> {
+        match self {
+            Self::Local(file) => _ = file.seek(SeekFrom::Start(offset))?,
+            Self::Remote(object) => object.go_to(offset),
+        }
+        Ok(())
+    }
+}
+
+impl Read for OpenFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Local(file) => file.read(buffer),
+            Self::Remote(object) => object.read(buffer),
+        }
+    }
+}
