@@ -1,130 +1,130 @@
-"""Measure a job on two workers beside one, how long a swap pauses it there, and how long a worker's death does."""
+"""Measure a job on two workers, beside one worker and a Flink cluster, and how long a swap or a loss pauses it."""
 
 import argparse
-import itertools
-import json
-import subprocess
+import statistics
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-from engines import FUNCTIONS, HERE, PARALLELISM, build_weir
-from server import COUNTING, TOKEN, Reader, Server, report, serving
+import failover
+from engines import DISCARD, HERE, PARALLELISM, Flink, Run, build_weir, emptied, end_cleanly_on_signals
+from flink_cluster import standalone
+from main import checked_count, print_table, row
+from workers import Cluster, coordinated
 from workloads import WORKLOADS
 
-SHARED = "\ncheckpoint: { url: checkpoints }\n"
-KEYS = 1_000_000
+PARTS = ["rates", "swaps", "losses"]
+NAMES = ["keyed", "wordcount"]
+ONE, TWO, FLINK = "Weir, one worker", "Weir, two workers", "Flink, two task managers"
+CHECKED_SHARE = 0.1
+# The whole input, the part on which results are checked, and two lines, which show how long a job takes to start.
+SHARES = [1, CHECKED_SHARE, 0]
+STARTS = 2
+
+# Runs a workload on an input. It writes the results to a folder if it is given one, and else discards them.
+Contender = Callable[[str, Path, Path | None], Run]
 
 
-class Workers:
-    """Those of one server, on loopback. Each one's folder is used again, so that it compiles a module once."""
-
-    def __init__(self, binary: Path, server: Server, scratch: Path) -> None:
-        self.binary, self.server, self.scratch = binary, server, scratch
-        self.running: dict[str, tuple[int, subprocess.Popen[str]]] = {}
-
-    def add(self, slots: int) -> None:
-        number = next(free for free in itertools.count() if free not in {own for own, _ in self.running.values()})
-        command: list[str | Path] = [self.binary, "worker", "--join", self.server.url, "--slots", str(slots)]
-        command += ["--data-dir", self.scratch / f"worker-{number}"]
-        process = subprocess.Popen(command, env={"WEIR_TOKEN": TOKEN}, stderr=subprocess.PIPE, text=True)
-        joined = next(line for line in process.stderr or [] if line.startswith("joined as "))
-        self.running[joined.split()[2].rstrip(",")] = (number, process)
-
-    def kill_a_busy_one(self) -> None:
-        busy = next(worker["name"] for worker in self.server.call("GET", "/v1/workers") if worker["jobs"])
-        _, process = self.running.pop(busy)
-        process.kill()
-        process.communicate()
-
-    @contextmanager
-    def of(self, *slots: int) -> Iterator[None]:
-        try:
-            for own in slots:
-                self.add(own)
-            yield
-        finally:
-            while self.running:
-                _, process = self.running.popitem()[1]
-                process.terminate()
-                process.communicate()
+def on_weir(cluster: Cluster, slots: list[int], workload: str, data: Path, output: Path | None) -> Run:
+    """Its time runs from the submission until the job is seen to have finished."""
+    text = (HERE / "jobs" / f"{workload}.yaml").read_text() + f"parallelism: {PARALLELISM}"
+    text = text.replace("${FUNCTIONS:-../functions}", "bench").replace("${INPUT}", str(data))
+    if output:
+        text = text.replace(DISCARD, f"{{ type: file, path: {output}, format: csv }}")
+    with cluster.of(*slots):
+        start = time.perf_counter()
+        job = cluster.job_once(cluster.submit(text), lambda job: job["state"] == "finished", every=0.02)
+        seconds = time.perf_counter() - start
+        cluster.cancel(job["name"])
+    return Run(seconds, 0, job["steps"][-1]["records_in"])
 
 
-def seconds_for(server: Server, workload: str, data: Path) -> float:
-    text = (HERE / "jobs" / f"{workload}.yaml").read_text() + SHARED + f"parallelism: {PARALLELISM}"
-    start = time.perf_counter()
-    job = server.call(
-        "POST", "/v1/jobs", json.dumps({"job": text, "vars": {"FUNCTIONS": "bench", "INPUT": str(data)}}).encode()
-    )
-    while job["state"] != "finished":
-        if job["state"] == "failed":
-            raise SystemExit(job["error"])
-        time.sleep(0.02)
-        job = server.call("GET", f"/v1/jobs/{job['name']}")
-    seconds = time.perf_counter() - start
-    server.call("DELETE", f"/v1/jobs/{job['name']}")
-    return seconds
+def compare(workload: str, contenders: dict[str, Contender], output: Path, args: argparse.Namespace) -> None:
+    source = WORKLOADS[workload].input
+    whole, part, least = (source.provide(args.cache, args.scale * share) for share in SHARES)
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    counts = set()
+    for number in range(1, args.runs + 1):
+        for name, contender in contenders.items():
+            if name == FLINK and number > args.flink_runs:
+                continue
+            run = contender(workload, whole, None)
+            print(f"{workload}, run {number}: {name} {run.seconds:.2f} s", file=sys.stderr)
+            times[name].append(run.seconds)
+            counts.add(run.records)
+
+    starts = {name: min(run(workload, least, None).seconds for _ in range(STARTS)) for name, run in contenders.items()}
+
+    # These come last, so that Flink's compiler has seen only the job that is timed.
+    for name, contender in contenders.items():
+        print(f"{workload}: checking the results of {name}", file=sys.stderr)
+        contender(workload, part, emptied(output))
+        records = round(checked_count(workload, part, output) / CHECKED_SHARE)
+    if counts != {records}:
+        sys.exit(f"{workload}: the runs gave {counts} records, where {records} are right")
+
+    report(workload, times, starts)
 
 
-def rates(workers: Workers, workload: str, data: Path, runs: int) -> None:
-    times: dict[tuple[int, ...], list[float]] = {(2,): [], (1, 1): []}
-    for _, (slots, own) in itertools.product(range(runs), times.items()):
-        with workers.of(*slots):
-            own.append(seconds_for(workers.server, workload, data))
-    one, two = (min(own) for own in times.values())
-    print(
-        f"{workload}: {one:.2f} s on one worker, {two:.2f} s on two, which is {one / two:.0%} of the rate", flush=True
-    )
+def report(workload: str, times: dict[str, list[float]], starts: dict[str, float]) -> None:
+    """Beside each time is how many times as fast two workers are."""
+    seconds = {name: [statistics.median(own), min(own), min(own) - starts[name]] for name, own in times.items()}
+    rows = [
+        row([name, *(f"{it:.2f} s, {it / two:.2f}" for it, two in zip(own, seconds[TWO], strict=True))])
+        for name, own in seconds.items()
+    ]
+    print_table([workload, "median", "best", "less its start"], rows)
 
 
-def pauses(workers: Workers, runs: int) -> None:
-    server, reader, versions = workers.server, Reader(), itertools.cycle([2, 1])
-    text = COUNTING.format(parallelism=PARALLELISM, keys=KEYS, port=reader.port).replace(
-        "- sink:", "- parallelism: 1\n  sink:"
-    )
-
-    def swap() -> None:
-        server.call("POST", "/v1/jobs/counting/swap", f'{{"modules": {{"bench": "bench@{next(versions)}"}}}}'.encode())
-
-    def kill() -> None:
-        restarts = server.call("GET", "/v1/jobs/counting")["restarts"]
-        workers.kill_a_busy_one()
-        while (job := server.call("GET", "/v1/jobs/counting"))["restarts"] == restarts or job["state"] != "running":
-            time.sleep(0.05)
-
-    with workers.of(1, 1, 1):
-        server.call("POST", "/v1/jobs", (text + SHARED).encode())
-        reader.wait_for_every_key()
-        report("a swap across two workers", [reader.pause_ms(swap) for _ in range(2 * runs)])
-        deaths = []
-        for _ in range(runs):
-            deaths.append(reader.pause_ms(kill))
-            workers.add(1)
-        report("a worker's death", deaths)
-        server.call("DELETE", "/v1/jobs/counting")
+def rates(cluster: Cluster, args: argparse.Namespace) -> None:
+    for workload in NAMES:
+        contenders: dict[str, Contender] = {ONE: partial(on_weir, cluster, [2]), TWO: partial(on_weir, cluster, [1, 1])}
+        with ExitStack() as running:
+            if not args.no_flink:
+                flink = Flink(cluster.scratch)
+                port = running.enter_context(standalone(cluster.scratch / f"flink-{workload}"))
+                contenders[FLINK] = partial(flink.run_on_cluster, port)
+            compare(workload, contenders, cluster.files / "results", args)
 
 
-def main() -> None:
+def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/bench/run --cluster", description=__doc__)
-    parser.add_argument("--runs", type=int, default=5, help="of each measurement (default: 5)")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
+    parser.add_argument("--no-flink", action="store_true", help="measure only Weir")
+    parser.add_argument("--scale", type=float, default=1, help="the share of the full input to use (default: 1)")
+    parser.add_argument("--runs", type=int, default=7, help="of each workload on Weir (default: 7)")
+    parser.add_argument("--flink-runs", type=int, default=3, help="how many of those Flink joins (default: 3)")
+    parser.add_argument("--swaps", type=int, default=30, help="how many (default: 30)")
+    parser.add_argument("--losses", type=int, default=4, help="workers to kill, and to freeze (default: 4)")
     parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
+    if unknown := [part for part in args.parts if part not in PARTS]:
+        parser.error(f"no part is named {unknown[0]}; there are {', '.join(PARTS)}")
+    if min(args.scale, args.runs, args.flink_runs, args.swaps, args.losses) <= 0:
+        parser.error("every number must be above 0")
+    args.parts = args.parts or PARTS
+    return args
+
+
+def main() -> None:
+    args = options()
+    end_cleanly_on_signals()
     binary = args.weir.resolve() if args.weir else build_weir()
-    built = subprocess.run([binary, "build", FUNCTIONS], check=True, capture_output=True, text=True)
-    module = Path(built.stdout.strip()).read_bytes()
     args.cache.mkdir(parents=True, exist_ok=True)
-    inputs = {name: WORKLOADS[name].input.provide(args.cache, 1) for name in ["keyed", "wordcount"]}
-    with tempfile.TemporaryDirectory(dir=args.cache) as folder:
-        scratch = Path(folder)
-        allowed = [f"--allow-path={path}" for path in [scratch, *inputs.values()]]
-        with serving(binary, scratch / "server", module, "--slots=0", *allowed) as server:
-            workers = Workers(binary, server, scratch)
-            for name, data in inputs.items():
-                rates(workers, name, data, args.runs)
-            pauses(workers, args.runs)
+    shares = SHARES if "rates" in args.parts else []
+    inputs = [WORKLOADS[name].input.provide(args.cache, args.scale * share) for name in NAMES for share in shares]
+    with tempfile.TemporaryDirectory(dir=args.cache) as scratch, coordinated(binary, Path(scratch), *inputs) as cluster:
+        if "rates" in args.parts:
+            rates(cluster, args)
+        if "swaps" in args.parts:
+            failover.swaps(cluster, args.swaps)
+        if "losses" in args.parts:
+            failover.losses(cluster, args.losses)
 
 
 if __name__ == "__main__":

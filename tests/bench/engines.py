@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -69,6 +70,12 @@ def free_port(count: int = 1) -> int:
                 taken.enter_context(socket.create_server(("127.0.0.1", port)))
             return first
     sys.exit("no port is free")
+
+
+def end_cleanly_on_signals() -> None:
+    """So that servers are stopped and their data deleted."""
+    for number in [signal.SIGINT, signal.SIGTERM]:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 def build_weir() -> Path:
@@ -173,6 +180,10 @@ class Flink:
         run, figures = self._launch("kafka", brokers, source, target, emptied(self.output), PARALLELISM, settings)
         in_job = figures["job_cpu_ms"] / 1000
         return replace(run, cpu_seconds=in_job, start_up_cpu_seconds=run.cpu_seconds - in_job)
+
+    def run_on_cluster(self, port: int, workload: str, data: Path, output: Path | None) -> Run:
+        run, figures = self._launch("cluster", str(port), workload, data, *([output] if output else []))
+        return replace(run, records=figures.get("records"))
 
     def _launch(self, *arguments: str | Path) -> tuple[Run, dict[str, int]]:
         run, printed = measure([self.LAUNCHER, *arguments])

@@ -43,8 +43,8 @@ SETTLE_SECONDS = 2
 
 
 class Server:
-    def __init__(self, url: str) -> None:
-        self.url = url
+    def __init__(self, url: str, pid: int) -> None:
+        self.url, self.pid = url, pid
         self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def call(self, method: str, path: str, body: bytes = b"") -> Any:
@@ -53,13 +53,18 @@ class Server:
             return json.loads(answer.read() or "null")
 
 
+def built_module(binary: Path) -> bytes:
+    built = subprocess.run([binary, "build", FUNCTIONS], check=True, capture_output=True, text=True)
+    return Path(built.stdout.strip()).read_bytes()
+
+
 @contextmanager
 def serving(binary: Path, folder: Path, module: bytes, *options: str | Path) -> Iterator[Server]:
     """A server with two versions of `bench`, which differ in a custom section."""
     command: list[str | Path] = [binary, "serve", "--listen", "127.0.0.1:0", "--data-dir", folder, *options]
     with subprocess.Popen(command, env={"WEIR_TOKEN": TOKEN}, stderr=subprocess.PIPE, text=True) as process:
         lines: Iterable[str] = process.stderr or []
-        server = Server(next(line.split()[-1] for line in lines if "listening on" in line))
+        server = Server(next(line.split()[-1] for line in lines if "listening on" in line), process.pid)
         drain = threading.Thread(target=list, args=[lines])
         drain.start()
         try:
@@ -72,49 +77,58 @@ def serving(binary: Path, folder: Path, module: bytes, *options: str | Path) -> 
 
 
 class Reader:
-    """Takes a job's output on a port of its own, over one connection after another, and notes when each piece comes."""
+    """Takes a job's output on a port of its own, and notes when each piece comes."""
 
     def __init__(self) -> None:
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port: int = self.listener.getsockname()[1]
         self.times: list[float] = []
+        # When each connection first brought something.
+        self.beginnings: list[float] = []
         self.latest = b""
-        threading.Thread(target=self._read, daemon=True).start()
+        threading.Thread(target=self._accept, daemon=True).start()
 
-    def _read(self) -> None:
+    def _accept(self) -> None:
         while True:
-            with self.listener.accept()[0] as peer:
-                while piece := peer.recv(1 << 20):
-                    self.times.append(time.perf_counter())
-                    self.latest = piece
+            threading.Thread(target=self._read, args=[self.listener.accept()[0]], daemon=True).start()
+
+    def _read(self, peer: socket.socket) -> None:
+        with peer:
+            for number, piece in enumerate(iter(lambda: peer.recv(1 << 20), b"")):
+                self.times.append(time.perf_counter())
+                self.latest = piece
+                if number == 0:
+                    self.beginnings.append(self.times[-1])
 
     def wait_for_every_key(self) -> None:
         while not any(int(line.split(b",")[1]) > 4 for line in self.latest.split(b"\n")[:-1] if b"," in line):
             time.sleep(0.1)
 
-    def pause_ms(self, change: Callable[[], object]) -> float:
+    def pause_ms(self, change: Callable[[], object], settle_seconds: float = SETTLE_SECONDS) -> float:
         """The longest silence from just before a change until output has come for a while after it."""
         first = len(self.times) - 1
         change()
         done = len(self.times)
         while len(self.times) == done:
             time.sleep(0.01)
-        time.sleep(SETTLE_SECONDS)
-        return 1000 * max(later - earlier for earlier, later in itertools.pairwise(self.times[first:]))
+        time.sleep(settle_seconds)
+        return 1000 * max(later - earlier for earlier, later in itertools.pairwise(sorted(self.times[first:])))
 
 
 def report(what: str, milliseconds: list[float]) -> None:
     print(f"{what}: median {statistics.median(milliseconds):.1f} ms, longest {max(milliseconds):.1f} ms", flush=True)
 
 
+def swapper(server: Server) -> Callable[[], object]:
+    """Each call swaps the counting job to the other version of its module."""
+    requests = itertools.cycle(json.dumps({"modules": {"bench": f"bench@{it}"}}).encode() for it in [2, 1])
+    return lambda: server.call("POST", "/v1/jobs/counting/swap", next(requests))
+
+
 def weir_pauses(server: Server, keys: int, count: int) -> None:
-    reader, versions = Reader(), itertools.cycle([2, 1])
+    reader, swap = Reader(), swapper(server)
     server.call("POST", "/v1/jobs", COUNTING.format(parallelism=PARALLELISM, keys=keys, port=reader.port).encode())
     reader.wait_for_every_key()
-
-    def swap() -> None:
-        server.call("POST", "/v1/jobs/counting/swap", f'{{"modules": {{"bench": "bench@{next(versions)}"}}}}'.encode())
-
     report("Weir, no change", [reader.pause_ms(lambda: None) for _ in range(3)])
     report("Weir, swap", [reader.pause_ms(swap) for _ in range(count)])
     report("Weir, update", [reader.pause_ms(lambda: server.call("PUT", "/v1/jobs/counting", b"{}")) for _ in range(3)])
@@ -169,8 +183,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     binary = args.weir.resolve() if args.weir else build_weir()
-    built = subprocess.run([binary, "build", FUNCTIONS], check=True, capture_output=True, text=True)
-    module = Path(built.stdout.strip()).read_bytes()
+    module = built_module(binary)
     args.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
         with serving(binary, Path(scratch) / "weir", module) as server:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import on_kafka
 import on_sql
-from engines import HERE, Flink, Weir, build_weir
+from engines import HERE, Flink, Weir, build_weir, end_cleanly_on_signals
 from workloads import BID_ROWS, BIDS
 
 NAMES = ["kafka", *on_sql.DATABASES]
@@ -63,9 +63,7 @@ def options() -> argparse.Namespace:
 
 def main() -> None:
     args = options()
-    # So that the services are stopped and their data deleted.
-    for number in [signal.SIGINT, signal.SIGTERM]:
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    end_cleanly_on_signals()
     subprocess.run([HERE.parent / "setup"], check=True)
     binary = args.weir.resolve() if args.weir else build_weir()
     args.cache.mkdir(parents=True, exist_ok=True)
