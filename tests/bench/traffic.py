@@ -20,7 +20,7 @@ from main import print_table, row
 from workers import CHECKPOINTS, Cluster, coordinated
 
 LAYOUTS = ["2x1", "4x1", "8x1", "16x1", "2x8", "4x8", "8x8"]
-SECONDS = 3
+SECONDS = 4
 TRICKLE = 10
 SELDOM = "1h"
 
@@ -47,6 +47,12 @@ class Reading:
 
     def __sub__(self, earlier: "Reading") -> "Reading":
         return Reading(defaultdict(float, {name: now - earlier.counters[name] for name, now in self.counters.items()}))
+
+    def beyond(self, idle: "Reading") -> "Reading":
+        """Without what an idle job costs in as long a time, which is mostly heartbeats."""
+        share = self.counters["seconds"] / idle.counters["seconds"]
+        costs = {name: share * idle.counters[name] for name in ["cpu", "server cpu", "server bytes"]}
+        return self - Reading(defaultdict(float, costs))
 
     def per(self, unit: str, name: str) -> float:
         return self.counters[name] / self.counters[unit]
@@ -86,6 +92,7 @@ class Cases:
         self.cluster, self.slots = cluster, workers * threads
         self.crossing = 1 - 1 / workers
         self.channels = self.slots * (self.slots - threads)
+        self.at_rest: Reading | None = None
 
     @contextmanager
     def running(
@@ -97,8 +104,19 @@ class Cases:
         time.sleep(1)
         before = read(self.cluster, name)
         time.sleep(SECONDS)
-        yield read(self.cluster, name) - before
+        done = read(self.cluster, name) - before
+        yield done.beyond(self.at_rest) if self.at_rest else done
         self.cluster.cancel(name)
+
+    def idle(self) -> dict[str, str]:
+        """It comes first, and the others leave out what it costs."""
+        with self.running("idle", SELDOM, f"rate: 0.0001, {EVENT_TIME}", WINDOW) as done:
+            self.at_rest = done
+            return {
+                "bytes a second": f"{done.per('seconds', 'peer bytes'):.0f}",
+                "server's bytes a second": f"{done.per('seconds', 'server bytes'):.0f}",
+                "CPU": f"{done.per('seconds', 'cpu'):.1%}",
+            }
 
     def busy(self) -> dict[str, str]:
         with self.running("busy", SELDOM) as done:
@@ -122,14 +140,6 @@ class Cases:
                 "CPU a batch": f"{done.per('records', 'cpu') * 1e6:.0f} µs",
                 "server's bytes a slot and second": f"{done.per('seconds', 'server bytes') / self.slots:.0f}",
                 "server's CPU": f"{done.per('seconds', 'server cpu'):.1%}",
-            }
-
-    def idle(self) -> dict[str, str]:
-        with self.running("idle", SELDOM, f"rate: 0.0001, {EVENT_TIME}", WINDOW) as done:
-            return {
-                "bytes a second": f"{done.per('seconds', 'peer bytes'):.0f}",
-                "server's bytes a second": f"{done.per('seconds', 'server bytes'):.0f}",
-                "CPU": f"{done.per('seconds', 'cpu'):.1%}",
             }
 
     def barriers(self) -> dict[str, str]:
@@ -179,9 +189,9 @@ def main() -> None:
             workers, threads = map(int, layout.split("x"))
             cases = Cases(cluster, workers, threads)
             with cluster.of(*workers * [threads]):
-                for case in [cases.busy, cases.trickle, cases.idle, cases.barriers, cases.stored]:
-                    tables[case.__name__].append(cells := {case.__name__: layout} | case())
-                    print(cells, file=sys.stderr)
+                for case in [cases.idle, cases.busy, cases.trickle, cases.barriers, cases.stored]:
+                    tables[case.__name__].append({case.__name__: layout} | case())
+                    print(f"{layout}: {case.__name__}", file=sys.stderr)
     for rows in tables.values():
         print_table(list(rows[0]), [row(list(cells.values())) for cells in rows])
 
