@@ -37,7 +37,7 @@ def on_weir(cluster: Cluster, slots: list[int], workload: str, data: Path, outpu
         text = text.replace(DISCARD, f"{{ type: file, path: {output}, format: csv }}")
     with cluster.of(*slots):
         start = time.perf_counter()
-        job = cluster.job_once(cluster.submit(text), lambda job: job["state"] == "finished", every=0.02)
+        job = cluster.finished(cluster.submit(text))
         seconds = time.perf_counter() - start
         cluster.cancel(job["name"])
     return Run(seconds, 0, job["steps"][-1]["records_in"])

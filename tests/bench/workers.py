@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -25,8 +26,11 @@ class Worker:
     process: subprocess.Popen[str]
 
     def job_pids(self) -> list[int]:
-        lists = Path(f"/proc/{self.process.pid}/task").glob("*/children")
-        return [int(pid) for children in lists for pid in children.read_text().split()]
+        pids: list[int] = []
+        for thread in Path(f"/proc/{self.process.pid}/task").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                pids += map(int, (thread / "children").read_text().split())
+        return pids
 
     def signal_machine(self, number: signal.Signals) -> None:
         """A machine that dies or freezes takes the job's processes with it."""
@@ -89,6 +93,14 @@ class Cluster:
                 sys.exit(f"{name} is {job['state']}, and gets no further: {job['error'] or job['waiting']}")
             time.sleep(every)
         return job
+
+    def finished(self, name: str) -> Any:
+        """It waits for the job's processes, since asking the server all the while would take CPU time from them."""
+        self.job_once(name, lambda job: job["state"] != "starting", every=0.01)
+        for pid in [pid for worker in self.workers.values() for pid in worker.job_pids()]:
+            with suppress(ProcessLookupError), open(os.pidfd_open(pid), "rb") as process:
+                select.select([process], [], [], PATIENCE_SECONDS)
+        return self.job_once(name, lambda job: job["state"] == "finished", every=0.002)
 
     def cancel(self, name: str) -> None:
         self.server.call("DELETE", f"/v1/jobs/{name}")
