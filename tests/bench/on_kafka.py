@@ -26,6 +26,8 @@ SETTINGS = [
     "log.segment.delete.delay.ms=0",
 ]
 BROKER_PORTS = 5
+# A new broker spends more time compiling its own code than serving, and would slow whoever comes first.
+WARM_UPS = 2
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,14 @@ def contenders(broker: Broker, weir: Weir, flink: Flink | None) -> dict[str, Con
         for settings in ["default", "tuned"]:
             all_of_them[f"Flink, {settings}"] = partial(flink.run_on_kafka, settings, broker.address, INPUT_TOPIC)
     return all_of_them
+
+
+def warm_up(broker: Broker, run_into: Contender) -> None:
+    print("kafka: warming the broker up", file=sys.stderr)
+    for topic in (f"warm-up-{number}" for number in range(WARM_UPS)):
+        broker.create(topic)
+        run_into(topic)
+        broker.delete(topic)
 
 
 def compare(broker: Broker, engines: dict[str, Contender], checker: Checker, runs: int) -> dict[str, list[Result]]:

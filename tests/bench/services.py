@@ -28,6 +28,7 @@ def measure_kafka(args: argparse.Namespace, weir: Weir, scratch: Path) -> None:
             broker.create("totals")
             hold(weir.command("kafka", INPUT=on_kafka.INPUT_TOPIC, BROKERS=broker.address, TOPIC="totals"))
         engines = on_kafka.contenders(broker, weir, None if args.no_flink else Flink(scratch))
+        on_kafka.warm_up(broker, engines["Weir"])
         results = on_kafka.compare(broker, engines, on_kafka.Checker(data, scratch), args.runs)
     on_kafka.report(results, BIDS.lines_at(args.scale))
 
