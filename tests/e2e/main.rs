@@ -33,6 +33,7 @@ mod restarts;
 mod resuming;
 mod retention;
 mod running;
+mod s3;
 mod sandbox;
 mod savepoints;
 mod server;

@@ -92,7 +92,7 @@ impl Folder {
     /// The same, with each file's sequence after its subtask.
     pub fn numbered_parts(&self, sink: &str) -> Vec<(usize, u64, PathBuf)> {
         let numbered = |path: PathBuf| {
-            let (subtask, sequence) = path.file_stem()?.to_str()?.strip_prefix("part-")?.split_once('-')?;
+            let (subtask, sequence) = path.file_prefix()?.to_str()?.strip_prefix("part-")?.split_once('-')?;
             Some((subtask.parse::<usize>().unwrap(), sequence.parse::<u64>().unwrap(), path.clone()))
         };
         let files = fs::read_dir(self.path(sink)).unwrap().map(|entry| entry.unwrap().path());

@@ -51,6 +51,9 @@ impl Settings {
 
     /// With whether it signs its requests.
     fn store(&self, bucket: &str) -> Result<(AmazonS3, bool), Box<dyn std::error::Error>> {
+        if self.get("AWS_ACCESS_KEY_ID").is_some() != self.get("AWS_SECRET_ACCESS_KEY").is_some() {
+            return Err(format!("only one of {} is set", faults::KEYS).into());
+        }
         // Only an endpoint that the user has written with `http://` is reached so.
         let mut options = ClientOptions::new().with_allow_http(true);
         if let Some(path) = self.get("AWS_CA_BUNDLE") {

@@ -8,7 +8,7 @@ use object_store::aws::AmazonS3ConfigKey;
 use object_store::client::HttpError;
 use weir_record::Report;
 
-const KEYS: &str = "`AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`";
+pub(super) const KEYS: &str = "`AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`";
 
 pub(super) enum Fault {
     /// Another try may work.
