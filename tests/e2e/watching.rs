@@ -45,6 +45,22 @@ fn an_empty_folder_takes_checkpoints_and_files_are_read_as_they_come() {
 }
 
 #[test]
+fn a_file_that_has_yet_to_settle_at_a_resume_has_no_older_one_read_again() {
+    let folder = watching();
+    deliver(&folder, "a.jsonl", 1..=100);
+    let mut running = folder.life().parallelism(1).spawn();
+    wait_for_ended_files(&mut running, &folder, 1);
+    running.interrupt();
+    deliver(&folder, "b.jsonl", 101..=200);
+    let soon = SystemTime::now() + std::time::Duration::from_secs(60);
+    File::open(folder.path("in/b.jsonl")).unwrap().set_modified(soon).unwrap();
+    let mut running = folder.life().parallelism(1).spawn();
+    wait_for_ended_files(&mut running, &folder, 2);
+    running.interrupt().exits(0, &["100 records read"]);
+    folder.assert_counted(200);
+}
+
+#[test]
 fn a_resumed_job_finishes_its_file_and_reads_only_those_that_are_new() {
     let folder = watching();
     deliver(&folder, "a.jsonl", 1..=1000);

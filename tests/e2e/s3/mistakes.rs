@@ -62,7 +62,11 @@ fn each_mistake_is_named_wherever_the_url_stands() {
 fn a_server_that_fails_ignores_conditions_or_gives_no_credentials_is_named() {
     let folder = Folder::new().with("job.yaml", job("s3://bucket/state", "", "out"));
     let run = |endpoint: &str, key: &str| {
-        let call = folder.life().arg(format!("--state-dir={}", fastrand::u32(..))).env("AWS_ENDPOINT_URL", endpoint).env("AWS_METADATA_ENDPOINT", endpoint);
+        let call = folder
+            .life()
+            .arg(format!("--state-dir={}", fastrand::u32(..)))
+            .env("AWS_ENDPOINT_URL", endpoint)
+            .env("AWS_METADATA_ENDPOINT", endpoint);
         call.env("AWS_ACCESS_KEY_ID", key).env("AWS_SECRET_ACCESS_KEY", key).spawn()
     };
     let careless = stand_in(|request| match request {

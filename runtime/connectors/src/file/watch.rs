@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use weir_formats::{Decoding, unreadable_input};
+use weir_formats::Decoding;
 use weir_record::Result;
-use weir_storage::files::is_file;
 
 use super::input::Input;
 use super::listing::Location;
@@ -35,7 +34,7 @@ pub(super) struct FileWatcher {
 #[derive(Clone, Copy)]
 struct Sighting {
     size: u64,
-    /// Not known for a file that was gone before this watcher started.
+    /// Not known for a file that was read before this watcher started, until that sees it.
     modified: Option<SystemTime>,
     /// Once it has been given out.
     stamp: Option<Stamp>,
@@ -72,7 +71,7 @@ impl Watcher for FileWatcher {
                 (self.location.name_of(&path), Sighting { size, modified, stamp: None, gone_since: None });
             let (stamp, is_steady) = match self.seen.remove(&name) {
                 Some(before) if (before.size, before.modified) == (size, modified) => (before.stamp, Some(true)),
-                Some(Sighting { modified: None, stamp, .. }) if stamp == Stamp::of(&path).ok() => (stamp, Some(true)),
+                Some(Sighting { modified: None, stamp, .. }) if stamp == Some(Stamp::of(&path)?) => (stamp, Some(true)),
                 Some(Sighting { gone_since: Some(_), .. }) => (None, None),
                 Some(Sighting { stamp: Some(stamp), .. }) => {
                     self.require_same(&name, stamp).map(|()| (Some(stamp), Some(true)))?
@@ -102,13 +101,10 @@ impl Watcher for FileWatcher {
     }
 
     fn recall(&mut self, name: &str, position: &Position) -> Result<()> {
-        let (stamp, path) = (load::<Place>(&position.0)?.stamp, self.location.path_of(name));
-        if is_file(&path).map_err(|error| unreadable_input(name, &error))? {
-            return self.require_same(name, stamp);
-        }
-        let gone =
-            Sighting { size: stamp.size(), modified: None, stamp: Some(stamp), gone_since: Some(Instant::now()) };
-        self.seen.insert(name.into(), gone);
+        // With its stamp it is in every answer, even while younger files have yet to settle, and so is not forgotten.
+        let stamp = load::<Place>(&position.0)?.stamp;
+        self.seen
+            .insert(name.into(), Sighting { size: stamp.size(), modified: None, stamp: Some(stamp), gone_since: None });
         Ok(())
     }
 

@@ -110,7 +110,7 @@ pub(super) fn explain(error: &Error, bucket: &str) -> Fault {
         }
         (None, _) => refusal(
             ErrorKind::Other,
-            format!("S3's answer cannot be used: {error}"),
+            format!("S3's answer cannot be used: {}", error.source().map_or(text.clone(), ToString::to_string)),
             "check the URL and `AWS_ENDPOINT_URL`",
         ),
     }
