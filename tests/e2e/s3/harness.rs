@@ -1,6 +1,7 @@
 //! MinIO, and curl as a client that owes nothing to Weir.
 
 use std::fs::{self, File};
+use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
@@ -10,6 +11,7 @@ use serde_json::Value;
 use crate::real_data::data;
 use crate::support::{Folder, Weir};
 
+const CERTIFICATE: &str = "certs/public.crt";
 const KEY: &str = "weir-tests";
 pub const SECRET: &str = "open-sesame";
 
@@ -64,6 +66,18 @@ impl Minio {
         }
     }
 
+    /// Restarts it with TLS, and gives the file of a certificate that nobody trusts.
+    pub fn secure(&self) -> PathBuf {
+        self.kill();
+        self.folder.write("certs/CAs/.keep", "");
+        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=minio \
+            -keyout certs/private.key -out certs/public.crt -addext basicConstraints=CA:FALSE -addext";
+        let name = format!("subjectAltName=IP:{}", self.address.split_once(':').unwrap().0);
+        assert!(self.command("openssl").args(request.split(' ')).arg(name).output().unwrap().status.success());
+        self.start();
+        self.folder.path(CERTIFICATE)
+    }
+
     pub fn kill(&self) {
         if let Some(mut child) = self.process.lock().unwrap().take() {
             child.kill().and(child.wait()).unwrap();
@@ -71,14 +85,15 @@ impl Minio {
     }
 
     fn url(&self, path: &str) -> String {
-        format!("http://{}/{path}", self.address)
+        let scheme = if self.folder.path(CERTIFICATE).exists() { "https" } else { "http" };
+        format!("{scheme}://{}/{path}", self.address)
     }
 
     fn try_curl(&self, arguments: &[String]) -> Output {
         let mut curl = self.command("curl");
         curl.args(["--silent", "--show-error", "--fail-with-body", "--fail-early", "--globoff", "--noproxy", "*"]);
         curl.args(["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", &format!("{KEY}:{SECRET}")]);
-        curl.args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--max-time", "60"]);
+        curl.args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--max-time", "60", "--insecure"]);
         curl.args(arguments).output().unwrap()
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 
-use super::harness::{Bucket, SECRET};
+use super::harness::{Bucket, Minio, SECRET};
 use crate::server::harness::{Server, files_under};
 use crate::support::{Folder, listen};
 
@@ -29,7 +29,7 @@ fn stand_in(answer: fn(&str) -> (u16, &'static str)) -> String {
 #[test]
 fn each_mistake_is_named_wherever_the_url_stands() {
     let bucket = Bucket::new();
-    let (good, page) = (bucket.url("a"), stand_in(|_| (200, "<html>Welcome")));
+    let (good, page, gateway) = (bucket.url("a"), stand_in(|_| (200, "<html>Welcome")), stand_in(|_| (404, "")));
     let cases = [
         ("s3://absent/a", None, "there is no bucket `absent`"),
         ("s3://key@host:9000/a", None, "not a valid URL"),
@@ -39,6 +39,7 @@ fn each_mistake_is_named_wherever_the_url_stands() {
         (&good, Some(("AWS_ACCESS_KEY_ID", "two\nlines")), "`AWS_ACCESS_KEY_ID` must be"),
         (&good, Some(("AWS_ENDPOINT_URL", "localhost:9000")), "must be a URL such as"),
         (&good, Some(("AWS_ENDPOINT_URL", &page)), "answer cannot be used"),
+        (&good, Some(("AWS_ENDPOINT_URL", &gateway)), "S3 refuses: status 404"),
         (&good, Some(("AWS_SKIP_SIGNATURE", "true")), "Access Denied"),
     ];
     for (url, setting, why) in cases {
@@ -71,7 +72,7 @@ fn a_server_that_fails_ignores_conditions_or_gives_no_credentials_is_named() {
     };
     let careless = stand_in(|request| match request {
         _ if request.contains("list-type") => (200, "<ListBucketResult></ListBucketResult>"),
-        _ if request.starts_with("GET") => (404, ""),
+        _ if request.starts_with("GET") => (404, "<Code>NoSuchKey</Code>"),
         _ => (200, ""),
     });
     let runs = [
@@ -80,6 +81,16 @@ fn a_server_that_fails_ignores_conditions_or_gives_no_credentials_is_named() {
         (run(&stand_in(|_| (404, "")), ""), 1, "no credentials for S3 were found"),
     ];
     runs.into_iter().for_each(|(running, status, why)| drop(running.finish().exits(status, &[why])));
+}
+
+#[test]
+fn a_certificate_is_checked_and_may_be_one_s_own() {
+    let server = Minio::alone();
+    let (certificate, bucket) = (server.secure(), server.bucket());
+    let folder = Folder::new().with("job.yaml", job(&bucket.url("state"), "", &bucket.url("out")));
+    folder.life().on(&bucket).run().exits(1, &["certificate", "`AWS_CA_BUNDLE`"]);
+    folder.life().on(&bucket).env("AWS_CA_BUNDLE", certificate).run().succeeds();
+    assert_eq!(bucket.records("out").len(), 4);
 }
 
 #[test]

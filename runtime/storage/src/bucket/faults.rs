@@ -42,76 +42,56 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
     Some(text.split_once(start)?.1.split_once(end)?.0)
 }
 
+fn causes(error: &Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+    std::iter::successors(error.source(), |&cause| cause.source())
+}
+
+fn first_cause(error: &Error) -> String {
+    causes(error).last().map_or_else(|| error.to_string(), ToString::to_string)
+}
+
 pub(super) fn no_credentials(error: &Error) -> Fault {
-    let cause = std::iter::successors(error.source(), |&cause| cause.source()).last().map(ToString::to_string);
-    let report = Report::temporary("no credentials for S3 were found")
-        .detail(format!("asking for those of the machine's role gave: {}", cause.unwrap_or_default()));
+    let cause = first_cause(error);
+    let report = Report::temporary("no credentials for S3 were found").detail(format!(
+        "asking for those of the machine's role gave: {}",
+        cause.split('<').next().unwrap_or_default()
+    ));
     Fault::Outage(report.help(format!("set {KEYS}, or for a public bucket `AWS_SKIP_SIGNATURE=true`")))
 }
 
 pub(super) fn explain(error: &Error, bucket: &str) -> Fault {
-    let (text, causes) = (error.to_string(), || std::iter::successors(error.source(), |&cause| cause.source()));
-    let refusal =
-        |kind, message: String, help: &str| Fault::Refusal(io::Error::new(kind, Report::failed(message).help(help)));
+    use ErrorKind::*;
+    const ADDRESS: &str = "check `AWS_ENDPOINT_URL`, `AWS_REGION` and the network";
+    let cause = first_cause(error);
+    let outage = |message: String, help: &str| Fault::Outage(Report::temporary(message).help(help));
+    if causes(error).any(|cause| cause.is::<HttpError>()) {
+        let trust = cause.contains("certificate").then_some("name its authority's certificate in `AWS_CA_BUNDLE`");
+        return outage(format!("S3 does not answer: {cause}"), trust.unwrap_or(ADDRESS));
+    }
     // The library keeps its type for a status to itself.
-    let status = between(&text, "status code: ", " ").and_then(|status| status.parse::<u16>().ok());
-    let (code, said) = (between(&text, "<Code>", "<").unwrap_or_default(), between(&text, "<Message>", "<"));
-    let said = said.map_or_else(|| format!("status {}", status.unwrap_or_default()), |said| format!("{said} ({code})"));
-    if causes().any(|cause| cause.is::<HttpError>()) {
-        let cause = causes().last().map(ToString::to_string).unwrap_or_default();
-        let help = match cause.contains("certificate") {
-            true => "name the file of its authority's certificate in `AWS_CA_BUNDLE`",
-            false => "check `AWS_ENDPOINT_URL`, `AWS_REGION` and the network",
-        };
-        return Fault::Outage(Report::temporary(format!("S3 does not answer: {cause}")).help(help));
-    }
-    match (status, code) {
-        (Some(501), _) | (_, "NotImplemented") => refusal(
-            ErrorKind::Other,
-            format!("S3 lacks something that Weir needs: {said}"),
-            "use a server that has conditional writes",
-        ),
-        (Some(408 | 429 | 500..), _)
+    let status = between(&cause, "status code: ", " ").and_then(|status| status.parse().ok()).unwrap_or(0_u16);
+    let (code, said) = (between(&cause, "<Code>", "<").unwrap_or_default(), between(&cause, "<Message>", "<"));
+    let said = said.map_or_else(|| format!("status {status}"), |said| format!("{said} ({code})"));
+    let (kind, message, help) = match (status, code) {
+        (408 | 429 | 500 | 502.., _)
         | (_, "RequestTimeout" | "InternalError" | "SlowDown" | "ConditionalRequestConflict") => {
-            Fault::Outage(Report::temporary(format!("S3 is failing: {said}")).help("run the job again once it works"))
+            return outage(format!("S3 is failing: {said}"), "run the job again once it works");
         }
-        (_, "NoSuchBucket") => {
-            refusal(ErrorKind::Other, format!("there is no bucket `{bucket}`"), "create it, or check its name")
+        // A staged part that is gone counts as published, so no gateway's bare 404 may pass for this.
+        (_, "NoSuchKey" | "NoSuchUpload") => (NotFound, "there is no such object".into(), "check the URL"),
+        (_, "NoSuchBucket") => (Other, format!("there is no bucket `{bucket}`"), "create it, or check its name"),
+        (_, "InvalidAccessKeyId" | "SignatureDoesNotMatch" | "ExpiredToken" | "InvalidToken") => {
+            (Other, format!("S3 does not accept the credentials ({code})"), "check the keys in the `AWS_` variables")
         }
-        (_, "InvalidAccessKeyId" | "SignatureDoesNotMatch" | "ExpiredToken" | "InvalidToken") => refusal(
-            ErrorKind::Other,
-            format!("S3 does not accept the credentials ({code})"),
-            &format!("check {KEYS}, and `AWS_SESSION_TOKEN` if there is one"),
-        ),
-        _ if text.contains("configured region") || code == "AuthorizationHeaderMalformed" => refusal(
-            ErrorKind::Other,
-            format!("the bucket `{bucket}` is in another region"),
-            "set `AWS_REGION` to its own",
-        ),
-        (Some(401 | 403), _) => refusal(
-            ErrorKind::PermissionDenied,
-            format!("S3 refuses: {said}"),
-            "let these credentials list the bucket, and get, put and delete objects there",
-        ),
-        (Some(404), _) => refusal(ErrorKind::NotFound, "there is no such object".into(), "check the URL"),
-        (Some(416), _) => {
-            refusal(ErrorKind::UnexpectedEof, "it is shorter than it was".into(), "put it back as it was")
+        _ if cause.contains("configured region") || code == "AuthorizationHeaderMalformed" => {
+            (Other, format!("the bucket `{bucket}` is in another region"), "set `AWS_REGION` to its own")
         }
-        _ if matches!(error, Error::AlreadyExists { .. }) => {
-            refusal(ErrorKind::AlreadyExists, "it exists already".into(), "choose another name")
-        }
-        (Some(412), _) => refusal(
-            ErrorKind::InvalidData,
-            "it was replaced while it was being read".into(),
-            "leave objects alone while a job reads them",
-        ),
-        (Some(_), _) => {
-            refusal(ErrorKind::Other, format!("S3 refuses: {said}"), "check the URL and `AWS_ENDPOINT_URL`")
-        }
-        (None, _) => refusal(
-            ErrorKind::Other,
-            format!("S3's answer cannot be used: {}", error.source().map_or(text.clone(), ToString::to_string)),
-            "check the URL and `AWS_ENDPOINT_URL`",
-        ),
-    }
+        (401 | 403, _) => (Other, format!("S3 refuses: {said}"), "allow listing, and getting, putting and deleting"),
+        (304 | 412, _) if matches!(error, Error::AlreadyExists { .. }) => (AlreadyExists, said, "choose another name"),
+        (412, _) => (InvalidData, "it was replaced while being read".into(), "leave objects alone while a job reads"),
+        (416, _) => (UnexpectedEof, "it is shorter than it was".into(), "put it back as it was"),
+        (0, _) => (Other, format!("S3's answer cannot be used: {cause}"), ADDRESS),
+        _ => (Other, format!("S3 refuses: {said}"), ADDRESS),
+    };
+    Fault::Refusal(io::Error::new(kind, Report::failed(message).help(help)))
 }
