@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 
-use crate::lives::{ENDLESS, OFTEN, counted, counting};
+use crate::lives::{ENDLESS, OFTEN, SELDOM, counted, counting};
 use crate::support::{Folder, json, listen};
 
 fn counting_behind(filter: &str, settings: &str, source: &str) -> Folder {
@@ -60,6 +60,18 @@ fn a_checkpoint_that_times_out_restarts_the_job() {
     let filter = "{ function: m.misbehave_in_filter, config: { how: sleep, every: 1 }, limits: { time: 1h } }";
     let run = counting_behind(filter, settings, "{ type: sequence, from: 1 }").life().run();
     run.exits(1, &["a checkpoint timed out after 300ms", "restarting in 1ms", "gives up", "`checkpoint.timeout`"]);
+}
+
+#[test]
+fn a_restarted_job_publishes_without_waiting_out_its_interval() {
+    let (listener, address) = listen();
+    let folder = counting(SELDOM, ENDLESS);
+    folder.edit("- sink:", &format!("- sink: {{ type: socket, address: '{address}' }}\n- input: totals\n  sink:"));
+    let mut running = folder.life().parallelism(1).spawn();
+    drop(running.accept(&listener));
+    let _second = running.accept(&listener);
+    running.wait_for_records(&folder, "out", 1);
+    assert!(counted(folder.records("out")) > 0);
 }
 
 #[test]

@@ -185,9 +185,10 @@ fn attempts(
 ) -> Result<Ending> {
     let plan = &keeper.program.plan.clone();
     let (mut backoff, mut errands) = (Backoff::new(plan), Errands::new(plan, options.trial.as_ref()));
+    let mut is_restart = false;
     loop {
         let (started, number, shared) = (Instant::now(), keeper.manifest.number, Mutex::new(&mut *keeper));
-        let ended = supervisor::attempt(options, &shared, launcher, observer, totals, &mut errands);
+        let ended = supervisor::attempt(options, &shared, launcher, observer, totals, &mut errands, is_restart);
         let ended_stopping = ended.as_ref().is_err_and(supervisor::is_failed_stop);
         keeper.discard();
         let (was_swapping, has_no_fallback) = (errands.is_past_cut(), errands.is_on_first_trial());
@@ -216,6 +217,7 @@ fn attempts(
             return Err(with_consequences(fault, keeper));
         }
         totals.rewind();
+        is_restart = true;
         keeper.claim()?;
     }
 }

@@ -29,6 +29,9 @@ const PATIENCE: Duration = Duration::from_millis(500);
 /// How often a job without checkpoints publishes, if its input may never end.
 const PUBLISH_INTERVAL: Duration = Duration::from_secs(10);
 
+/// How soon a restarted job takes a checkpoint, so that its sinks are not silent for another whole interval.
+const AFTER_RESTART: Duration = Duration::from_millis(500);
+
 /// How often the observer hears of progress, and is asked whether to stop.
 pub const TICK: Duration = Duration::from_millis(100);
 
@@ -75,6 +78,7 @@ pub fn attempt(
     observer: &mut dyn Observer,
     totals: &mut Totals,
     errands: &mut Errands,
+    is_restart: bool,
 ) -> Result<Ending> {
     let ((sender, events), deployment) = (sync_channel(EVENTS), lock(keeper).deployment());
     // A swap changes nothing of it that matters here.
@@ -94,6 +98,8 @@ pub fn attempt(
         is_filling: false,
         is_paused: false,
         starting: plan.subtasks_by_chain().iter().sum(),
+        is_restart,
+        early_commit: None,
         pacing: Pacing::new(plan),
         running: plan.subtasks_by_chain(),
         holding: holding.map(|edge| plan.nodes[edge.from].chain).collect(),
@@ -135,6 +141,8 @@ struct Supervisor<'a> {
     is_paused: bool,
     /// How many subtasks are not at work yet.
     starting: usize,
+    is_restart: bool,
+    early_commit: Option<Instant>,
     pacing: Pacing,
     /// For each chain, the subtasks that have not ended.
     running: Vec<usize>,
@@ -282,7 +290,7 @@ impl Supervisor<'_> {
         let for_stop = self.stopping.map(|since| since.max(self.last_barrier) + PATIENCE);
         let interval = if self.is_filling { Duration::ZERO } else { checkpoints.interval };
         let regular = self.errands.next_commit(self.last_barrier.checked_add(interval));
-        regular.into_iter().chain(for_stop).min().filter(|_| self.holding.is_empty())
+        regular.into_iter().chain(for_stop).chain(self.early_commit).min().filter(|_| self.holding.is_empty())
     }
 
     fn start_barrier(&mut self) {
@@ -293,6 +301,7 @@ impl Supervisor<'_> {
             () => return,
         };
         let awaited = self.plan.subtasks_by_chain().iter().sum();
+        self.early_commit.take_if(|_| purpose == Purpose::Commit);
         let is_cut = purpose == Purpose::Commit && self.errands.start_commit(self.epoch, awaited);
         self.processes.send(Command::Barrier { epoch: self.epoch, stores_state, is_cut });
         (self.barrier, self.epoch) = (Some(Barrier { awaited, purpose, is_hurried: false }), self.epoch + 1);
@@ -342,6 +351,7 @@ impl Supervisor<'_> {
                 self.errands.started(pause);
                 if self.starting == 1 {
                     self.observer.started();
+                    self.early_commit = self.is_restart.then(|| Instant::now() + AFTER_RESTART);
                 }
                 self.starting = self.starting.saturating_sub(1);
             }
