@@ -17,6 +17,7 @@ use weir_record::{Report, Result};
 use weir_sandbox::Sandbox;
 use weir_state::Budget;
 
+use crate::exchange::Wire;
 use crate::standby::Standby;
 use crate::worker::{self, Shared};
 use crate::{Command, Deployment, Event};
@@ -127,6 +128,7 @@ fn connect(workers: usize, peers: Peers) -> std::io::Result<(Vec<AllocatorBuilde
     if is_alone {
         return Ok((local.into_iter().map(AllocatorBuilder::Process).collect(), Box::new(())));
     }
-    let (builders, guard) = initialize_networking_from_sockets(local, peers.sockets, peers.process, threads, hooks)?;
+    let wires = peers.sockets.into_iter().map(|socket| socket.map(Wire::new)).collect();
+    let (builders, guard) = initialize_networking_from_sockets(local, wires, peers.process, threads, hooks)?;
     Ok((builders.into_iter().map(AllocatorBuilder::Tcp).collect(), Box::new(guard)))
 }

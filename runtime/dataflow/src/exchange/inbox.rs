@@ -164,7 +164,8 @@ impl Inbox {
         let (mut batch, mut own_split) = (Batch::default(), None);
         match envelope.letter {
             Letter::Records(records, split) => {
-                (batch, own_split) = (records, split.map(|split| across(split, channel.planned, envelope.sender)));
+                (batch, own_split) =
+                    (records.into(), split.map(|split| across(split, channel.planned, envelope.sender)));
                 batch.marks = self.watermarks.merge(at, &batch.marks, batch.rows());
             }
             Letter::Split(silence) => {
@@ -191,7 +192,7 @@ mod tests {
     }
 
     fn envelope(sender: usize, sequence: u64, epoch: u64, rows: usize) -> Envelope {
-        let letter = Letter::Records(Batch::new(rows, Vec::new()), None);
+        let letter = Letter::Records(Batch::new(rows, Vec::new()).into(), None);
         Envelope { sender, receiver: 0, sequence, epoch, cost: 1, letter }
     }
 

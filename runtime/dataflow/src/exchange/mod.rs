@@ -7,6 +7,7 @@ mod range;
 mod router;
 mod side;
 mod watermarks;
+mod wire;
 
 pub use credit::DELAY;
 pub use inbox::{Arrival, Inbox};
@@ -15,7 +16,8 @@ pub use router::senders_to;
 use serde::{Deserialize, Serialize};
 pub use side::SideChannel;
 use weir_operators::{Quiet, SplitId};
-use weir_record::Batch;
+use weir_record::Outbound;
+pub use wire::Wire;
 
 /// What one subtask sends to another. It is serialized only between processes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,7 +35,7 @@ pub struct Envelope {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Letter {
     /// Records and watermark marks, and which of the sender's splits they are of, on an edge that keeps splits apart.
-    Records(Batch, Option<SplitId>),
+    Records(Outbound, Option<SplitId>),
     Split(Silence),
     /// Whether the sender's splits are all idle, so that it must not hold the watermark back.
     Idle(bool),

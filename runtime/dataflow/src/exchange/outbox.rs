@@ -167,14 +167,15 @@ impl Outbox {
 
     fn route(&mut self, batch: Batch, split: Option<SplitId>) -> Result<()> {
         let parts = self.router.split(batch)?.into_iter().enumerate();
-        parts
-            .filter(|(_, part)| !part.is_empty())
-            .for_each(|(channel, part)| self.post(channel, Letter::Records(part, split)));
+        parts.filter(|(_, part)| !part.is_empty()).for_each(|(channel, part)| {
+            let cost = part.size() + OVERHEAD * part.columns().len() + self.row_cost * part.rows();
+            self.post(channel, Letter::Records(part.into(), split), cost);
+        });
         Ok(())
     }
 
     fn post_to_all(&mut self, letter: &Letter) {
-        (0..self.channels.len()).for_each(|channel| self.post(channel, letter.clone()));
+        (0..self.channels.len()).for_each(|channel| self.post(channel, letter.clone(), 0));
     }
 
     /// How many records its receivers get through in a moment, if they may wait for each.
@@ -182,12 +183,8 @@ impl Outbox {
         self.channels.iter().map(|channel| channel.credit.allowance()).sum::<usize>().checked_div(self.row_cost)
     }
 
-    fn post(&mut self, channel: usize, letter: Letter) {
-        let records = match &letter {
-            Letter::Records(batch, _) => batch.size() + OVERHEAD * batch.columns().len() + self.row_cost * batch.rows(),
-            _ => 0,
-        };
-        let cost = OVERHEAD + records;
+    fn post(&mut self, channel: usize, letter: Letter, of_records: usize) {
+        let cost = OVERHEAD + of_records;
         let Channel { credit, sequence } = &mut self.channels[channel];
         let (sender, receiver) = (self.sender, self.receivers.start + channel);
         self.envelopes.push(Envelope { sender, receiver, sequence: *sequence, epoch: self.epoch, cost, letter });
