@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::http::Request;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::support::{Folder, Running, Weir, kept, module};
 
@@ -15,6 +16,8 @@ pub struct Server {
     pub running: Running,
     pub api: Api,
     options: Vec<String>,
+    /// What starts it, if not the test itself.
+    wrapper: Vec<String>,
     /// Its data folder is `data`, and its jobs' files are in `files`.
     pub folder: Folder,
 }
@@ -23,6 +26,8 @@ pub struct Server {
 pub struct Api {
     pub url: String,
     pub token: String,
+    /// The file that the server has its own in, if it makes one.
+    pub certificate: PathBuf,
 }
 
 #[derive(Debug)]
@@ -54,8 +59,10 @@ impl Api {
     /// `None` if there is no answer.
     pub fn try_send(&self, method: &str, path: &str, body: &[u8]) -> Option<Answer> {
         let patience = Some(std::time::Duration::from_secs(120));
-        let agent: Agent =
-            Agent::config_builder().http_status_as_error(false).proxy(None).timeout_global(patience).build().into();
+        let roots = Vec::from_iter(fs::read(&self.certificate).map(|pem| Certificate::from_pem(&pem).unwrap()));
+        let tls = TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots)).build();
+        let config = Agent::config_builder().http_status_as_error(false).proxy(None).tls_config(tls);
+        let agent: Agent = config.timeout_global(patience).build().into();
         let mut request = Request::builder().method(method).uri(format!("{}{path}", self.url));
         if !self.token.is_empty() {
             request = request.header("authorization", format!("Bearer {}", self.token));
@@ -122,7 +129,7 @@ impl Api {
     }
 }
 
-pub fn edition(version: usize) -> std::path::PathBuf {
+pub fn edition(version: usize) -> PathBuf {
     module(&format!("tests/guests/editions/{}", ["first", "second", "third"][version - 1]))
 }
 
@@ -131,14 +138,16 @@ pub fn weir<'a>(folder: &Folder, args: impl IntoIterator<Item = &'a str>) -> Wei
     folder.weir(args).env("XDG_STATE_HOME", folder.path("home")).env("WEIR_TOKEN", "")
 }
 
-fn launch(folder: &Folder, options: &[String], env: &[(&str, &str)]) -> (Running, Api) {
+fn launch(folder: &Folder, wrapper: &[String], options: &[String], env: &[(&str, &str)]) -> (Running, Api) {
     let listen = ["--listen", "127.0.0.1:0"].into_iter().filter(|_| !options.iter().any(|option| option == "--listen"));
     let args = ["serve", "--data-dir", "data", "--allow-path", "files"].into_iter().chain(listen);
     let call = weir(folder, args.chain(options.iter().map(String::as_str))).compiling();
+    let call = if wrapper.is_empty() { call } else { call.under(&Vec::from_iter(wrapper.iter().map(String::as_str))) };
     let mut running = env.iter().fold(call, |call, (name, value)| call.env(name, value)).spawn();
     let url = running
         .wait_for("the server", |it| Some(it.stderr().split_once("listening on ")?.1.split_once('\n')?.0.to_owned()));
-    (running, Api { url, token: fs::read_to_string(folder.path("data/token")).unwrap_or_default() })
+    let token = fs::read_to_string(folder.path("data/token")).unwrap_or_default();
+    (running, Api { url, token, certificate: folder.path("data/certificate.pem") })
 }
 
 impl Server {
@@ -147,10 +156,15 @@ impl Server {
     }
 
     pub fn with_env(options: &[&str], env: &[(&str, &str)]) -> Self {
-        let (folder, options) =
-            (Folder::new().with("files/.keep", ""), Vec::from_iter(options.iter().map(|it| it.to_string())));
-        let (running, api) = launch(&folder, &options, env);
-        Self { running, api, options, folder }
+        Self::under(&[], options, env)
+    }
+
+    /// Started by another program, such as `ip netns exec NAME`.
+    pub fn under(wrapper: &[&str], options: &[&str], env: &[(&str, &str)]) -> Self {
+        let [wrapper, options] = [wrapper, options].map(|words| Vec::from_iter(words.iter().map(|it| it.to_string())));
+        let folder = Folder::new().with("files/.keep", "");
+        let (running, api) = launch(&folder, &wrapper, &options, env);
+        Self { running, api, options, wrapper, folder }
     }
 
     /// With so many editions as the versions of `m`.
@@ -187,7 +201,7 @@ impl Server {
     pub fn restart(&mut self, signal: Option<Signal>, env: &[(&str, &str)]) {
         signal.into_iter().for_each(|signal| self.running.signal(signal));
         self.running.wait_for("its end", |running| running.child.try_wait().unwrap());
-        (self.running, self.api) = launch(&self.folder, &self.options, env);
+        (self.running, self.api) = launch(&self.folder, &self.wrapper, &self.options, env);
     }
 
     /// Waits until a job that has not failed is as wanted.
@@ -236,7 +250,7 @@ impl Server {
 }
 
 /// Every file under a folder.
-pub fn files_under(folder: &Path) -> Vec<std::path::PathBuf> {
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     entries.flat_map(|path| [files_under(&path), vec![path]].concat()).collect()
 }
