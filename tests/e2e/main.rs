@@ -20,6 +20,7 @@ mod languages;
 mod lives;
 mod memory;
 mod moving;
+mod namespaces;
 mod outages;
 mod own_connectors;
 mod peers;

@@ -8,11 +8,15 @@ use crate::support::{Folder, Running, Weir, json, listen};
 const RUN: [&str; 2] = ["run", "job.yaml"];
 
 /// Far below what any of these jobs would queue without backpressure.
-const MOST_MIB: u64 = 120;
+pub const MOST_MIB: u64 = 120;
 
 /// The most memory that the process has had so far, if it still runs.
 fn peak_mib(running: &Running) -> Option<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", running.child.id())).ok()?;
+    peak_mib_of(running.child.id())
+}
+
+pub fn peak_mib_of(process: u32) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     Some(kib.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024)
 }

@@ -10,20 +10,12 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 use crate::lives::{ENDLESS, SELDOM, counted, counting};
 use crate::support::module;
 
-const HAS_OWN_MOUNTS: &str = "WEIR_TEST_HAS_OWN_MOUNTS";
 const PAGE: u64 = 4096;
 
 /// Runs the calling test again in a mount namespace of its own, where it needs no privilege to mount, and there `test`.
 fn with_own_mounts(test: impl FnOnce()) {
-    if std::env::var_os(HAS_OWN_MOUNTS).is_some() {
-        return test();
-    }
     module("tests/guests/probes");
-    let mut again = Command::new("unshare");
-    again.arg("-rm").arg(std::env::current_exe().unwrap()).args(["--exact", std::thread::current().name().unwrap()]);
-    let run = again.env(HAS_OWN_MOUNTS, "1").output().unwrap();
-    let output = String::from_utf8_lossy(&[run.stdout, run.stderr].concat()).into_owned();
-    assert!(run.status.success() && output.contains("1 passed"), "{output}");
+    crate::namespaces::within(&["--mount"], test);
 }
 
 /// A small file system, mounted until it is dropped.
