@@ -1,8 +1,10 @@
-//! Functions that always have more to do, or never anything.
+//! Functions that always have more to do, or never anything, or wait to be opened.
 
+use std::io::Read;
+use std::net::TcpStream;
 use std::time::Duration;
 
-use weir_sdk::{Context, Emitter, Timer};
+use weir_sdk::{Context, Emitter, Error, Open, Record, Subtask, Timer};
 
 use crate::plain::Number;
 
@@ -24,4 +26,28 @@ pub fn count_calls(calls: Option<i64>, _: &mut Emitter<i64>) -> Option<i64> {
     let calls = calls.unwrap_or(0) + 1;
     println!("call {calls}.");
     Some(calls)
+}
+
+#[derive(Record)]
+pub struct Gate {
+    address: String,
+    /// Another number makes a swap open the function anew.
+    generation: i64,
+}
+
+/// It is open once whoever listens at the gate has hung up.
+pub struct Admitted;
+
+impl Open for Admitted {
+    type Config = Gate;
+
+    fn open(gate: Gate, _: Subtask) -> Result<Self, Error> {
+        TcpStream::connect(gate.address)?.read_to_end(&mut Vec::new())?;
+        Ok(Self)
+    }
+}
+
+#[weir_sdk::filter]
+pub fn pass_gate(_: Number, _: &mut Admitted) -> bool {
+    true
 }
