@@ -25,6 +25,7 @@ use crate::config::not_available;
 pub(crate) use parts::{publish_part, unwritable};
 pub use sink::FileSink;
 pub use source::FileSource;
+pub use stamp::Stamp;
 
 /// A `path` option, which starts at `base` unless it is absolute or a URL.
 fn path_option(node: &Node, base: &Path) -> Result<PathBuf> {

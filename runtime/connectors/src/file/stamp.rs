@@ -16,8 +16,9 @@ use crate::stored::changed_input;
 /// How much of each end of a file is hashed.
 const END: u64 = 64 << 10;
 
+/// What tells one stored file from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Stamp {
+pub struct Stamp {
     size: u64,
     hash: u64,
     /// When it was last written, in seconds and nanoseconds, unless the hash covers all of it.
@@ -25,6 +26,10 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
+    /// That of a file as it is now.
+    ///
+    /// # Errors
+    /// If it cannot be read.
     pub fn of(path: &Path) -> Result<Self> {
         let read = || -> io::Result<Self> {
             let file = OpenFile::open(path, &Fence::default())?;
@@ -40,12 +45,12 @@ impl Stamp {
         read().map_err(|error| unreadable_input(&path.to_string_lossy(), &error))
     }
 
-    pub fn size(&self) -> u64 {
+    pub(super) fn size(&self) -> u64 {
         self.size
     }
 
     /// Refuses a file that had this stamp, and has another `now`.
-    pub fn check(&self, now: &Self, path: &Path) -> Result<()> {
+    pub(super) fn check(&self, now: &Self, path: &Path) -> Result<()> {
         let how = match now {
             _ if now == self => return Ok(()),
             Self { size, .. } if *size != self.size => format!("it had {} bytes, and now has {size}", self.size),
