@@ -84,7 +84,7 @@ impl Hosting {
     fn host(&self, assignment: Assignment, control: &UnixStream, called: &Receiver<Caller>) -> io::Result<()> {
         let plan = &assignment.deployment.plan;
         let missing = plan.modules.iter().map(|module| &module.digest).filter(|digest| !self.renew(digest));
-        let answer = require_shared(plan, &assignment.probes, &self.fence).map(|()| BTreeSet::from_iter(missing));
+        let answer = require_shared(plan, &assignment.sights, &self.fence).map(|()| BTreeSet::from_iter(missing));
         self.prune()?;
         send(control, &answer)?;
         let (words, mut orders) = (Arc::new(Mutex::new(control.try_clone()?)), BufReader::new(control));
@@ -115,7 +115,10 @@ impl Hosting {
         let mut sockets = Vec::from_iter(processes.iter().map(|_| None));
         for (other, contact) in processes.iter().enumerate().skip(process + 1) {
             let hello = Hello { secret: secret.clone(), between: Some([process, other]) };
-            sockets[other] = contact.as_ref().map(|it| settle(dial(it, &hello)?).map_err(cannot_start)).transpose()?;
+            let Some(contact) = contact else { continue };
+            let link = dial(contact, &hello)
+                .inspect_err(|_| _ = send(&*lock(words), &Word::Unreached(contact.address.clone())))?;
+            sockets[other] = Some(settle(link).map_err(cannot_start)?);
         }
         while sockets.iter().flatten().count() + 1 < sockets.len() {
             let absent = |_| Report::temporary("another process of the job has not connected");

@@ -7,7 +7,6 @@
 //! ```
 
 use std::io::{self, BufRead, BufReader};
-use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -15,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use weir_dataflow::{Command, Deployment, Event};
 use weir_record::{Report, Result};
 use xxhash_rust::xxh3::Xxh3;
+
+use crate::sharing::Sights;
 
 /// How often a worker repeats its offer, and after how long without one it is lost.
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(250);
@@ -91,8 +92,7 @@ pub(crate) struct Assignment {
     pub threads: usize,
     /// Where each process is; `None` at the coordinator.
     pub processes: Vec<Option<Contact>>,
-    /// Files that the coordinator has just made, each with the folder that it stands for.
-    pub probes: Vec<(PathBuf, PathBuf)>,
+    pub sights: Sights,
     pub deployment: Deployment,
 }
 
@@ -109,4 +109,6 @@ pub(crate) enum Word {
     Event(Event),
     /// From the process's standard output or error.
     Output(Vec<u8>),
+    /// The worker cannot connect to the one at this address. The attempt's failure follows.
+    Unreached(String),
 }

@@ -1,15 +1,25 @@
 //! Whether the machines of a job see the same folders.
 //!
 //! Workers stage files that the coordinator publishes, and it takes one that is missing for one that it has published. So
-//! a folder that only looks shared would lose output, and each attempt has that proved.
+//! a folder that only looks shared would lose output, and each attempt has that proved. Input that differs from one machine
+//! to the next would give a wrong result, and is tested too.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::channel;
+use std::time::Duration;
 
-use weir_connectors::Fence;
+use serde::{Deserialize, Serialize};
+use weir_connectors::{Fence, SourceConfig, Stamp};
 use weir_plan::{Operation, Plan};
-use weir_record::{Report, Result};
+use weir_record::{Report, Result, threads};
 use weir_storage::{Storage, files};
+
+/// How long a worker looks for the probes. A bucket or a mount that does not answer would keep it for minutes.
+pub(crate) const LOOKING: Duration = Duration::from_secs(5);
+
+/// Of a source with more files, so many are compared, since each attempt waits for that.
+const MOST_COMPARED: usize = 200;
 
 /// The folders that subtasks write.
 fn written(plan: &Plan) -> impl Iterator<Item = &Path> {
@@ -20,13 +30,17 @@ fn written(plan: &Plan) -> impl Iterator<Item = &Path> {
     plan.recovery.checkpoints.map(|_| plan.recovery.folder.as_path()).into_iter().chain(sinks)
 }
 
+fn sources(plan: &Plan) -> impl Iterator<Item = &SourceConfig> {
+    plan.nodes.iter().filter_map(|node| match &node.operation {
+        Operation::Source(source, _) => Some(source),
+        _ => None,
+    })
+}
+
 /// The paths that they read.
 fn read(plan: &Plan) -> impl Iterator<Item = PathBuf> {
-    plan.nodes.iter().flat_map(|node| {
-        let source = if let Operation::Source(source, _) = &node.operation { source.searched_path() } else { None };
-        let allowed = node.operation.function().into_iter().flat_map(|function| &function.allow.folders);
-        allowed.map(|(_, folder)| folder.clone()).chain(source)
-    })
+    let allowed = plan.nodes.iter().filter_map(|node| node.operation.function()).flat_map(|it| &it.allow.folders);
+    allowed.map(|(_, folder)| folder.clone()).chain(sources(plan).filter_map(|source| source.searched_path()))
 }
 
 /// Refuses to let a job use workers if it keeps anything in the server's own folder.
@@ -48,23 +62,45 @@ pub fn require_shareable(plan: &Plan) -> Result<()> {
     .help(format!("set {remedy}, with an `s3://` URL or a folder that every machine has mounted at the same path")))
 }
 
-/// Files that show a worker whether it sees what the coordinator does. They are removed when this is dropped.
-pub(crate) struct Probes(pub Vec<(PathBuf, PathBuf)>);
+/// What the coordinator sees, and a worker must see too.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Sights {
+    /// Files that it has just made, each with the folder that it stands for.
+    probes: Vec<(PathBuf, PathBuf)>,
+    inputs: Vec<(PathBuf, Stamp)>,
+}
+
+/// The files that it has made are removed when this is dropped.
+#[derive(Default)]
+pub(crate) struct Probes(pub Sights);
 
 impl Probes {
     pub fn make(plan: &Plan, fence: &Fence) -> Result<Self> {
-        let (mut probes, mut probed) = (Self(Vec::new()), BTreeSet::new());
-        for folder in written(plan) {
+        let (mut probes, mut probed) = (Self::default(), BTreeSet::new());
+        let mut probe = |folder: &Path| {
             // One probe for each bucket, or for each folder that exists.
             let (nearest, place) = match files::is_url(folder) {
                 true => (Some(folder), folder.iter().nth(1).map(Path::new)),
                 false => (folder.ancestors().find(|above| above.is_dir()), None),
             };
-            let Some(nearest) = nearest.filter(|&nearest| probed.insert(place.unwrap_or(nearest))) else { continue };
+            let is_new = |nearest: &&Path| probed.insert(place.unwrap_or(nearest).to_owned());
+            let Some(nearest) = nearest.filter(is_new) else { return Ok(()) };
             let probe = nearest.join(format!(".weir-probe-{:016x}", fastrand::u64(..)));
             fence.check(&probe)?;
             Storage::new(nearest).mark(&probe.file_name().unwrap_or_default().to_string_lossy())?;
-            probes.0.push((probe, folder.into()));
+            probes.0.probes.push((probe, folder.into()));
+            Result::<()>::Ok(())
+        };
+        written(plan).try_for_each(&mut probe)?;
+        // The files of a watched folder come and go, so none of them can stand for it. It may well be read-only.
+        let watched = sources(plan).filter(|source| !source.is_bounded()).filter_map(|source| source.searched_path());
+        watched.filter(|path| !files::is_url(path)).for_each(|path| _ = probe(&path));
+
+        for all in sources(plan).map(|source| source.files()) {
+            let compared = all.iter().step_by(all.len().div_ceil(MOST_COMPARED).max(1));
+            // One that is gone may have been read already.
+            let stamped = |&path: &&Path| Some((path.to_owned(), Stamp::of(path).ok()?));
+            probes.0.inputs.extend(compared.filter(|path| !files::is_url(path)).filter_map(stamped));
         }
         Ok(probes)
     }
@@ -73,27 +109,45 @@ impl Probes {
 impl Drop for Probes {
     fn drop(&mut self) {
         // One that stays is hidden and empty.
-        self.0.iter().for_each(|(probe, _)| drop(files::remove(probe)));
+        self.0.probes.iter().for_each(|(probe, _)| drop(files::remove(probe)));
     }
 }
 
 /// On a worker, refuses a job whose folders it does not share, or that leads outside its own `fence`.
-pub(crate) fn require_shared(plan: &Plan, probes: &[(PathBuf, PathBuf)], fence: &Fence) -> Result<()> {
+pub(crate) fn require_shared(plan: &Plan, sights: &Sights, fence: &Fence) -> Result<()> {
     if let Some(path) = written(plan).map(PathBuf::from).chain(read(plan)).find(|path| !fence.admits(path)) {
         return Err(Report::invalid(format!("`{}` is outside the folders that it allows", path.display()))
             .help("start that worker with an `--allow-path` that holds it"));
     }
-    for (probe, folder) in probes {
-        let unshared = || format!("it does not share `{}` with the server", folder.display());
-        let is_seen = files::is_file(probe).map_err(|error| {
-            Report::inside(&error, unshared()).unwrap_or_else(|| Report::failed(format!("{}: {error}", unshared())))
-        })?;
-        if !is_seen {
-            return Err(Report::invalid(unshared()).help(match files::is_url(folder) {
-                true => "give every machine the same `AWS_ENDPOINT_URL`",
-                false => "mount the same storage at that path on every machine",
-            }));
+    let ((sender, verdict), sights) = (channel(), sights.clone());
+    threads::spawn("probes", move || _ = sender.send(sights.require()))?;
+    verdict.recv_timeout(LOOKING).unwrap_or_else(|_| {
+        Err(Report::temporary(format!("the job's storage has not answered it within {LOOKING:?}"))
+            .help("see that it can reach the bucket, or that its mounts work"))
+    })
+}
+
+impl Sights {
+    fn require(&self) -> Result<()> {
+        const MOUNT: &str = "mount the same storage at that path on every machine";
+        for (probe, folder) in &self.probes {
+            let unshared = || format!("it does not share `{}` with the server", folder.display());
+            let is_seen = files::is_file(probe).map_err(|error| {
+                Report::inside(&error, unshared()).unwrap_or_else(|| Report::failed(format!("{}: {error}", unshared())))
+            })?;
+            if !is_seen {
+                let help = if files::is_url(folder) { "give every machine the same `AWS_ENDPOINT_URL`" } else { MOUNT };
+                return Err(Report::invalid(unshared()).help(help));
+            }
         }
+        for (path, stamp) in &self.inputs {
+            if Stamp::of(path).map_err(|report| report.help(MOUNT))? != *stamp {
+                return Err(Report::invalid(format!("its `{}` is not the file that the server has", path.display()))
+                    .help(format!(
+                        "{MOUNT}, or copy the input with its times, and leave it alone while the job runs"
+                    )));
+            }
+        }
+        Ok(())
     }
-    Ok(())
 }

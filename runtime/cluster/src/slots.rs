@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use weir_record::threads::lock;
 
@@ -12,6 +12,9 @@ use crate::protocol::{Offer, SILENCE, Welcome};
 
 /// The name of the server's own worker.
 const LOCAL: &str = "local";
+
+/// How long it counts against two workers that one could not connect to the other.
+const DOUBT: Duration = Duration::from_secs(300);
 
 /// The slots of all workers.
 pub struct Slots(Mutex<BTreeMap<String, Worker>>);
@@ -27,6 +30,8 @@ struct Worker {
     member: Option<Arc<Member>>,
     heard: Instant,
     share: Share,
+    /// When, lately, it was at either end of a connection between workers that could not be made.
+    doubts: Vec<Instant>,
 }
 
 /// One worker's slots.
@@ -62,6 +67,10 @@ impl Reach<'_> {
 }
 
 impl Worker {
+    fn new(member: Option<Arc<Member>>, slots: usize) -> Self {
+        Self { member, heard: Instant::now(), share: Share { slots, ..Share::default() }, doubts: Vec::new() }
+    }
+
     fn held_by(&self, job: &str) -> usize {
         self.share.jobs.get(job).copied().unwrap_or(0)
     }
@@ -81,8 +90,7 @@ impl Worker {
 impl Slots {
     /// The server has so many of its own.
     pub fn new(slots: usize) -> Self {
-        let own = Worker { member: None, heard: Instant::now(), share: Share { slots, ..Share::default() } };
-        Self(BTreeMap::from_iter((slots > 0).then(|| (LOCAL.into(), own))).into())
+        Self(BTreeMap::from_iter((slots > 0).then(|| (LOCAL.into(), Worker::new(None, slots)))).into())
     }
 
     fn workers(&self) -> MutexGuard<'_, BTreeMap<String, Worker>> {
@@ -106,11 +114,10 @@ impl Slots {
         let (mut workers, name) = (self.workers(), offer.contact.address.clone());
         let known =
             workers.remove(&name).filter(|it| it.member.as_ref().is_some_and(|it| it.offer.secret == offer.secret));
-        let (is_new, is_leaving) = (known.is_none(), offer.is_leaving);
-        let mut worker = known.unwrap_or_else(|| {
-            let share = Share { slots: offer.slots, ..Share::default() };
-            Worker { member: Some(Member { offer, session: fastrand::u32(..) }.into()), heard: Instant::now(), share }
-        });
+        let (is_new, is_leaving, slots) = (known.is_none(), offer.is_leaving, offer.slots);
+        let mut worker =
+            known.unwrap_or_else(|| Worker::new(Some(Member { offer, session: fastrand::u32(..) }.into()), slots));
+        worker.doubts.retain(|since| since.elapsed() < DOUBT);
         (worker.heard, worker.share.is_leaving) = (Instant::now(), is_leaving);
         let session = worker.member.as_ref().map_or(0, |member| member.session);
         let welcome = Welcome { session, has_jobs: !worker.share.jobs.is_empty() };
@@ -131,6 +138,11 @@ impl Slots {
     /// Gives up a worker that cannot be reached. It may join anew.
     pub(crate) fn give_up(&self, member: &Arc<Member>) {
         self.workers().retain(|_, worker| worker.member.as_ref().is_none_or(|own| !Arc::ptr_eq(own, member)));
+    }
+
+    /// Has jobs prefer other workers for a while. Which end of a connection is at fault shows by which is doubted again.
+    pub(crate) fn doubt(&self, name: &str) {
+        self.workers().get_mut(name).into_iter().for_each(|worker| worker.doubts.push(Instant::now()));
     }
 
     /// The worker that wants a job to move, if one does.
@@ -188,8 +200,8 @@ fn holdings<'a>(workers: &'a mut BTreeMap<String, Worker>, job: &str) -> Vec<&'a
     own
 }
 
-/// Gives a job `wanted` slots, from the workers with most room first. If it `stays`, those are more than it holds, and
-/// include them.
+/// Gives a job `wanted` slots, from the least doubted workers with most room first. If it `stays`, those are more than
+/// it holds, and include them.
 fn deal(
     workers: &mut BTreeMap<String, Worker>,
     job: &str,
@@ -209,7 +221,7 @@ fn deal(
     }
     let (mut left, mut all) =
         (wanted - workers.values().map(kept).sum::<usize>(), Vec::from_iter(workers.values_mut()));
-    all.sort_by_key(|worker| Reverse(room(worker)));
+    all.sort_by_key(|worker| (worker.doubts.len(), Reverse(room(worker))));
     for worker in all {
         let (kept, more) = (kept(worker), left.min(room(worker) - kept(worker)));
         worker.set(job, kept + more);

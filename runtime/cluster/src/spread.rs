@@ -17,7 +17,7 @@ use crate::frames::{receive, send};
 use crate::link::{self, dial, settle};
 use crate::process::cannot_start;
 use crate::protocol::{Assignment, HEARTBEAT, Hello, Order, SILENCE, Word, new_secret};
-use crate::sharing::{Probes, require_shareable};
+use crate::sharing::{LOOKING, Probes, require_shareable};
 use crate::slots::{Member, Placement, Reach};
 use crate::{Children, Slots};
 
@@ -102,13 +102,13 @@ impl<F: Fn(PipeReader) + Clone + Send + 'static> Spread<F> {
         let contacts = Vec::from_iter(members.iter().map(|it| Some(it.as_ref()?.offer.contact.clone())));
         let is_local = members.iter().all(Option::is_none);
         let (secret, probes) =
-            (new_secret()?, if is_local { Probes(Vec::new()) } else { Probes::make(plan, &self.fence)? });
+            (new_secret()?, if is_local { Probes::default() } else { Probes::make(plan, &self.fence)? });
 
         let mut assigned = Vec::new();
         for (process, member) in members.iter().enumerate().filter_map(|(at, member)| Some((at, member.as_ref()?))) {
-            let (secret, processes, probes) = (secret.clone(), contacts.clone(), probes.0.clone());
+            let (secret, processes, sights) = (secret.clone(), contacts.clone(), probes.0.clone());
             let (session, deployment) = (member.session, deployment.clone());
-            let assignment = Assignment { session, secret, process, threads, processes, probes, deployment };
+            let assignment = Assignment { session, secret, process, threads, processes, sights, deployment };
             match self.assign(member, &assignment) {
                 Ok((link, missing)) => assigned.push((member, link, missing)),
                 Err(why) => return Ok(Err((member.offer.contact.address.clone(), why))),
@@ -144,6 +144,7 @@ impl<F: Fn(PipeReader) + Clone + Send + 'static> Spread<F> {
         let lost = |error: io::Error| link::unreachable(&contact.address, &error);
         let offer = || {
             let link = dial(contact, &Hello { secret, between: None })?;
+            link.set_read_timeout(Some(LOOKING + link::PATIENCE)).map_err(lost)?;
             let answer = send(&link, assignment).and_then(|()| receive::<Result<BTreeSet<String>>>(&link));
             answer.and_then(|answer| Ok((settle(link)?, answer))).map_err(lost)
         };
@@ -175,6 +176,7 @@ impl<F: Fn(PipeReader) + Clone + Send + 'static> Spread<F> {
         let ((output, mut written), on_output) = (io::pipe().map_err(cannot_start)?, self.on_output.clone());
         threads::spawn("output", move || on_output(output))?;
         let (address, mut link) = (member.offer.contact.address.clone(), BufReader::new(link));
+        let slots = self.slots.clone();
         threads::spawn("events", move || {
             // Nobody takes events once the attempt is over.
             while let Ok(word) = receive(&mut link) {
@@ -184,6 +186,7 @@ impl<F: Fn(PipeReader) + Clone + Send + 'static> Spread<F> {
                     }
                     Word::Event(event) => _ = events.send(event),
                     Word::Output(bytes) => _ = written.write_all(&bytes),
+                    Word::Unreached(other) => [&address, &other].into_iter().for_each(|name| slots.doubt(name)),
                 }
             }
             _ = events.send(lost(&address, "its connection has closed"));

@@ -101,3 +101,26 @@ fn a_folder_that_only_has_the_same_path_is_refused_before_anything_is_lost() {
     assert!(error.contains("does not share") && error.contains("files/out"), "{error}");
     assert_eq!(cluster.server.folder.names("files/out"), [".keep"]);
 }
+
+#[test]
+fn input_that_only_has_the_same_path_is_refused_unless_it_is_a_true_copy() {
+    let mut cluster = Cluster::new(0, &[]);
+    for (name, own) in [("differs", "2\n"), ("copied", "1\n"), ("watched", "1\n")] {
+        cluster.server.folder.write(&format!("files/in/{name}/a.txt"), "1\n");
+        cluster.server.folder.write(&format!("own/{name}/a.txt"), own);
+    }
+    let apart = ["unshare", "-rm", "sh", "-c", r#"mount --bind own files/in && exec "$0" "$@""#];
+    let worker = cluster.worker(1).under(&apart);
+    cluster.join(worker);
+    let mut run = |name: &str, more: &str, state: &str| {
+        let steps = format!("[source: {{ type: file, path: in/{name}{more} }}, sink: {{ type: discard }}]");
+        cluster.server.api.submit(&format!("{{ name: {name}, checkpoint: {{ url: state }}, steps: {steps} }}")).is(201);
+        cluster.server.wait_for(name, state, |job| job["state"] == state)
+    };
+    assert_eq!(run("copied", "", "finished")["records"], 1);
+    for (name, more, why) in [("differs", "", "differs/a.txt` is not"), ("watched", ", watch: 1s", "does not share")] {
+        let job = run(name, more, "failed");
+        assert!(job["error"].as_str().unwrap().contains(why) && job["records"] == 0, "{job:#}");
+    }
+    assert_eq!(cluster.server.folder.names("files/in/watched"), ["a.txt"]);
+}
