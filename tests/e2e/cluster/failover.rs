@@ -1,28 +1,10 @@
-//! Workers and the coordinator die, freeze and leave, and the output stays exact.
+//! What a job does when a worker is gone or leaves. [`hosts`](super::hosts) has the faults of whole machines.
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::harness::{Cluster, totals_job};
 use crate::server::totals::assert_exact;
-
-#[test]
-fn a_job_goes_on_after_a_worker_the_coordinator_and_both_are_killed() {
-    let mut cluster = Cluster::with_editions(0, &[1, 1, 1, 1]);
-    cluster.server.run(&totals_job());
-    cluster.wait_for_checkpoints();
-    let (name, _) = cluster.take_busy();
-    cluster.server.wait_for("job", "a restart", |job| job["restarts"] != 0);
-    cluster.wait_for_checkpoints();
-    assert!(cluster.server.api.log("job").contains(&format!("worker {name} is lost")));
-
-    cluster.server.restart(Some(Signal::KILL), &[]);
-    cluster.wait_for_checkpoints();
-    drop(cluster.take_busy());
-    cluster.server.restart(Some(Signal::KILL), &[]);
-    cluster.wait_for_checkpoints();
-    assert_exact(&cluster.server.output());
-}
 
 #[test]
 fn a_job_that_has_lost_a_worker_waits_for_another_and_says_so() {
@@ -32,25 +14,6 @@ fn a_job_that_has_lost_a_worker_waits_for_another_and_says_so() {
     cluster.server.wait_for("job", "its reason", |job| job["waiting"] == "it needs 2 slots, and 1 of 1 are free");
     cluster.add_worker(4);
     cluster.server.wait_for("job", "no reason to wait", |job| job["waiting"] == Value::Null);
-    assert_exact(&cluster.server.output());
-}
-
-#[test]
-fn a_worker_that_wakes_after_it_was_replaced_changes_nothing_and_joins_again() {
-    let mut cluster = Cluster::with_editions(0, &[1, 1, 1]);
-    cluster.server.run(&totals_job());
-    cluster.wait_for_checkpoints();
-    let (_, mut frozen) = cluster.take_busy();
-    let children = frozen.children();
-    let signal = |signal| children.iter().for_each(|&child| rustix::process::kill_process(child, signal).unwrap());
-    frozen.signal(Signal::STOP);
-    signal(Signal::STOP);
-    cluster.server.wait_for("job", "a restart", |job| job["restarts"] != 0);
-    cluster.wait_for_checkpoints();
-
-    signal(Signal::CONT);
-    frozen.signal(Signal::CONT);
-    frozen.wait_for("its process to end", |it| (it.children().is_empty() && cluster.listed().len() == 3).then_some(()));
     assert_exact(&cluster.server.output());
 }
 

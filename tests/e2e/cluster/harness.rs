@@ -18,6 +18,23 @@ pub fn totals_job() -> String {
     totals::paced("").replace("interval: 200ms", "interval: 200ms, url: state")
 }
 
+/// The call that would start a worker with this data folder. It shares the server's compiled code, which saves each a
+/// compilation.
+pub fn worker_of(server: &Server, own: &str, slots: usize) -> Weir {
+    let folder = &server.folder;
+    if std::fs::create_dir(folder.path(own)).is_ok() {
+        std::os::unix::fs::symlink(folder.path("data/cache"), folder.path(own).join("cache")).unwrap();
+    }
+    weir(folder, ["worker", "--join", &server.api.url, "--data-dir", own, "--slots", &slots.to_string()])
+}
+
+/// Starts a worker, and gives it with its name.
+pub fn joined(worker: Weir) -> (String, Running) {
+    let mut running = worker.compiling().spawn();
+    let name = |it: &mut Running| Some(it.stderr().split_once("joined as ")?.1.split_once(',')?.0.into());
+    (running.wait_for("it to join", name), running)
+}
+
 impl Cluster {
     /// The server has `own` slots. Its port stays the same when it is restarted.
     pub fn new(own: usize, workers: &[usize]) -> Self {
@@ -36,13 +53,10 @@ impl Cluster {
         cluster
     }
 
-    /// The call that would start another worker. It shares the server's compiled code, which saves each a compilation.
+    /// The call that would start another worker.
     pub fn worker(&mut self, slots: usize) -> Weir {
         self.started += 1;
-        let (folder, own) = (&self.server.folder, format!("worker-{}", self.started));
-        std::fs::create_dir(folder.path(&own)).unwrap();
-        std::os::unix::fs::symlink(folder.path("data/cache"), folder.path(&own).join("cache")).unwrap();
-        weir(folder, ["worker", "--join", &self.server.api.url, "--data-dir", &own, "--slots", &slots.to_string()])
+        worker_of(&self.server, &format!("worker-{}", self.started), slots)
     }
 
     pub fn add_worker(&mut self, slots: usize) {
@@ -51,10 +65,7 @@ impl Cluster {
     }
 
     pub fn join(&mut self, worker: Weir) {
-        let mut running = worker.compiling().spawn();
-        let name = running
-            .wait_for("it to join", |it| Some(it.stderr().split_once("joined as ")?.1.split_once(',')?.0.into()));
-        self.workers.push((name, running));
+        self.workers.push(joined(worker));
     }
 
     /// The workers as the server lists them.

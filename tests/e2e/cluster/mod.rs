@@ -2,5 +2,11 @@
 
 mod access;
 mod failover;
+mod faults;
 mod harness;
+mod hosts;
+mod load;
+mod network;
+mod ordeal;
 mod results;
+mod site;
