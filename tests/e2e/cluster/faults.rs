@@ -23,11 +23,15 @@ pub enum Fault {
     WorkerCutFromStorage,
     CoordinatorCutFromStorage,
     StorageKilled,
+    /// The coordinator is cut off from the storage in a commit, and then a worker dies.
+    WorkerKilledInOutage,
+    /// The storage is killed, then the coordinator, and that is back first.
+    CoordinatorKilledInOutage,
 }
 
 use Fault::*;
 
-pub const ALL: [Fault; 10] = [
+pub const ALL: [Fault; 12] = [
     WorkerKilled,
     CoordinatorKilled,
     BothKilled,
@@ -38,6 +42,8 @@ pub const ALL: [Fault; 10] = [
     WorkerCutFromStorage,
     CoordinatorCutFromStorage,
     StorageKilled,
+    WorkerKilledInOutage,
+    CoordinatorKilledInOutage,
 ];
 
 /// A fault, and whom it is for.
@@ -58,6 +64,10 @@ impl Fault {
     /// Whether the job is only to wait, with no restart.
     pub fn is_of_storage(self) -> bool {
         matches!(self, WorkerCutFromStorage | CoordinatorCutFromStorage | StorageKilled)
+    }
+
+    pub fn begins_with_outage(self) -> bool {
+        self.is_of_storage() || matches!(self, WorkerKilledInOutage | CoordinatorKilledInOutage)
     }
 
     /// `which` picks one of the job's two workers.
@@ -82,15 +92,17 @@ impl Blow {
             WorkerCutFromWorker => self.partition = Some(Partition::new(own, [other])),
             CoordinatorCutFromWorkers => self.partition = Some(Partition::new(COORDINATOR, WORKERS)),
             WorkerCutFromStorage => self.partition = Some(Partition::new(own, [STORAGE])),
-            CoordinatorCutFromStorage => self.partition = Some(Partition::new(COORDINATOR, [STORAGE])),
-            StorageKilled => site.bucket.server.kill(),
+            CoordinatorCutFromStorage | WorkerKilledInOutage => {
+                self.partition = Some(Partition::new(COORDINATOR, [STORAGE]))
+            }
+            StorageKilled | CoordinatorKilledInOutage => site.bucket.server.kill(),
         }
     }
 
     /// Waits until Weir has done about it what the manual says. No checkpoint is due for `respite`.
     pub fn wait_for_effect(&self, site: &mut Site, respite: Duration) {
         let (worker, restarts) = (self.busy[0], self.restarts);
-        if !self.fault.kills_coordinator() && !self.fault.is_of_storage() {
+        if !self.fault.kills_coordinator() && !self.fault.begins_with_outage() {
             site.wait_for("a restart", |_, job| job["restarts"].as_u64() > Some(restarts));
         }
         match self.fault {
@@ -112,20 +124,27 @@ impl Blow {
             CoordinatorCutFromWorkers => site.wait_for("it to lack slots, and its processes to end", |site, job| {
                 job["waiting"].is_string() && self.busy.iter().all(|&worker| site.processes(worker).len() == 1)
             }),
-            WorkerCutFromStorage | CoordinatorCutFromStorage | StorageKilled => site.wait_for_stall(respite + STALL),
+            _ => site.wait_for_stall(respite + STALL),
         }
     }
 
-    /// Ends the fault, and waits until all is as before.
+    /// Deals any second blow, ends the fault, and waits until all is as before.
     pub fn heal(self, site: &mut Site) {
+        if self.fault == WorkerKilledInOutage {
+            site.signal(self.busy[0], Signal::KILL);
+        } else if self.fault == CoordinatorKilledInOutage {
+            site.server.running.child.kill().unwrap();
+            site.restart_coordinator("");
+            site.wait_for("it to miss the storage", |site, _| site.server.api.log("job").contains("waiting for its"));
+        }
         self.partition.into_iter().for_each(Partition::heal);
         if self.fault.kills_coordinator() {
             site.restart_coordinator("");
         }
         match self.fault {
-            WorkerKilled | BothKilled => site.restart_worker(self.busy[0]),
+            WorkerKilled | BothKilled | WorkerKilledInOutage => site.restart_worker(self.busy[0]),
             WorkerFrozen => site.signal(self.busy[0], Signal::CONT),
-            StorageKilled => site.bucket.server.start(),
+            StorageKilled | CoordinatorKilledInOutage => site.bucket.server.start(),
             _ => {}
         }
         site.wait_until_whole();

@@ -49,14 +49,18 @@ fn a_swap_is_whole_or_undone_after_a_partition_or_a_frozen_worker() {
 }
 
 #[test]
-fn a_job_and_a_swap_wait_for_storage_and_go_on() {
+fn a_job_and_a_swap_wait_for_a_storage_that_is_down_and_go_on() {
+    stays_exact_through(&[(StorageKilled, Steady), (StorageKilled, Cutting), (CoordinatorKilledInOutage, Opening)]);
+}
+
+#[test]
+fn a_job_and_a_swap_wait_for_a_machine_that_is_cut_off_from_the_storage() {
     stays_exact_through(&[
-        (StorageKilled, Steady),
         (WorkerCutFromStorage, Steady),
         (CoordinatorCutFromStorage, Steady),
-        (StorageKilled, Cutting),
         (WorkerCutFromStorage, Opening),
-        (CoordinatorCutFromStorage, Trying),
+        (CoordinatorCutFromStorage, Cutting),
+        (WorkerKilledInOutage, Trying),
     ]);
 }
 

@@ -85,18 +85,21 @@ impl Ordeal {
             Some(length) => std::thread::sleep(length),
             None => blow.wait_for_effect(&mut self.site, if swap.is_some() { TRIAL } else { Duration::ZERO }),
         }
-        assert!(!(fault.is_of_storage() && swap.as_ref().is_some_and(JoinHandle::is_finished)), "it has not waited");
+        assert!(
+            !(fault.begins_with_outage() && swap.as_ref().is_some_and(JoinHandle::is_finished)),
+            "it has not waited"
+        );
         blow.heal(&mut self.site);
         let outcome = swap.map_or("no swap", |swap| self.note_swap(swap.join().unwrap()));
         println!("{outcome}, {:.1?}", started.elapsed());
 
-        // Each outcome but the first of these proves that the fault fell inside the swap.
+        // A swap that the fault had missed would have held in place. One that an outage met was still waiting, above.
         let expected: &[&str] = match moment {
             Moment::Steady => &["no swap"],
             Moment::At("swap-held") => &["held unanswered"],
-            _ if fault.kills_coordinator() => &["undone unanswered"],
+            _ if fault.kills_coordinator() || fault == Fault::CoordinatorKilledInOutage => &["undone unanswered"],
             _ if fault.is_of_storage() => &["held in place"],
-            _ if length.is_some() => &["held in place", "redeployed", "undone"],
+            _ if length.is_some() || fault.begins_with_outage() => &["held in place", "redeployed", "undone"],
             Moment::Trying => &["undone"],
             _ => &["redeployed", "undone"],
         };
