@@ -5,6 +5,7 @@ mod draft;
 mod job;
 mod life;
 mod logs;
+mod outage;
 mod rollout;
 mod savepoints;
 mod view;
@@ -35,7 +36,7 @@ impl Jobs {
         let (host, mut by_name) = (Arc::new(host), BTreeMap::new());
         for record in host.catalog.jobs()? {
             let job = Job::new(&host, record);
-            job.take_up()?;
+            job.take_up_when_possible()?;
             by_name.insert(job.name.clone(), job);
         }
         Ok(Self { host, by_name: by_name.into() })
