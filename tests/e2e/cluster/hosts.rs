@@ -34,7 +34,8 @@ fn output_stays_exact_when_a_worker_the_coordinator_and_both_are_killed() {
 
 #[test]
 fn output_stays_exact_through_partitions_and_a_frozen_worker() {
-    let faults = [WorkerCutFromAll, WorkerCutFromWorker, CoordinatorCutFromWorkers, WorkerFrozen];
+    // At first the job is on the two workers that a restart would choose again.
+    let faults = [WorkerCutFromWorker, WorkerCutFromAll, CoordinatorCutFromWorkers, WorkerFrozen];
     stays_exact_through(&faults.map(|fault| (fault, Steady)));
 }
 
