@@ -1,6 +1,7 @@
 //! What a server adds to a job file: its ceilings, and what swaps have changed in single steps.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use weir_options::{Node, Scalar, Style, Tree};
 use weir_record::{Destination, Limits, Report, Result};
@@ -35,6 +36,9 @@ pub struct Terms {
     pub ceiling: Option<Ceiling>,
     /// By step, as [`JobFile::step_digest`](crate::JobFile::step_digest) names them.
     pub amendments: BTreeMap<String, Amendment>,
+    /// The folder for its checkpoints unless it gives a `url`, in place of that in its state folder. Its dead letters are
+    /// then beside this one.
+    pub checkpoints: Option<PathBuf>,
 }
 
 /// The most that a job may give a function.

@@ -77,7 +77,7 @@ impl JobFile {
                 .help("a job file is a mapping that lists its steps under `steps`"));
         }
         let table = root.table("a job", &KEYS)?;
-        let recovery = RecoverySpec::parse(&table)?;
+        let recovery = RecoverySpec::parse(&table, terms)?;
         let name = table.optional("name", names::job_name)?.or(terms.name.clone());
         let name = name.unwrap_or_else(|| default_name(file));
         let parallelism = table.optional("parallelism", read_parallelism)?;

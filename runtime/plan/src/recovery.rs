@@ -8,7 +8,7 @@ use weir_connectors::{Fence, resolve};
 use weir_options::{Node, Table};
 use weir_record::{Report, Result};
 
-use crate::PlanContext;
+use crate::{PlanContext, Terms};
 
 /// Below this, a single batch's keys may not fit.
 const LEAST_MEMORY: u64 = 64 << 10;
@@ -55,6 +55,8 @@ pub struct Restarts {
 /// The three as they are written.
 pub(crate) struct RecoverySpec {
     url: Option<PathBuf>,
+    /// As [`Terms::checkpoints`].
+    given: Option<PathBuf>,
     checkpoints: Option<Checkpoints>,
     restarts: Restarts,
     memory: Option<u64>,
@@ -90,7 +92,7 @@ fn read_url(node: &Node) -> Result<PathBuf> {
 }
 
 impl RecoverySpec {
-    pub(crate) fn parse(job: &Table<'_>) -> Result<Self> {
+    pub(crate) fn parse(job: &Table<'_>, terms: &Terms) -> Result<Self> {
         let keys = ["interval", "timeout", "keep", "url"];
         let (table, is_on) = switch(job.get("checkpoint"), "`checkpoint`", &keys, "`{ interval: 10s }`")?;
         let checkpoints = Checkpoints {
@@ -112,12 +114,17 @@ impl RecoverySpec {
             ..LEAST_MEMORY => Err(node.expected("a size of at least 64KiB", "`512MiB`")),
             size => Ok(size),
         })?;
-        Ok(Self { url, checkpoints, restarts, memory })
+        Ok(Self { url, given: terms.checkpoints.clone(), checkpoints, restarts, memory })
     }
 
     /// The job's folder under its `url`, which several jobs may share.
     pub(crate) fn own_folder(&self, job: &str, context: &PlanContext<'_>) -> Option<PathBuf> {
         self.url.as_ref().map(|url| resolve(context.base, url).join(job))
+    }
+
+    /// The folder above those for its checkpoints and dead letters, if it has no `url`.
+    pub(crate) fn home<'a>(&'a self, context: &PlanContext<'a>) -> &'a Path {
+        self.given.as_deref().and_then(Path::parent).unwrap_or(context.state_dir)
     }
 
     pub(crate) fn plan(&self, job: &str, context: &PlanContext<'_>) -> Result<Recovery> {
@@ -127,7 +134,7 @@ impl RecoverySpec {
         Ok(Recovery {
             state_dir: context.state_dir.into(),
             fence: if folder.is_some() { context.fence.clone() } else { Fence::default() },
-            folder: folder.unwrap_or_else(|| context.state_dir.join(crate::CHECKPOINT_FOLDER)),
+            folder: folder.or(self.given.clone()).unwrap_or_else(|| context.state_dir.join(crate::CHECKPOINT_FOLDER)),
             checkpoints: self.checkpoints,
             restarts: self.restarts,
             memory: self.memory,

@@ -91,7 +91,7 @@ impl Planner<'_> {
         Ok(shown)
     }
 
-    /// The state folder is no job file's choice, and lies outside the fence.
+    /// The state folder and a server's storage are no job file's choice, and lie outside the fence.
     fn letters_fence(&self) -> Fence {
         let is_chosen = self.job.dead_letters.is_some() || self.beside_checkpoints().is_some();
         if is_chosen { self.context.fence.clone() } else { Fence::default() }
@@ -103,9 +103,10 @@ impl Planner<'_> {
 
     /// The folder, and the same from the job's folder or from where it keeps its state.
     fn dead_letter_folder(&mut self, step: usize, suffix: &str) -> (PathBuf, PathBuf) {
+        let home = self.job.recovery.home(self.context);
         let (base, root) = match &self.job.dead_letters {
             Some(path) => (self.context.base.into(), path.as_path()),
-            None => (self.beside_checkpoints().unwrap_or(self.context.state_dir.into()), Path::new("dead-letters")),
+            None => (self.beside_checkpoints().unwrap_or(home.into()), Path::new("dead-letters")),
         };
         let name = match self.job.steps[step].id() {
             Some(id) => id.into(),
