@@ -39,7 +39,8 @@ pub fn open<'a>(program: &Program, options: &'a RunOptions, observer: &mut dyn O
     let has_ended = manifest.phase == Phase::Ended;
     if !has_ended {
         services::settle(&plan, &mut manifest.contents, manifest.mark.attempt == 0)?;
-        recovery.checkpoints.map_or(Ok(()), |_| state_folder::remember_checkpoint_folder(recovery))?;
+        let Recovery { state_dir, folder, checkpoints, .. } = recovery;
+        checkpoints.map_or(Ok(()), |_| state_folder::remember_checkpoint_folder(state_dir, folder))?;
     }
     let program = Program { plan, modules: program.modules.clone(), revision: program.revision.clone() };
     let keeper =

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use weir_checkpoint::{Log, Phase, Snapshot};
 use weir_dataflow::is_spill_folder;
-use weir_plan::{CHECKPOINT_FOLDER, Recovery};
+use weir_plan::CHECKPOINT_FOLDER;
 use weir_record::{Report, Result};
 use weir_storage::{Fence, Storage, local};
 
@@ -15,6 +15,9 @@ use crate::outputs::{self, absolute};
 
 /// Holds the path of the checkpoints, if they are not in the state folder.
 const POINTER: &str = "checkpoints.path";
+
+/// How often [`take_over`] races a process that is still adding checkpoints.
+const RACES: usize = 100;
 
 fn unusable(state_dir: &Path, error: &io::Error) -> Report {
     Report::invalid(format!("cannot keep the job's state in `{}`: {error}", state_dir.display()))
@@ -40,12 +43,15 @@ pub fn last_checkpoint_folder(state_dir: &Path) -> PathBuf {
     fs::read_to_string(state_dir.join(POINTER)).map_or_else(|_| state_dir.join(CHECKPOINT_FOLDER), PathBuf::from)
 }
 
-/// Notes where this run keeps them.
-pub fn remember_checkpoint_folder(Recovery { state_dir, folder, .. }: &Recovery) -> Result<()> {
-    let noted = match *folder == state_dir.join(CHECKPOINT_FOLDER) {
+/// Notes where a run keeps them.
+///
+/// # Errors
+/// If the state folder cannot be written.
+pub fn remember_checkpoint_folder(state_dir: &Path, folder: &Path) -> Result<()> {
+    let noted = match folder == state_dir.join(CHECKPOINT_FOLDER) {
         true => local::unless_gone(fs::remove_file(state_dir.join(POINTER))),
         false if last_checkpoint_folder(state_dir) == Path::new(&absolute(folder)) => Ok(()),
-        false => fs::write(state_dir.join(POINTER), absolute(folder)),
+        false => local::make_folder(state_dir).and_then(|()| fs::write(state_dir.join(POINTER), absolute(folder))),
     };
     noted.map_err(|error| unusable(state_dir, &error))
 }
@@ -65,6 +71,24 @@ pub fn newest(state_dir: &Path, fence: &Fence) -> Result<Option<Snapshot>> {
         0 => Ok(None),
         number => Ok(log.try_read(number)?.ok().map(|manifest| Snapshot { manifest, storage })),
     }
+}
+
+/// Keeps any process that still runs the job, on whatever machine, from adding another checkpoint.
+///
+/// # Errors
+/// If its checkpoints cannot be read or added to.
+pub fn take_over(state_dir: &Path, fence: &Fence) -> Result<()> {
+    let mut races = 0;
+    while let Some(Snapshot { storage, mut manifest }) =
+        newest(state_dir, fence)?.filter(|newest| newest.manifest.phase != Phase::Finished)
+    {
+        let mut log = Log::new(storage, 1);
+        match keeper::claim(&mut log, &mut manifest) {
+            Err(_) if races < RACES && log.newest_number()? >= manifest.number => races += 1,
+            claimed => return claimed,
+        }
+    }
+    Ok(())
 }
 
 /// Gives up a job that is not running: publishes what it has checkpointed, and deletes its state but not its dead
