@@ -58,6 +58,14 @@ impl Snapshot {
         is_file(&folder.join(SAVEPOINT))
     }
 
+    /// The names of the savepoints in a folder.
+    ///
+    /// # Errors
+    /// If it cannot be listed.
+    pub fn savepoints_in(folder: &Path) -> std::io::Result<Vec<String>> {
+        files::folders_with(folder, SAVEPOINT)
+    }
+
     /// Refuses a manifest that a job cannot go on from.
     ///
     /// # Errors

@@ -56,6 +56,26 @@ pub fn remove(path: &Path) -> io::Result<()> {
     local::unless_gone(Address::of(path)?.map_or_else(|| fs::remove_file(path), |address| address.delete()))
 }
 
+/// Removes a folder with all that it holds, if it is there.
+pub fn remove_folder(folder: &Path) -> io::Result<()> {
+    match Address::of(folder)? {
+        Some(address) => address.walk()?.iter().try_for_each(|(object, _)| remove(object)),
+        None => local::unless_gone(fs::remove_dir_all(folder)),
+    }
+}
+
+/// The names of the folders in `folder` that hold a file of this name. A bucket is asked once for all.
+pub fn folders_with(folder: &Path, file: &str) -> io::Result<Vec<String>> {
+    let Some(address) = Address::of(folder)? else {
+        return Ok(local::names(folder)?.into_iter().filter(|name| folder.join(name).join(file).is_file()).collect());
+    };
+    let holder = |(object, _): (PathBuf, Facts)| {
+        let (name, rest) = object.strip_prefix(folder).ok()?.to_str()?.split_once('/')?;
+        (rest == file).then(|| name.into())
+    };
+    Ok(address.walk()?.into_iter().filter_map(holder).collect())
+}
+
 /// Makes a folder that lasts. A bucket needs none.
 pub fn make_folder(folder: &Path) -> io::Result<()> {
     if is_url(folder) { Ok(()) } else { local::make_folder(folder) }
