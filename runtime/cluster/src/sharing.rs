@@ -45,7 +45,10 @@ pub fn require_shareable(plan: &Plan) -> Result<()> {
         "job `{}` cannot run on workers: its {what} would be on the server's own disk",
         plan.name
     ))
-    .help(format!("set {remedy}, with an `s3://` URL or a folder that every machine has mounted at the same path")))
+    .help(format!(
+        "start the server with `--storage URL`, or set {remedy}; either takes an `s3://` URL, or a folder that every \
+         machine has mounted at the same path"
+    )))
 }
 
 /// Files that show a worker whether it sees what the coordinator does. They are removed when this is dropped.
