@@ -9,12 +9,12 @@ use serde_json::Value;
 use ureq::http::Method;
 use weir_plan::MAX_PARALLELISM;
 use weir_record::{Report, Result};
-use weir_server::model::{Job, Logs, Savepoint, StartRequest, StopRequest, Submission, SwapRequest};
+use weir_server::model::{Job, Logs, Savepoint, StartRequest, StopRequest, Submission, SwapRequest, Variable};
 
 use super::client::{Client, route};
 use super::showing;
 use super::submitting::{SubmitArguments, outline, upload_if_local};
-use crate::job::ConsentArguments;
+use crate::job::{ConsentArguments, given_variables};
 
 const FOLLOW_TICK: Duration = Duration::from_millis(250);
 
@@ -83,6 +83,9 @@ pub enum JobCommand {
         /// Start from this savepoint instead
         #[arg(long, value_name = "ID")]
         from_savepoint: Option<String>,
+        /// A value that a rebuilt server has lost; otherwise it comes from this command's environment
+        #[arg(long = "var", value_name = "K=V")]
+        variables: Vec<String>,
         #[command(flatten)]
         consent: ConsentArguments,
     },
@@ -135,8 +138,11 @@ impl JobCommand {
                 client.print(&client.call(Method::POST, "/v1/jobs", &submission)?, showing::submitted)
             }
             Self::Update { job, name, more, dry_run } => {
-                let (own, submission) = more.submission(client, &job, true)?;
-                update(&name.unwrap_or(own), Submission { dry_run, ..submission })
+                let given = given_variables(&more.variables)?;
+                let (own, mut submission) = more.submission(client, &job, true)?;
+                let name = name.unwrap_or(own);
+                submission.vars.extend(lost_variables(client, &name, &given)?);
+                update(&name, Submission { dry_run, ..submission })
             }
             Self::Rescale { name, parallelism } => {
                 update(&name, Submission { parallelism: Some(parallelism.into()), ..Submission::default() })
@@ -154,9 +160,13 @@ impl JobCommand {
             Self::Start {
                 name,
                 from_savepoint,
+                variables,
                 consent: ConsentArguments { drop_state, keys_unchanged, input_unchanged },
             } => {
-                let start = StartRequest { from_savepoint, drop_state, keys_unchanged, input_unchanged };
+                let given = given_variables(&variables)?;
+                let mut vars = lost_variables(client, &name, &given)?;
+                vars.extend(given.into_iter().map(|(name, value)| (name, Variable::Text(value))));
+                let start = StartRequest { from_savepoint, vars, drop_state, keys_unchanged, input_unchanged };
                 client.print(&client.call(Method::POST, &of_job(&name, "/start"), &start)?, showing::change)
             }
             Self::Cancel { name } => {
@@ -165,6 +175,15 @@ impl JobCommand {
             }
         }
     }
+}
+
+/// Those of the values that the server has lost of a job which are `given` or in the environment.
+fn lost_variables(client: &Client, job: &str, given: &BTreeMap<String, String>) -> Result<BTreeMap<String, Variable>> {
+    let value = |name: String| {
+        let value = given.get(&name).cloned().or_else(|| std::env::var(&name).ok())?;
+        Some((name, Variable::Text(value)))
+    };
+    Ok(client.get::<Job>(&of_job(job, ""))?.lost_variables.into_iter().filter_map(value).collect())
 }
 
 fn logs(client: &Client, name: &str, follow: bool) -> Result<()> {

@@ -65,6 +65,8 @@ pub fn job(job: &Job) -> Vec<String> {
     let mut lines = vec![format!("{} is {}, and has read {}", job.name, job.state, records(job.records))];
     lines.extend(job.waiting.iter().map(|lack| format!("waiting: {lack}")));
     lines.extend(job.error.iter().flat_map(|error| error.lines()).map(String::from));
+    lines
+        .extend((!job.lost_variables.is_empty()).then(|| format!("lost variables: {}", job.lost_variables.join(", "))));
     lines.extend((!job.modules.is_empty()).then(|| format!("modules: {}", pairs(&job.modules))));
     lines.extend(job.config.iter().map(|(step, config)| format!("config of `{step}`: {config}")));
     lines.extend(job.checkpoints.last.iter().map(|last| {

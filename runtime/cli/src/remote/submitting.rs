@@ -20,7 +20,7 @@ pub struct SubmitArguments {
     parallelism: Option<u16>,
     /// A value for ${K} in the job file; otherwise it comes from this command's environment
     #[arg(long = "var", value_name = "K=V")]
-    variables: Vec<String>,
+    pub variables: Vec<String>,
     /// Start from this savepoint
     #[arg(long, value_name = "ID")]
     from_savepoint: Option<String>,
