@@ -22,6 +22,12 @@ pub struct ServeArguments {
     /// Where it keeps modules, jobs and their state [default: ~/.local/share/weir]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// A folder that every machine has mounted, or s3://BUCKET/FOLDER, for jobs' state and a copy of its modules and jobs
+    #[arg(long, value_name = "URL")]
+    storage: Option<PathBuf>,
+    /// If the data folder is new, take over the modules and jobs in the storage, and end the server that had them
+    #[arg(long, requires = "storage")]
+    rebuild: bool,
     /// A folder that jobs may read and write; relative paths start at the first [default: files in the data folder]
     #[arg(long, value_name = "DIR")]
     allow_path: Vec<PathBuf>,
@@ -74,6 +80,8 @@ pub fn run(arguments: ServeArguments) -> Result<()> {
     let settings = Settings {
         listen: arguments.listen,
         data_dir: arguments.data_dir.or_else(|| user_folder("XDG_DATA_HOME", ".local/share")).ok_or_else(homeless)?,
+        storage: arguments.storage,
+        may_rebuild: arguments.rebuild,
         allowed_paths: arguments.allow_path,
         slots: arguments.slots,
         token: std::env::var("WEIR_TOKEN").ok().filter(|token| !token.is_empty()),

@@ -11,9 +11,9 @@ use weir_record::Report;
 use weir_storage::files::is_url;
 use weir_storage::local;
 
-use crate::Settings;
 use crate::catalog::Catalog;
 use crate::problem::{Outcome, unusable};
+use crate::{Settings, shared};
 
 pub struct Host {
     /// Its paths are absolute, and it has at least one that is allowed.
@@ -21,7 +21,10 @@ pub struct Host {
     pub catalog: Catalog,
     pub children: Children,
     pub slots: Arc<Slots>,
+    /// Where the paths of a job file may lead.
     pub fence: Fence,
+    /// The same with the storage, for where the server has put a job's state.
+    pub wide_fence: Fence,
     _lock: File,
 }
 
@@ -54,16 +57,30 @@ impl Host {
             let report = Report::invalid(format!("`{}` cannot be an `--allow-path`: {fault}", folder.display()));
             return Err(report.help("name a folder that exists, and is for the files of jobs").into());
         }
+        settings.storage =
+            settings.storage.map(|storage| shared::locate(&storage, &data_dir, &settings.allowed_paths)).transpose()?;
+        let reach = Vec::from_iter(settings.allowed_paths.iter().chain(&settings.storage).cloned());
         let [_, _, modules, cache, ..] = private;
-        let host = Self {
+        Ok(Self {
             catalog: Catalog::open(&data_dir)?,
             children: Children { modules, cache, memory: settings.job_memory },
             slots: Slots::new(settings.slots).into(),
             fence: Fence::around(&settings.allowed_paths, &data_dir),
+            wide_fence: Fence::around(&reach, &data_dir),
             settings: Settings { data_dir, ..settings },
             _lock: lock,
-        };
-        host.sweep_modules(true).map(|()| host)
+        })
+    }
+
+    /// Takes its storage, and clears away what a crash has left. That ends any other server there, so it comes last.
+    pub fn recover(mut self) -> Outcome<Self> {
+        self.catalog.join(&self.settings)?;
+        if self.catalog.has_yet_to_move()? {
+            self.move_to_storage()?;
+        }
+        self.fetch_modules()?;
+        self.catalog.erase_unused_variables()?;
+        self.sweep_modules(true).map(|()| self)
     }
 
     /// Where relative paths start.
@@ -76,7 +93,7 @@ impl Host {
     }
 
     pub fn savepoint_dir(&self, job: &str) -> PathBuf {
-        self.settings.data_dir.join("savepoints").join(job)
+        self.settings.storage.as_ref().unwrap_or(&self.settings.data_dir).join("savepoints").join(job)
     }
 }
 

@@ -12,6 +12,7 @@ pub mod model;
 mod problem;
 mod registry;
 mod settings;
+mod shared;
 mod tls;
 
 use weir_record::threads::lock;

@@ -55,6 +55,22 @@ pub fn unusable(path: &std::path::Path, error: impl std::fmt::Display) -> Proble
     Problem::of_server(report.help("check the free space and the rights of the server's `--data-dir`"))
 }
 
+/// The server's shared storage has failed.
+pub fn unavailable(report: Report) -> Problem {
+    let report = report.with_help(|help| match help.contains("`--state-dir`") || help.contains("the job again") {
+        true => "check the server's `--storage`, and try again once that works".into(),
+        false => help,
+    });
+    Problem { status: StatusCode::SERVICE_UNAVAILABLE, report }
+}
+
+/// The same, for an error of [`weir_storage::files`].
+pub fn unavailable_at(path: &std::path::Path, error: &std::io::Error) -> Problem {
+    let what = format!("cannot use `{}`", path.display());
+    let plain = || Report::failed(format!("{what}: {error}")).help("check the free space and the rights there");
+    unavailable(Report::inside(error, &what).unwrap_or_else(plain))
+}
+
 /// A report's text. The engine's remedies are worded for `weir run`.
 pub fn shown(report: &Report) -> String {
     let translate = |help: String| match help.replace("`--state-dir`", "the server's `--data-dir`") {

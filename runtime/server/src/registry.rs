@@ -28,8 +28,11 @@ impl Host {
         drop(bytes);
         let functions = self.children.compile(file.path(), self.settings.compile_time);
         let functions = functions.map_err(|report| report.within(format!("module `{name}` cannot be used")))?;
+        // This may take long, and every job's record waits for the lock.
+        self.share_module(&digest, file.path())?;
 
         let held = self.catalog.hold_modules();
+        self.keep_module_shared(&digest, file.path())?;
         file.persist(stored_module(store, &digest)).map_err(|error| failed(error.error))?;
         local::sync_folder(store).map_err(failed)?;
         let versions = self.catalog.modules(Some(name))?;
@@ -44,7 +47,7 @@ impl Host {
         Ok((self.describe(vec![module])?.remove(0), is_new))
     }
 
-    fn live_modules(&self, name: Option<&str>) -> Outcome<Vec<ModuleRecord>> {
+    pub fn live_modules(&self, name: Option<&str>) -> Outcome<Vec<ModuleRecord>> {
         Ok(self.catalog.modules(name)?.into_iter().filter(|module| !module.is_deleted).collect())
     }
 
@@ -109,7 +112,8 @@ impl Host {
                 std::fs::remove_file(path)
             })
         };
-        local::names(store).and_then(sweep).map_err(|error| unusable(store, error))
+        local::names(store).and_then(sweep).map_err(|error| unusable(store, error))?;
+        self.sweep_shared_modules()
     }
 
     fn describe(&self, modules: Vec<ModuleRecord>) -> Outcome<Vec<Module>> {

@@ -12,6 +12,10 @@ pub struct Settings {
     pub listen: SocketAddr,
     /// Where it keeps modules, the catalog, checkpoints and savepoints.
     pub data_dir: PathBuf,
+    /// A folder or an `s3://` URL that takes the checkpoints and savepoints instead, and a copy of the rest.
+    pub storage: Option<PathBuf>,
+    /// Whether it may take over from the server that has that storage, if its own data folder is new.
+    pub may_rebuild: bool,
     /// The folders that jobs may use, of which the first is where relative paths start. None means `files` in its own.
     pub allowed_paths: Vec<PathBuf>,
     /// How many slots its own worker has.

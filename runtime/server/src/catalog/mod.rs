@@ -1,7 +1,11 @@
 //! What the server knows of its modules and jobs, in sled. Every change is flushed before it is acknowledged.
 //!
 //! The values of a job's variables are not in it, since sled does not erase what is deleted. They are in files beside it.
+//!
+//! On a server with storage every change goes to the [journal] there first, and sled is the copy that is read.
 
+mod joining;
+mod journal;
 mod records;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,16 +15,21 @@ use std::sync::{Mutex, MutexGuard};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::to_raw_value;
 use weir_record::Report;
 use weir_storage::local;
 
+use self::journal::{Journal, Records};
 pub use self::records::*;
 use crate::access::write_private;
 use crate::lock;
-use crate::problem::{Outcome, Problem, unusable};
+use crate::problem::{Outcome, Problem, unavailable, unusable};
 
 /// The version of the catalog's format.
 const FORMAT: u32 = 1;
+
+/// How the keys of modules and jobs start. The other keys are the data folder's alone.
+const SHARED: [&str; 2] = ["module/", "job/"];
 
 const CACHE_BYTES: u64 = 4 << 20;
 
@@ -32,6 +41,9 @@ pub struct Catalog {
     variables: PathBuf,
     /// Held while modules come or go, and while a job takes one on.
     modules: Mutex<()>,
+    journal: Option<Journal>,
+    /// Held while the journal is ahead of the database.
+    changing: Mutex<()>,
 }
 
 impl Catalog {
@@ -44,17 +56,13 @@ impl Catalog {
     fn over(database: sled::Db, data_dir: &Path) -> Outcome<Self> {
         let (folder, variables) = (data_dir.join("catalog"), data_dir.join("variables"));
         local::make_folder(&variables).map_err(|error| unusable(&variables, error))?;
-        let catalog = Self { database, folder, variables, modules: Mutex::default() };
+        let (modules, journal, changing) = Default::default();
+        let catalog = Self { database, folder, variables, modules, journal, changing };
         match catalog.get("format")? {
             None => catalog.put("format", &FORMAT)?,
             Some(FORMAT) => {}
-            Some(other) => {
-                let report = Report::failed(format!("`{}` was written by a newer version of Weir", data_dir.display()));
-                let report = report.detail(format!("its catalog has format {other}, and this version reads {FORMAT}"));
-                return Err(report.help("start that version or a later one").into());
-            }
+            Some(other) => return Err(too_new(data_dir, other).into()),
         }
-        catalog.erase_unused_variables()?;
         Ok(catalog)
     }
 
@@ -75,13 +83,47 @@ impl Catalog {
         values.map(|bytes| self.decode(&bytes.map_err(|error| self.failed(error))?)).collect()
     }
 
+    /// All modules and jobs.
+    fn records(&self) -> Outcome<Records> {
+        let decode = |found: sled::Result<(sled::IVec, sled::IVec)>| {
+            let (key, bytes) = found.map_err(|error| self.failed(error))?;
+            Ok((String::from_utf8_lossy(&key).into(), self.decode(&bytes)?))
+        };
+        SHARED.iter().flat_map(|prefix| self.database.scan_prefix(prefix)).map(decode).collect()
+    }
+
+    /// Changes the database alone, all at once.
+    fn apply(&self, changes: &Records) -> Outcome<()> {
+        let mut batch = sled::Batch::default();
+        for (key, value) in changes {
+            match value {
+                Some(value) => batch.insert(key.as_str(), value.get()),
+                None => batch.remove(key.as_str()),
+            }
+        }
+        let applied = self.database.apply_batch(batch).and_then(|()| self.database.flush());
+        applied.map(drop).map_err(|error| self.failed(error))
+    }
+
     fn put(&self, key: &str, value: &impl Serialize) -> Outcome<()> {
-        let bytes = serde_json::to_vec(value).map_err(Report::internal)?;
-        self.database
-            .insert(key, bytes)
-            .and_then(|_| self.database.flush())
-            .map(drop)
-            .map_err(|error| self.failed(error))
+        self.apply(&record(key, value)?)
+    }
+
+    /// Changes the journal, and then the database.
+    fn change(&self, changes: &Records) -> Outcome<()> {
+        let _changing = lock(&self.changing);
+        self.journal.iter().try_for_each(|journal| journal.add(changes, || self.records()))?;
+        self.apply(changes)
+    }
+
+    /// Refuses if the storage is no longer this server's, or cannot tell.
+    pub fn require_own(&self) -> Outcome<()> {
+        self.journal.iter().try_for_each(Journal::require_own).map_err(unavailable)
+    }
+
+    /// The report that another server has taken over, once that has been noticed.
+    pub fn replaced(&self) -> Option<Report> {
+        self.journal.as_ref()?.replaced()
     }
 
     pub fn hold_modules(&self) -> MutexGuard<'_, ()> {
@@ -100,7 +142,7 @@ impl Catalog {
     }
 
     pub fn put_module(&self, module: &ModuleRecord) -> Outcome<()> {
-        self.put(&module_key(&module.pin), module)
+        self.change(&record(&module_key(&module.pin), module)?)
     }
 
     pub fn jobs(&self) -> Outcome<Vec<JobRecord>> {
@@ -111,12 +153,19 @@ impl Catalog {
     pub fn put_job(&self, job: &JobRecord) -> Outcome<()> {
         let _modules = self.hold_modules();
         job.pins().try_for_each(|pin| self.module(pin).map(drop))?;
-        self.put(&format!("job/{}", job.name), job)
+        self.change(&record(&job_key(&job.name), job)?)
     }
 
     pub fn delete_job(&self, name: &str) -> Outcome<()> {
-        let removed = self.database.remove(format!("job/{name}"));
-        removed.and_then(|_| self.database.flush()).map(drop).map_err(|error| self.failed(error))
+        // One that was refused because the storage is out must not need that to go away.
+        let is_there = self.database.contains_key(job_key(name)).map_err(|error| self.failed(error))?;
+        if is_there { self.change(&[(job_key(name), None)].into()) } else { Ok(()) }
+    }
+
+    /// The names of a revision's variables, if their values were lost with another data folder.
+    pub fn lost_variables<'a>(&self, revision: &'a Revision) -> &'a [String] {
+        let is_lost = !revision.variables.is_empty() && !self.variables.join(&revision.label).exists();
+        if is_lost { &revision.variables } else { &[] }
     }
 
     pub fn variables(&self, revision: &Revision) -> Outcome<Variables> {
@@ -135,7 +184,7 @@ impl Catalog {
         let _ = fs::remove_file(self.variables.join(&revision.label));
     }
 
-    fn erase_unused_variables(&self) -> Outcome<()> {
+    pub fn erase_unused_variables(&self) -> Outcome<()> {
         let jobs = self.jobs()?;
         let used = BTreeSet::from_iter(jobs.iter().flat_map(JobRecord::revisions).map(|revision| &revision.label));
         let erase = |names: Vec<String>| {
@@ -146,6 +195,20 @@ impl Catalog {
         };
         local::names(&self.variables).and_then(erase).map_err(|error| unusable(&self.variables, error))
     }
+}
+
+fn too_new(folder: &Path, format: u32) -> Report {
+    Report::failed(format!("`{}` was written by a newer version of Weir", folder.display()))
+        .detail(format!("its catalog has format {format}, and this version reads {FORMAT}"))
+        .help("start that version or a later one")
+}
+
+fn record(key: &str, value: &impl Serialize) -> Outcome<Records> {
+    Ok([(key.into(), Some(to_raw_value(value).map_err(Report::internal)?))].into())
+}
+
+fn job_key(name: &str) -> String {
+    format!("job/{name}")
 }
 
 fn module_key(pin: &Pin) -> String {

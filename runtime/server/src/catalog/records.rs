@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use weir_record::Signature;
@@ -77,9 +78,21 @@ pub struct Revision {
     pub file: String,
     pub text: String,
     pub has_variables: bool,
+    /// Their names, by which a server that has lost the values asks for them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<String>,
+    /// On a server with storage, the folder under its `checkpoint.url`, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoints: Option<PathBuf>,
     /// In place of the job file's.
     pub parallelism: Option<usize>,
     pub code: Code,
+}
+
+impl Revision {
+    pub fn job_id(&self) -> &str {
+        self.label.split('-').next().unwrap_or_default()
+    }
 }
 
 /// Whether a job is meant to run, and if not, why.

@@ -1,12 +1,14 @@
 //! The routes under `/v1/jobs`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use serde::de::IgnoredAny;
+use tokio::sync::Semaphore;
 use weir_record::Report;
 
 use super::plumbing::{blocking, parse, read_small, unmarked};
@@ -14,9 +16,13 @@ use crate::jobs::Jobs;
 use crate::model::{
     Changed, Job, LogQuery, Logs, Savepoint, StartRequest, StopRequest, Stopped, Submission, SwapRequest,
 };
-use crate::problem::Outcome;
+use crate::problem::{Outcome, unavailable};
 
 type Server = State<Arc<Jobs>>;
+
+/// How long a list of savepoints waits for the storage, and how many threads may be left waiting for one that is out.
+const LISTING_PATIENCE: Duration = Duration::from_secs(5);
+static LISTINGS: Semaphore = Semaphore::const_new(8);
 
 /// A body is a job file, unless it is a JSON object that has neither `steps` nor `name`, or starts as one with `job`.
 fn submission(body: &[u8]) -> Outcome<Submission> {
@@ -153,11 +159,16 @@ pub async fn take_savepoint(State(jobs): Server, Path(name): Path<String>) -> Ou
     responses((status = 200, description = "Oldest first.", body = [Savepoint])),
 )]
 pub async fn list_savepoints(State(jobs): Server, Path(name): Path<String>) -> Outcome<Json<Vec<Savepoint>>> {
-    blocking(move || match jobs.host.savepoints(&name)? {
-        none if none.is_empty() => jobs.get(&name).map(|_| Json(none)),
-        some => Ok(Json(some)),
-    })
-    .await
+    let list = async {
+        let turn = LISTINGS.acquire().await.map_err(Report::internal)?;
+        blocking(move || match jobs.host.savepoints(&name).inspect(|_| drop(turn))? {
+            none if none.is_empty() => jobs.get(&name).map(|_| Json(none)),
+            some => Ok(Json(some)),
+        })
+        .await
+    };
+    let late = Report::temporary(format!("the storage has not listed the savepoints within {LISTING_PATIENCE:?}"));
+    tokio::time::timeout(LISTING_PATIENCE, list).await.map_err(|_| unavailable(late.help("try again once it works")))?
 }
 
 /// Delete a savepoint

@@ -30,7 +30,7 @@ const TICK: Duration = Duration::from_millis(50);
 /// Runs a server until it `wants_stop`. Its jobs then stop with a checkpoint, and resume when it is next started.
 ///
 /// # Errors
-/// If it cannot have its address or its folder.
+/// If it cannot have its address, its folder or its storage, and as soon as another server has taken that over.
 pub fn serve(settings: Settings, wants_stop: impl Fn() -> bool + Send + 'static) -> Result<()> {
     let listen = settings.listen;
     let unusable = |error: std::io::Error| {
@@ -61,23 +61,29 @@ pub fn serve(settings: Settings, wants_stop: impl Fn() -> bool + Send + 'static)
     local.token.iter().for_each(|file| tell(&format!("the token is in {}", file.display())));
     local.certificate.iter().for_each(|file| tell(&format!("clients need its certificate, {}", file.display())));
     tell(&format!("relative paths start at {}", allowed_paths[0].display()));
-    let jobs = Arc::new(Jobs::resume(host)?);
+    let jobs = Arc::new(Jobs::resume(host.recover()?)?);
+    let host = jobs.host.clone();
+    host.watch_storage()?;
     tell(&format!("listening on {scheme}://{address}"));
 
     let (handle, router) = (axum_server::Handle::new(), routes::router(jobs.clone(), token)?);
     let stopper = handle.clone();
     let stop = move || {
-        while !wants_stop() {
+        while !wants_stop() && jobs.host.catalog.replaced().is_none() {
             std::thread::sleep(TICK);
         }
         tell("stopping");
-        jobs.suspend();
+        if jobs.host.catalog.replaced().is_some() {
+            jobs.abandon()
+        } else {
+            jobs.suspend()
+        }
         stopper.graceful_shutdown(Some(LAST_ANSWERS));
     };
     std::thread::Builder::new().name("weir-stop".into()).spawn(stop).map_err(Report::internal)?;
     let served = runtime.block_on(accept(listener, tls, router, handle));
     runtime.shutdown_background();
-    served.map_err(unusable)
+    host.catalog.replaced().map_or(served.map_err(unusable), Err)
 }
 
 async fn read_certificate(Certificate { chain, key, .. }: &Certificate) -> Result<RustlsConfig> {

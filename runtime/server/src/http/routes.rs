@@ -60,6 +60,7 @@ fn with_guard(mut document: Value) -> Value {
             ("404", "There is no such thing.", has_input),
             ("413", "The request is too large.", has_body),
             ("500", "The server's disk has failed, or it has a bug.", true),
+            ("503", "The server's storage has failed, or is another server's by now.", has_input || has_body),
         ] {
             responses.extend(applies.then(|| (status.into(), json!({ "description": description }))));
         }

@@ -1,5 +1,6 @@
 //! Submitting, starting, updating and swapping. All are one thing: a revision is planned, checked, and rolled out.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use super::Job;
 use super::draft::{Draft, require_sense, require_use};
 use super::view::Deployed;
 use crate::catalog::Course;
-use crate::model::{Changed, StartRequest, Submission, SwapRequest};
+use crate::model::{Changed, StartRequest, Submission, SwapRequest, Variable};
 use crate::problem::{Outcome, Problem};
 
 const LONGEST_TRIAL: Duration = Duration::from_secs(600);
@@ -53,7 +54,7 @@ impl Job {
     pub(super) fn begin(self: &Arc<Self>, draft: Draft, submission: &Submission) -> Outcome<()> {
         let Submission { drop_state, keys_unchanged, input_unchanged, from_savepoint, .. } = submission;
         // A crash may have come between the cancelling of an earlier job of this name and the deleting of its state.
-        weir_control::forget(&self.host.state_dir(&self.name), &self.host.fence, &self.record().id)?;
+        weir_control::forget(&self.host.state_dir(&self.name), &self.host.wide_fence, &self.record().id)?;
         let change =
             self.plan("submitted", draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)?;
         let options = RunOptions { intent: Intent::ResumeIfSame, ..change.options.clone() };
@@ -66,16 +67,24 @@ impl Job {
     }
 
     pub fn start(self: &Arc<Self>, request: &StartRequest) -> Outcome<Changed> {
-        let (_turn, StartRequest { from_savepoint, drop_state, keys_unchanged, input_unchanged }) =
+        let (_turn, StartRequest { from_savepoint, vars, drop_state, keys_unchanged, input_unchanged }) =
             (self.turn()?, request);
         if self.running_plan().is_some() {
             let report = Report::failed(format!("job `{}` is {} already", self.name, self.status().state()));
             return Err(Problem::conflict(report.help("to rewind it, swap with `from_savepoint`")));
         }
-        let draft = self.draft()?;
+        let (draft, record) = (self.draft(vars)?, self.record());
+        let lost = self.host.catalog.lost_variables(&record.current);
+        if let Some(name) = vars.keys().find(|name| !lost.contains(name)) {
+            let report = Report::failed(format!("job `{}` lacks no variable `{name}`", self.name));
+            return Err(Problem::conflict(report.help("a start takes only lost values; an update changes any")));
+        }
         let change = self.plan("started", draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint);
         let change = change.map_err(Problem::refused)?;
         self.check_stored(&change)?;
+        if !lost.is_empty() {
+            require_same_values(&change)?;
+        }
         let (answer, state) = (self.launch(change)?, self.wait_for_start());
         match self.status().ending.clone() {
             Some(Err(fault)) => Err(Problem::conflict(fault)),
@@ -86,7 +95,7 @@ impl Job {
     pub fn update_to(self: &Arc<Self>, submission: &Submission) -> Outcome<Changed> {
         let Submission { drop_state, keys_unchanged, input_unchanged, from_savepoint, .. } = submission;
         let _turn = self.turn()?;
-        let draft = self.draft()?.updated(&self.host, submission)?;
+        let draft = self.draft(&submission.vars)?.updated(&self.host, submission)?;
         let mut change =
             self.plan("updated", draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)?;
         change.details.extend(submission.parallelism.map(|parallelism| format!("parallelism {parallelism}")));
@@ -106,7 +115,7 @@ impl Job {
         });
         let (length, _turn) = (require_sense(swap).and(Ok(length.transpose()?))?, self.turn()?);
         let mut change = self
-            .draft()
+            .draft(&BTreeMap::new())
             .and_then(|draft| draft.swapped(&self.host, self.record().previous.as_ref(), swap))
             .and_then(|draft| {
                 self.plan("swapped", draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)
@@ -136,18 +145,26 @@ impl Job {
     }
 
     /// Its next revision, as yet unchanged. A change that an unreadable manifest has left in doubt is settled first.
-    fn draft(&self) -> Outcome<Draft> {
-        self.settle(None).and_then(|_| Draft::next(&self.host, &self.record()))
+    fn draft(&self, given: &BTreeMap<String, Variable>) -> Outcome<Draft> {
+        self.settle(None).and_then(|_| Draft::next(&self.host, &self.record(), given))
     }
 
-    fn plan(&self, event: &'static str, draft: Draft, consent: Consent, savepoint: &Option<String>) -> Outcome<Change> {
+    fn plan(
+        &self,
+        event: &'static str,
+        mut draft: Draft,
+        consent: Consent,
+        savepoint: &Option<String>,
+    ) -> Outcome<Change> {
         let (record, program) = (self.record(), draft.plan(&self.host)?);
+        draft.revision.checkpoints = self.host.chosen_checkpoints(&program.plan);
         let from_savepoint = savepoint.as_ref().map(|id| self.host.find_savepoint(&self.name, id)).transpose()?;
         let watched = match self.running_plan() {
             Some(running) => program.plan.new_functions(Some(&running.plan)),
             None if matches!(event, "submitted" | "started") => Vec::new(),
             None => {
-                let before = Draft::current(&self.host, &record).and_then(|before| before.plan(&self.host)).ok();
+                let before = Draft::current(&self.host, &record, &BTreeMap::new());
+                let before = before.and_then(|before| before.plan(&self.host)).ok();
                 program.plan.new_functions(before.as_ref().map(|before| &before.plan))
             }
         };
@@ -202,6 +219,13 @@ impl Job {
     pub(super) fn probe(&self, change: &Change) -> Outcome<()> {
         self.host.children.probe(&change.program.plan, self.host.settings.compile_time).map_err(Problem::conflict)
     }
+}
+
+/// A checkpoint has a short digest of each variable, by which a mistyped value shows.
+fn require_same_values(Change { program, options, .. }: &Change) -> Outcome<()> {
+    let same = weir_control::preview(&program.plan, &RunOptions { intent: Intent::ResumeIfSame, ..options.clone() });
+    let help = "give the values that it had, or change them with `weir job update`";
+    same.map(drop).map_err(|report| Problem::conflict(report.help(help)))
 }
 
 fn require_checkpoints(plan: &Plan, consequence: &str) -> Outcome<()> {

@@ -12,7 +12,7 @@ use weir_record::{Report, nearest};
 use crate::catalog::{Code, JobRecord, Revision, StepCode, Variables, alias_in_step};
 use crate::host::Host;
 use crate::model::{Submission, SwapRequest, Variable};
-use crate::problem::Outcome;
+use crate::problem::{Outcome, Problem};
 use crate::random_hex;
 
 /// Every step's place has a copy of the job file's name.
@@ -35,15 +35,30 @@ fn require_aliases(given: &BTreeMap<String, String>, known: &[&str]) -> Outcome<
     Err(Report::invalid(format!("the job has no module `{unknown}`")).help(help).into())
 }
 
+pub fn lacking_variables(job: &str, names: &[String]) -> Report {
+    let options = String::from_iter(names.iter().map(|name| format!(" --var {name}=VALUE")));
+    Report::failed(format!("job `{job}` needs the values of its variables again: `{}`", names.join("`, `")))
+        .detail("they were only on the disk that this server was rebuilt without")
+        .help(format!("run `weir job start {job}{options}`, or that without `--var` if they are in your environment"))
+}
+
 impl Draft {
-    pub fn current(host: &Host, record: &JobRecord) -> Outcome<Self> {
-        let variables = host.catalog.variables(&record.current)?;
+    /// The `given` values count only in place of those that the server has lost.
+    pub fn current(host: &Host, record: &JobRecord, given: &BTreeMap<String, Variable>) -> Outcome<Self> {
+        let variables = match host.catalog.lost_variables(&record.current) {
+            [] => host.catalog.variables(&record.current)?,
+            lost => {
+                let value = |name: &String| Some((name.clone(), given.get(name)?.text()));
+                let values = lost.iter().map(value).collect::<Option<_>>();
+                values.ok_or_else(|| Problem::conflict(lacking_variables(&record.name, lost)))?
+            }
+        };
         Ok(Self { name: record.name.clone(), revision: record.current.clone(), variables })
     }
 
     /// The same, as another revision.
-    pub fn next(host: &Host, record: &JobRecord) -> Outcome<Self> {
-        let mut draft = Self::current(host, record)?;
+    pub fn next(host: &Host, record: &JobRecord, given: &BTreeMap<String, Variable>) -> Outcome<Self> {
+        let mut draft = Self::current(host, record, given)?;
         draft.revision.label = format!("{}-{}", record.id, random_hex::<6>()?);
         Ok(draft)
     }
@@ -55,6 +70,8 @@ impl Draft {
             file: submission.file.clone().unwrap_or("job.yaml".into()),
             text: submission.job.clone().ok_or_else(missing)?,
             has_variables: false,
+            variables: Vec::new(),
+            checkpoints: None,
             parallelism: submission.parallelism,
             code: Code::default(),
         };
@@ -159,6 +176,7 @@ impl Draft {
     fn set_variables(&mut self, given: &BTreeMap<String, Variable>) {
         self.variables.extend(given.iter().map(|(name, value)| (name.clone(), value.text())));
         self.revision.has_variables = !self.variables.is_empty();
+        self.revision.variables = self.variables.keys().cloned().collect();
     }
 
     fn parse(&self, host: &Host) -> Outcome<JobFile> {
@@ -176,6 +194,7 @@ impl Draft {
             name: Some(self.name.clone()).filter(|name| !name.is_empty()),
             ceiling: Some(host.settings.function_ceiling.clone()),
             amendments: code.steps.iter().map(|(step, own)| (step.clone(), amendment(own))).collect(),
+            checkpoints: host.shared_checkpoints(&self.name, self.revision.job_id()),
         };
         Ok(JobFile::parse_with(text, file, &|name| self.variables.get(name).cloned(), &terms)?)
     }

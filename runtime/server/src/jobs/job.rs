@@ -3,7 +3,7 @@
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use weir_checkpoint::{Phase, Snapshot};
+use weir_checkpoint::Snapshot;
 use weir_control::{Answer, Ending, Request, Stop, Summary};
 use weir_plan::Plan;
 use weir_record::{Report, Result};
@@ -11,7 +11,7 @@ use weir_storage::fail_point;
 
 use super::logs::Log;
 use super::view::Deployed;
-use crate::catalog::{Code, Course, JobRecord};
+use crate::catalog::{Code, Course, JobRecord, Revision};
 use crate::host::Host;
 use crate::model::{HistoryEntry, State, Stopped};
 use crate::problem::{Outcome, Problem, shown};
@@ -188,21 +188,23 @@ impl Job {
         let mut record = (*before).clone();
         change(&mut record);
         self.host.catalog.put_job(&record)?;
+        let record = Arc::new(record);
+        self.update(|status| status.record = record.clone());
         let is_gone = |label: &String| record.revisions().all(|revision| revision.label != *label);
         before.revisions().filter(|old| is_gone(&old.label)).for_each(|old| self.host.catalog.erase_variables(old));
-        self.update(|status| status.record = record.into());
         Ok(())
     }
 
-    /// Records that it is no longer meant to run.
+    /// Records that it is no longer meant to run. That shows even if the catalog cannot be written.
     pub(super) fn conclude(&self, course: Course, savepoint: Option<String>, fault: Option<&Report>) -> Outcome<()> {
         let event = format!("{course:?}").to_lowercase();
         self.say(&fault.map_or(event.clone(), |fault| format!("{event}: {}", fault.message())));
-        self.write(|record| {
+        let conclude = |record: &mut JobRecord| {
             let detail = fault.map(|fault| fault.message().into());
-            record.add_to_history(history_entry(&event, &record.current.code, savepoint, detail));
-            (record.course, record.error) = (course, fault.map(shown));
-        })
+            record.add_to_history(history_entry(&event, &record.current.code, savepoint.clone(), detail));
+            (record.course, record.error) = (course.clone(), fault.map(shown));
+        };
+        self.write(conclude).inspect_err(|_| self.update(|status| conclude(Arc::make_mut(&mut status.record))))
     }
 
     /// Makes the pending change the job's.
@@ -223,13 +225,18 @@ impl Job {
 
     /// Its newest manifest, if it has one that is not damaged.
     pub(super) fn newest(&self) -> Outcome<Option<Snapshot>> {
-        weir_control::newest(&self.host.state_dir(&self.name), &self.host.fence).map_err(Problem::conflict)
+        weir_control::newest(&self.host.state_dir(&self.name), &self.host.wide_fence).map_err(Problem::conflict)
+    }
+
+    /// Whether its newest manifest has this revision's label.
+    pub(super) fn has_held(&self, revision: &Revision) -> Outcome<bool> {
+        Ok(self.newest()?.is_some_and(|newest| newest.manifest.revision.as_ref() == Some(&revision.label)))
     }
 
     /// Whether the pending change has held, which the newest manifest alone decides. The catalog follows.
     pub(super) fn settle(&self, fault: Option<&Report>) -> Outcome<bool> {
         let Some((revision, entry)) = self.record().pending.clone() else { return Ok(false) };
-        if self.newest()?.is_some_and(|newest| newest.manifest.revision.as_ref() == Some(&revision.label)) {
+        if self.has_held(&revision)? {
             return self.promote().map(|()| true);
         }
         let savepoint = entry.savepoint.filter(|id| self.has_savepoint(id));
@@ -246,27 +253,6 @@ impl Job {
             }
         })?;
         Ok(false)
-    }
-
-    /// Goes on where the last server process left it.
-    pub(super) fn take_up(self: &Arc<Self>) -> Outcome<()> {
-        if let Err(problem) = self.settle(Some(&Report::failed("the server ended before the change had held"))) {
-            return self.conclude(Course::Failed, None, Some(&problem.report));
-        }
-        self.sweep_savepoints();
-        let record = self.record();
-        let own = self
-            .newest()
-            .ok()
-            .flatten()
-            .filter(|newest| newest.manifest.revision.as_ref() == Some(&record.current.label));
-        match record.course {
-            Course::Running if own.is_some_and(|newest| newest.manifest.phase == Phase::Finished) => {
-                self.conclude(Course::Finished, None, None)
-            }
-            Course::Running => self.resume(),
-            _ => Ok(()),
-        }
     }
 
     /// Says something in its log and in the server's.
@@ -333,7 +319,9 @@ impl Job {
             self.status().is_forgotten = true;
             record.revisions().for_each(|revision| self.host.catalog.erase_variables(revision));
             self.sweep_savepoints();
-            if let Err(fault) = weir_control::forget(&self.host.state_dir(&self.name), &self.host.fence, &record.id) {
+            if let Err(fault) =
+                weir_control::forget(&self.host.state_dir(&self.name), &self.host.wide_fence, &record.id)
+            {
                 self.say(&format!("cancelled, but its state is still there: {}", fault.message()));
             }
         }

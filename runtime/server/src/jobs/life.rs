@@ -1,5 +1,6 @@
 //! A job's thread. It runs the same life as `weir run` does, with each attempt in a child process.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 use std::time::Duration;
@@ -55,7 +56,11 @@ impl Job {
     }
 
     fn plan_again(&self) -> Result<Program> {
-        let program = Draft::current(&self.host, &self.record())?.plan(&self.host)?;
+        // The catalog may have missed a change that has held, and the old code must not get the new one's state.
+        if self.record().pending.as_ref().map_or(Ok(false), |(revision, _)| self.has_held(revision))? {
+            self.promote()?;
+        }
+        let program = Draft::current(&self.host, &self.record(), &BTreeMap::new())?.plan(&self.host)?;
         let deployed = Deployed::of(&program.plan);
         self.update(|status| status.deployed = Some(deployed));
         match program.plan.recovery.checkpoints {
@@ -93,6 +98,8 @@ impl Job {
             }
             std::thread::sleep(SLOT_TICK);
         }
+        // A run takes the job from whoever has it, which must not be this server's successor.
+        self.host.catalog.require_own()?;
         let finished = weir_control::run(program, options, &mut launcher, &mut watcher)?;
         watcher.progress(&finished.summary);
         Ok(finished.ending)
@@ -161,7 +168,9 @@ impl Launcher for Placer<'_> {
 
     fn launch(&mut self, deployment: Deployment, events: SyncSender<Event>) -> Result<Box<dyn Processes>> {
         let (job, host) = (self.job.clone(), &self.job.host);
-        let (children, slots, fence) = (host.children.clone(), host.slots.clone(), host.fence.clone());
+        // Again, since a successor may have come just before the job was claimed.
+        host.catalog.require_own()?;
+        let (children, slots, fence) = (host.children.clone(), host.slots.clone(), host.wide_fence.clone());
         let spread = Spread { children, slots, fence, on_output: move |output| job.log.read(output) };
         spread.launch(&deployment, &events, |passed_over| self.job.say(&shown(passed_over)))
     }

@@ -7,6 +7,7 @@ mod life;
 mod logs;
 mod rollout;
 mod savepoints;
+mod taking_up;
 mod view;
 
 use std::collections::BTreeMap;
@@ -94,6 +95,11 @@ impl Jobs {
         job.forget()?;
         lock(&self.by_name).retain(|_, other| !Arc::ptr_eq(other, job));
         Ok(())
+    }
+
+    /// Ends every job at once, since they are another server's now.
+    pub fn abandon(&self) {
+        self.all().iter().for_each(|job| job.close(Stop::Cancel));
     }
 
     /// Stops every job with a checkpoint. They stay running in the catalog, and so resume with the server.

@@ -6,21 +6,20 @@ use std::path::PathBuf;
 use weir_checkpoint::{Phase, Snapshot};
 use weir_control::{Answer, Request};
 use weir_record::Report;
-use weir_storage::{files, local};
+use weir_storage::files;
 
 use super::Job;
 use crate::host::Host;
 use crate::model::Savepoint;
-use crate::problem::{Outcome, Problem, unusable};
+use crate::problem::{Outcome, Problem, unavailable_at};
 
 impl Host {
     pub fn savepoints(&self, job: &str) -> Outcome<Vec<Savepoint>> {
         let folder = self.savepoint_dir(job);
         let mut ids = match weir_plan::is_job_name(job) {
-            true => local::names(&folder).map_err(|error| unusable(&folder, error))?,
+            true => Snapshot::savepoints_in(&folder).map_err(|error| unavailable_at(&folder, &error))?,
             false => Vec::new(),
         };
-        ids.retain(|id| Snapshot::is_savepoint(&folder.join(id)));
         ids.sort();
         Ok(ids.into_iter().map(|id| Savepoint { path: folder.join(&id).display().to_string(), id }).collect())
     }
@@ -38,6 +37,9 @@ impl Host {
         let path = files::resolve(self.base(), id_or_path);
         let owner = path.parent().and_then(|folder| folder.file_name()?.to_str()).unwrap_or(job);
         self.savepoint(job, id_or_path).or_else(|problem| {
+            if problem.status.is_server_error() {
+                return Err(problem);
+            }
             self.savepoint(owner, &path.to_string_lossy()).or_else(|_| {
                 self.fence.check(&path)?;
                 let names = files::names(&path).ok().filter(|_| Snapshot::is_savepoint(&path)).ok_or(problem)?;
@@ -49,10 +51,15 @@ impl Host {
 
     pub fn delete_savepoint(&self, job: &str, id: &str) -> Outcome<()> {
         let path = self.savepoint(job, id)?;
-        fs::remove_dir_all(&path).map_err(|error| unusable(&path, error))?;
-        // It stays if there are others.
-        let _ = fs::remove_dir(self.savepoint_dir(job));
+        self.catalog.require_own()?;
+        files::remove_folder(&path).map_err(|error| unavailable_at(&path, &error))?;
+        self.remove_empty_savepoint_dir(job);
         Ok(())
+    }
+
+    fn remove_empty_savepoint_dir(&self, job: &str) {
+        // It stays if it holds any.
+        _ = Some(self.savepoint_dir(job)).filter(|folder| !files::is_url(folder)).map(fs::remove_dir);
     }
 }
 
@@ -91,18 +98,21 @@ impl Job {
             })?,
             Answer::Saved | Answer::Held(_) => id,
         };
+        // A successor may have swept it away while it was incomplete.
+        self.host.catalog.require_own()?;
         Ok(Savepoint { path: self.host.savepoint_dir(&self.name).join(&id).display().to_string(), id })
     }
 
     /// Removes what a crash has left of savepoints that were never complete.
     pub(super) fn sweep_savepoints(&self) {
         let folder = self.host.savepoint_dir(&self.name);
-        for id in local::names(&folder).unwrap_or_default() {
+        let complete = Snapshot::savepoints_in(&folder).unwrap_or_default();
+        for id in files::names(&folder).unwrap_or_default() {
             // What stays costs only space.
-            if !self.has_savepoint(&id) && Snapshot::require_free(&folder.join(&id)).is_ok() {
-                let _ = fs::remove_dir_all(folder.join(id));
+            if !complete.contains(&id) && Snapshot::require_free(&folder.join(&id)).is_ok() {
+                let _ = files::remove_folder(&folder.join(id));
             }
         }
-        let _ = fs::remove_dir(folder);
+        self.host.remove_empty_savepoint_dir(&self.name);
     }
 }

@@ -89,6 +89,7 @@ impl Job {
             paths: deployed.map(|deployed| deployed.paths.clone()).unwrap_or_default(),
             notes: deployed.map(|deployed| deployed.plan.notes.clone()).unwrap_or_default(),
             job: whole.map(|record| record.current.text.clone()),
+            lost_variables: whole.map(|it| self.host.catalog.lost_variables(&it.current).into()).unwrap_or_default(),
             config: amended.filter_map(|(step, own)| Some((step.clone(), own.config.clone()?))).collect(),
             history: whole.map(|record| record.history.clone()).unwrap_or_default(),
         }

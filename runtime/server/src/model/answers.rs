@@ -106,8 +106,10 @@ pub struct Job {
     pub paths: BTreeMap<String, String>,
     /// What its user should know, though it is no error.
     pub notes: Vec<String>,
-    /// Its job file, with the variables unfilled. A list of jobs leaves it out, as it does the next two.
+    /// Its job file, with the variables unfilled. A list of jobs leaves it out, as it does the next three.
     pub job: Option<String>,
+    /// The variables whose values a rebuilt server lacks. A start or an update must give them.
+    pub lost_variables: Vec<String>,
     /// What swaps have changed in each step's `config`, also unfilled.
     pub config: BTreeMap<String, serde_json::Value>,
     /// What ran when, oldest first: the last 1,000 entries.

@@ -103,6 +103,8 @@ pub struct StopRequest {
 pub struct StartRequest {
     /// A savepoint to start from, in place of its latest state.
     pub from_savepoint: Option<String>,
+    /// The values of its `lost_variables`, as they were.
+    pub vars: BTreeMap<String, Variable>,
     /// The steps that are to go on without their state.
     pub drop_state: Vec<String>,
     /// The steps that get the same keys as in the savepoint, though from other fields or other code.
