@@ -2,5 +2,5 @@
 
 mod access;
 mod failover;
-mod harness;
+pub mod harness;
 mod results;

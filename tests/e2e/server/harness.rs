@@ -14,7 +14,8 @@ use crate::support::{Folder, Running, Weir, kept, module};
 pub struct Server {
     pub running: Running,
     pub api: Api,
-    options: Vec<String>,
+    /// For its next start.
+    pub options: Vec<String>,
     /// Its data folder is `data`, and its jobs' files are in `files`.
     pub folder: Folder,
 }
@@ -165,6 +166,11 @@ impl Server {
     /// lowest priority, so beside other tests that would take many seconds. [`Api::upload`] alone has it do so.
     #[track_caller]
     pub fn install(&self, name: &str, module: &Path) {
+        self.lend_compiled(module);
+        self.api.upload(name, module).is(201);
+    }
+
+    pub fn lend_compiled(&self, module: &Path) {
         let (digest, cache) =
             (weir_sandbox::digest_of(&fs::read(module).unwrap()), self.folder.path("data/cache/compiled"));
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&cache).unwrap();
@@ -173,7 +179,6 @@ impl Server {
                 fs::copy(file.path(), cache.join(file.file_name())).unwrap();
             }
         }
-        self.api.upload(name, module).is(201);
     }
 
     /// Runs these steps as the job `job`, with `m@1` as its module `m`, and waits for a record.

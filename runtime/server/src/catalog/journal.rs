@@ -95,9 +95,7 @@ fn read_entry(storage: &Storage, number: u64) -> Result<Option<Entry>> {
 pub fn taken_over(storage: &Path) -> Report {
     Report::failed(format!("another server has taken over `{}`", storage.display()))
         .detail("it has this one's modules and jobs now")
-        .help(
-            "leave this one off; to take them back, delete `catalog` in its `--data-dir`, and add `--rebuild`",
-        )
+        .help("leave this one off; to take them back, delete `catalog` in its `--data-dir`, and add `--rebuild`")
 }
 
 impl Journal {
