@@ -1,7 +1,7 @@
 //! A server whose disk is lost is rebuilt from its storage, and the one that it replaces can change nothing.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use crate::cluster::harness::Cluster;
 use crate::s3::harness::Minio;
 use crate::support::rows;
 
-pub type Env<'a> = &'a [(&'a str, &'a str)];
+type Env<'a> = &'a [(&'a str, &'a str)];
 
 impl Server {
     pub fn kill(&mut self) {
@@ -27,12 +27,6 @@ impl Server {
         self.options.retain(|option| option != "--rebuild");
         self.options.push("--rebuild".into());
         self.restart(None, env);
-    }
-
-    /// Stops it, and starts it with this storage.
-    pub fn add_storage(&mut self, url: &str, env: Env<'_>) {
-        self.options.push(format!("--storage={url}"));
-        self.restart(Some(Signal::TERM), env);
     }
 
     /// Waits until `job` has a checkpoint from this process.
@@ -69,7 +63,10 @@ fn confirmed(server: &Server) -> Value {
 /// Its jobs run on two workers, which outlive the server.
 fn everything_survives(url: &str, env: Env<'_>) -> Cluster {
     let mut cluster = Cluster::new(0, &[]);
-    cluster.server.add_storage(url, env);
+    let token = cluster.server.api.token.clone();
+    let env = &[env, &[("WEIR_TOKEN", &token)]].concat();
+    cluster.server.options.push(format!("--storage={url}"));
+    cluster.server.restart(Some(Signal::TERM), env);
     for _ in 0..2 {
         let worker = env.iter().fold(cluster.worker(1), |call, (name, value)| call.env(name, value));
         cluster.join(worker);
@@ -93,11 +90,11 @@ fn everything_survives(url: &str, env: Env<'_>) -> Cluster {
     server.api.send("DELETE", "/v1/jobs/cancelled", "").is(204);
     server.run(&totals::paced(""));
     server.api.swap_to(2).is(200);
-    let (before, token) = (confirmed(server), server.api.token.clone());
+    let before = confirmed(server);
     assert!(kept["path"].as_str().unwrap().contains(&format!("{url}/savepoints/cancelled/")), "{kept}");
 
-    server.rebuild(&[env, &[("WEIR_TOKEN", &token)]].concat());
-    server.api.token = token;
+    server.rebuild(env);
+    server.api.token.clone_from(&token);
     server.wait_for_more();
     assert_eq!(confirmed(server), before);
     let states = rows(server.api.get("/v1/jobs").as_array().unwrap().clone(), &["name", "state"]);
@@ -232,8 +229,17 @@ fn a_server_that_was_replaced_ends_and_stays_off_whether_it_ran_or_was_frozen() 
     serve(&first, "by-mistake", &[]).exits(2, &["is another server's", "add `--rebuild`"]);
     first.wait_for_checkpoint();
 
-    let mut second = Server::new(&successor);
+    // With no slots it cannot start the job, and the first must add no checkpoint all the same.
+    let mut second = Server::new(&[&successor[..], &["--slots=0"]].concat());
+    let newest = || {
+        let number = |file: PathBuf| file.file_name()?.to_str()?.strip_prefix("checkpoint-")?.parse::<u64>().ok();
+        files_under(storage.as_ref()).into_iter().filter_map(number).max().unwrap()
+    };
+    let claimed = newest();
     assert_ends(&mut first);
+    assert_eq!(newest(), claimed);
+    second.options.pop();
+    second.restart(Some(Signal::TERM), &[]);
     second.wait_for_checkpoint();
     second.running.signal(Signal::STOP);
     let mut third = Server::new(&successor);
