@@ -52,9 +52,14 @@ spec:
             - --listen=0.0.0.0:7171
             - --slots=0
             - --data-dir=/var/lib/weir/server
-            - --allow-path=/mnt/weir
+            - --storage=$(STORAGE)
+            - --allow-path=$(FILES)
+            # - --rebuild # Once its volume has been lost.
             - --tls-cert=/etc/weir/tls.crt
             - --tls-key=/etc/weir/tls.key
+          envFrom:
+            - configMapRef: { name: weir }
+            - secretRef: { name: weir-s3 }
           env:
             - name: WEIR_TOKEN
               valueFrom:
@@ -81,11 +86,9 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: data, mountPath: /var/lib/weir }
-            - { name: shared, mountPath: /mnt/weir }
             - { name: tls, mountPath: /etc/weir, readOnly: true }
             - { name: tmp, mountPath: /tmp }
       volumes:
         - { name: data, persistentVolumeClaim: { claimName: weir-server } }
-        - { name: shared, persistentVolumeClaim: { claimName: weir-shared } }
         - { name: tls, secret: { secretName: weir-tls } }
         - { name: tmp, emptyDir: {} }

@@ -36,7 +36,8 @@ spec:
             - --listen=$(POD_IP):7172
             - --slots=2 # One for each core that it requests.
             - --data-dir=/var/lib/weir/worker
-            - --allow-path=/mnt/weir
+          envFrom:
+            - secretRef: { name: weir-s3 }
           env:
             - name: WEIR_TOKEN
               valueFrom:
@@ -60,12 +61,10 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: data, mountPath: /var/lib/weir }
-            - { name: shared, mountPath: /mnt/weir }
             - { name: tls, mountPath: /etc/weir, readOnly: true }
             - { name: tmp, mountPath: /tmp }
       volumes:
         - { name: data, emptyDir: {} }
-        - { name: shared, persistentVolumeClaim: { claimName: weir-shared } }
         # The certificate without its key.
         - { name: tls, secret: { secretName: weir-tls, items: [{ key: tls.crt, path: tls.crt }] } }
         - { name: tmp, emptyDir: {} }
