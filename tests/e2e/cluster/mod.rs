@@ -3,7 +3,7 @@
 mod access;
 mod failover;
 mod faults;
-mod harness;
+pub mod harness;
 mod hosts;
 mod load;
 mod network;

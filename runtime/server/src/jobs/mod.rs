@@ -8,6 +8,7 @@ mod logs;
 mod outage;
 mod rollout;
 mod savepoints;
+mod taking_up;
 mod view;
 
 use std::collections::BTreeMap;
@@ -95,6 +96,11 @@ impl Jobs {
         job.forget()?;
         lock(&self.by_name).retain(|_, other| !Arc::ptr_eq(other, job));
         Ok(())
+    }
+
+    /// Ends every job at once, since they are another server's now.
+    pub fn abandon(&self) {
+        self.all().iter().for_each(|job| job.close(Stop::Cancel));
     }
 
     /// Stops every job with a checkpoint. They stay running in the catalog, and so resume with the server.
