@@ -2,5 +2,11 @@
 
 mod access;
 mod failover;
-mod harness;
+mod faults;
+pub mod harness;
+mod hosts;
+mod load;
+mod network;
+mod ordeal;
 mod results;
+mod site;

@@ -5,8 +5,10 @@ mod draft;
 mod job;
 mod life;
 mod logs;
+mod outage;
 mod rollout;
 mod savepoints;
+mod taking_up;
 mod view;
 
 use std::collections::BTreeMap;
@@ -35,7 +37,7 @@ impl Jobs {
         let (host, mut by_name) = (Arc::new(host), BTreeMap::new());
         for record in host.catalog.jobs()? {
             let job = Job::new(&host, record);
-            job.take_up()?;
+            job.take_up_when_possible()?;
             by_name.insert(job.name.clone(), job);
         }
         Ok(Self { host, by_name: by_name.into() })
@@ -94,6 +96,11 @@ impl Jobs {
         job.forget()?;
         lock(&self.by_name).retain(|_, other| !Arc::ptr_eq(other, job));
         Ok(())
+    }
+
+    /// Ends every job at once, since they are another server's now.
+    pub fn abandon(&self) {
+        self.all().iter().for_each(|job| job.close(Stop::Cancel));
     }
 
     /// Stops every job with a checkpoint. They stay running in the catalog, and so resume with the server.
