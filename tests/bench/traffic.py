@@ -19,9 +19,10 @@ from engines import build_weir, cpu_seconds, end_cleanly_on_signals
 from main import print_table, row
 from workers import CHECKPOINTS, Cluster, coordinated
 
-LAYOUTS = ["2x1", "4x1", "8x1", "16x1", "2x8", "4x8", "8x8"]
+LAYOUTS = ["2x1", "4x1", "16x1", "2x8", "4x8", "8x8"]
 SECONDS = 4
-TRICKLE = 10
+# Records a second for each slot: so few that even 64 slots leave two cores some time, and enough to reach every slot.
+TRICKLE, STEADY = 3, 20
 SELDOM = "1h"
 
 JOB = """
@@ -126,6 +127,7 @@ class Cases:
                 "records a packet": f"{done.per('peer packets', 'records') * self.crossing:.0f}",
                 "CPU a record": f"{done.per('records', 'cpu') * 1e9:.0f} ns",
                 "server's bytes a slot and second": f"{done.per('seconds', 'server bytes') / self.slots:.0f}",
+                "server's CPU": f"{done.per('seconds', 'server cpu'):.1%}",
                 "a process's threads": str(status(pid, "Threads")),
                 "its memory": f"{status(pid, 'VmRSS') * 1024 / 1e6:.0f} MB",
             }
@@ -138,8 +140,6 @@ class Cases:
                 "a channel": f"{done.per('records', 'peer bytes') * self.slots / self.channels:.0f}",
                 "packets a batch": f"{done.per('records', 'peer packets'):.1f}",
                 "CPU a batch": f"{done.per('records', 'cpu') * 1e6:.0f} µs",
-                "server's bytes a slot and second": f"{done.per('seconds', 'server bytes') / self.slots:.0f}",
-                "server's CPU": f"{done.per('seconds', 'server cpu'):.1%}",
             }
 
     def barriers(self) -> dict[str, str]:
@@ -155,7 +155,7 @@ class Cases:
     def stored(self) -> dict[str, str]:
         """Every subtask changes keys and writes a part in each epoch."""
         folder, parts = self.cluster.files / CHECKPOINTS / "stored", self.cluster.files / f"parts-{time.time_ns()}"
-        with self.running("stored", "1s", f"rate: {2 * TRICKLE * self.slots}", sink=f"type: file, path: {parts}"):
+        with self.running("stored", "1s", f"rate: {STEADY * self.slots}", sink=f"type: file, path: {parts}"):
             job = self.cluster.job_once("stored", lambda job: job["checkpoints"]["completed"] >= 5)
             checkpoints = job["checkpoints"]
             manifest = (folder / f"checkpoint-{checkpoints['last']['number']}").read_text()
