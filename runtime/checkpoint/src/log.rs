@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use weir_record::{Report, Result};
-use weir_storage::{Storage, fail_point};
+use weir_storage::{Storage, fail_point, files};
 
 use crate::manifest::{is_module_file, module_file};
 use crate::{Manifest, Namer, Phase};
@@ -49,8 +49,11 @@ pub struct Claim {
 
 impl Claim {
     /// The report that another process has added a manifest since the log last did, if one has.
-    pub fn lost(&self) -> Option<Report> {
-        (highest(&self.storage.list().ok()?) > self.added.load(Ordering::SeqCst)).then(|| self.taken_over())
+    ///
+    /// # Errors
+    /// If the storage cannot tell.
+    pub fn lost(&self) -> Result<Option<Report>> {
+        Ok((highest(&self.storage.list()?) > self.added.load(Ordering::SeqCst)).then(|| self.taken_over()))
     }
 
     fn taken_over(&self) -> Report {
@@ -186,6 +189,7 @@ impl Log {
             None => number_of(name, MARKER).is_some_and(|number| number < newest.number),
         };
         let is_needed = |name: &String| self.known.values().any(|entry| entry.files.contains(name));
-        names.iter().filter(|name| is_settled(name) && !is_needed(name)).try_for_each(|name| self.storage.delete(name))
+        let unneeded = Vec::from_iter(names.iter().filter(|name| is_settled(name) && !is_needed(name)));
+        files::for_each(self.storage.folder(), &unneeded, |name| self.storage.delete(name))
     }
 }

@@ -105,13 +105,13 @@ impl Snapshot {
         to.make()?;
         to.list()?.iter().try_for_each(|name| to.delete(name))?;
         let modules = self.manifest.modules.values().map(|digest| module_file(digest));
-        let files = self.manifest.contents.files().into_keys().map(String::from);
-        let names = std::collections::BTreeSet::from_iter(files.chain(modules));
+        let data = self.manifest.contents.files().into_keys().map(String::from);
+        let names = Vec::from_iter(std::collections::BTreeSet::from_iter(data.chain(modules)));
         // A savepoint is passed around, and has no use for the digests of variables.
         let manifest = Manifest { makeup: Makeup::new(), ..self.manifest.clone() };
         let verify = |storage| manifest.contents.verify(storage).and_then(|()| manifest.verify_modules(storage));
         let save = || {
-            names.iter().try_for_each(|name| self.copy(name, &to, name))?;
+            files::for_each(path, &names, |name| self.copy(name, &to, name))?;
             // A bad copy is removed, so the file to name is its original, if that is damaged too.
             verify(&to).or_else(|report| verify(&self.storage).and(Err(report)))?;
             to.sync()?;

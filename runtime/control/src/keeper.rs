@@ -194,7 +194,7 @@ impl<'a> Keeper<'a> {
 
     /// The report that another process has taken over, if one has. Whatever has failed here then comes from that.
     pub fn replaced(&self) -> Option<Report> {
-        self.log.as_ref()?.claim().lost()
+        self.log.as_ref()?.claim().lost().ok()?
     }
 
     /// Removes the staged output that no checkpoint holds, if it is certain which that is.

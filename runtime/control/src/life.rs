@@ -204,7 +204,9 @@ fn attempts(
         if ended_stopping && checkpoint(keeper).is_some() && !keeper.is_in_doubt {
             save(keeper, options)?;
         }
-        let fate = Fate { lived: started.elapsed(), has_checkpointed: keeper.manifest.number > number };
+        // The early checkpoint of a restart says little about whether the job has got over its fault.
+        let has_checkpointed = keeper.manifest.number > number + u64::from(is_restart);
+        let fate = Fate { lived: started.elapsed(), has_checkpointed };
         let wait = match () {
             () if keeper.is_in_doubt || has_no_fallback => Err(fault.clone()),
             () if was_swapping => Ok(Duration::ZERO),

@@ -133,11 +133,16 @@ fn require_same_folder(recovery: &Recovery) -> Result<()> {
     let last = state_folder::last_checkpoint_folder(&recovery.state_dir);
     let has_run =
         || Snapshot::open(&last).is_ok_and(|last| matches!(last.manifest.phase, Phase::Running | Phase::Ended));
-    if outputs::absolute(&last) == outputs::absolute(&recovery.folder) || !has_run() {
+    if outputs::absolute(&last) == outputs::absolute(&recovery.folder) {
         return Ok(());
     }
+    let why = match Storage::new(&last).list() {
+        Err(fault) => format!("whether its last run has finished is not known: {}", fault.message()),
+        Ok(_) if has_run() => format!("its last run is in `{}`, and has not finished", last.display()),
+        Ok(_) => return Ok(()),
+    };
     Err(Report::invalid("`checkpoint.url` has changed since the job stopped")
-        .detail(format!("its last run is in `{}`, and has not finished", last.display()))
+        .detail(why)
         .help("change it back, pass that folder to `--from-savepoint`, or start over with `--fresh`"))
 }
 
@@ -218,6 +223,7 @@ impl Opening<'_> {
 
     /// Fences the earlier attempts, publishes what they had checkpointed, and removes what else they had staged.
     fn take_over(&mut self, earlier: &mut Manifest) -> Result<()> {
+        self.log.storage().require_exclusive_names()?;
         keeper::claim(self.log, earlier)?;
         self.number = earlier.number;
         let successors = Successors::find(&self.plan, &earlier.contents.sinks, Past::OwnRun);

@@ -59,7 +59,7 @@ impl Publisher {
         publisher.add(left);
         let (sink, claim, storage) = (sink.clone(), claim.clone(), storage.clone());
         threads::spawn("publisher", move || {
-            let courier = Courier::new(sink, shared.tracker.clone(), move || claim.lost().map_or(Ok(()), Err));
+            let courier = Courier::new(sink, shared.tracker.clone(), move || claim.lost()?.map_or(Ok(()), Err));
             let mut load = Load { courier, first: 0, schema: Schema::default(), batches: Vec::new(), bytes: 0 };
             let failure = threads::guarded(|| shared.publish(&mut load, &storage, max_staged)).err();
             lock(&shared.queue).failure = failure;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use weir_checkpoint::{Log, Phase, Snapshot};
 use weir_dataflow::is_spill_folder;
 use weir_plan::CHECKPOINT_FOLDER;
-use weir_record::{Report, Result};
+use weir_record::{Blame, Report, Result};
 use weir_storage::{Fence, Storage, local};
 
 use crate::keeper;
@@ -102,8 +102,10 @@ pub fn forget(state_dir: &Path, fence: &Fence, owner: &str) -> Result<()> {
     }
     let _lock = lock(state_dir)?;
     let own_folder = state_dir.join(CHECKPOINT_FOLDER);
-    // An unreadable checkpoint must not keep a job from being deleted.
-    if let Ok(Some(Snapshot { storage, mut manifest })) = newest(state_dir, fence) {
+    // A checkpoint that will never be readable must not keep a job from being deleted.
+    let found =
+        newest(state_dir, fence).or_else(|fault| if fault.blame() == Blame::Temporary { Err(fault) } else { Ok(None) });
+    if let Some(Snapshot { storage, mut manifest }) = found? {
         if storage.folder() == own_folder {
             outputs::abandon(&manifest.contents.sinks, &manifest.mark)?;
         } else if manifest.phase != Phase::Finished

@@ -28,7 +28,7 @@ struct Folders {
 
 /// Each folder on the way to a path, the path last, with links followed as far as it exists.
 fn way_to(path: &Path) -> Vec<PathBuf> {
-    // A bucket has no links, and refuses `..`.
+    // A bucket has no links.
     if let Some(url) = path.to_str().filter(|_| is_url(path)) {
         return vec![url.strip_suffix('/').filter(|url| is_url(url.as_ref())).unwrap_or(url).into()];
     }
@@ -73,7 +73,8 @@ impl Fence {
     /// Whether a path is inside, with every folder that would be made on the way to it.
     pub fn admits(&self, path: &Path) -> bool {
         let Some(folders) = &self.0 else { return true };
-        let way = if path.as_os_str().len() < MAX_PATH { way_to(path) } else { Vec::new() };
+        let climbs = is_url(path) && path.components().any(|part| part == Component::ParentDir);
+        let way = if path.as_os_str().len() < MAX_PATH && !climbs { way_to(path) } else { Vec::new() };
         way.last().is_some_and(|end| folders.hold(end)) && way.iter().all(|stop| folders.hold(stop) || stop.exists())
     }
 
@@ -184,6 +185,9 @@ mod tests {
         let fence = Fence::around(&["s3://bucket/open/".into(), "/".into()], Path::new("/data"));
         let admits = |url: &str| fence.admits(Path::new(url));
         assert_eq!(["s3://bucket/open", "s3://bucket/open/a/b"].map(admits), [true; 2]);
-        assert_eq!(["s3://bucket", "s3://bucket/opener", "s3://other/open"].map(admits), [false; 3]);
+        assert_eq!(
+            ["s3://bucket", "s3://bucket/opener", "s3://other/open", "s3://bucket/open/.."].map(admits),
+            [false; 4]
+        );
     }
 }

@@ -17,11 +17,13 @@ pub struct Facts {
     pub size: u64,
     /// When it was last written.
     pub modified: SystemTime,
+    /// Of an object: it changes with the contents.
+    pub version: Option<u64>,
 }
 
 impl From<fs::Metadata> for Facts {
     fn from(found: fs::Metadata) -> Self {
-        Self { size: found.len(), modified: found.modified().unwrap_or(SystemTime::UNIX_EPOCH) }
+        Self { size: found.len(), modified: found.modified().unwrap_or(SystemTime::UNIX_EPOCH), version: None }
     }
 }
 
@@ -48,7 +50,36 @@ pub fn is_file(path: &Path) -> io::Result<bool> {
 
 /// The names in a folder; none if it is not there.
 pub fn names(folder: &Path) -> io::Result<Vec<String>> {
-    Address::of(folder)?.map_or_else(|| local::names(folder), |address| address.names())
+    names_from(folder, "")
+}
+
+/// Those of them that start so. A bucket lists no others.
+pub fn names_from(folder: &Path, start: &str) -> io::Result<Vec<String>> {
+    match Address::of(folder)? {
+        Some(address) => address.names(start),
+        None => Ok(local::names(folder)?.into_iter().filter(|name| name.starts_with(start)).collect()),
+    }
+}
+
+/// Does some work for each of a folder's files: in their order on a file system, and several at once in a bucket, where
+/// each mostly waits. After a failure, others may still have been done.
+pub fn for_each<T: Sync, E: Send>(
+    folder: &Path,
+    all: &[T],
+    work: impl Fn(&T) -> Result<(), E> + Sync,
+) -> Result<(), E> {
+    const AT_ONCE: usize = 16;
+    if !is_url(folder) || all.len() < 2 {
+        return all.iter().try_for_each(work);
+    }
+    let do_share = |share: &[T]| share.iter().try_for_each(&work);
+    std::thread::scope(|scope| {
+        let start = |share| std::thread::Builder::new().spawn_scoped(scope, move || do_share(share)).map_err(|_| share);
+        Vec::from_iter(all.chunks(all.len().div_ceil(AT_ONCE)).map(start)).into_iter().try_for_each(|started| {
+            started
+                .map_or_else(do_share, |thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    })
 }
 
 /// Removes a file, if it is there.
@@ -59,7 +90,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
 /// Removes a folder with all that it holds, if it is there.
 pub fn remove_folder(folder: &Path) -> io::Result<()> {
     match Address::of(folder)? {
-        Some(address) => address.walk()?.iter().try_for_each(|(object, _)| remove(object)),
+        Some(address) => for_each(folder, &address.walk()?, |(object, _)| remove(object)),
         None => local::unless_gone(fs::remove_dir_all(folder)),
     }
 }

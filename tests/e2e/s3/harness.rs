@@ -6,6 +6,7 @@ use std::process::{Child, Command, Output, Stdio};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::real_data::data;
@@ -76,6 +77,10 @@ impl Minio {
         assert!(self.command("openssl").args(request.split(' ')).arg(name).output().unwrap().status.success());
         self.start();
         self.folder.path(CERTIFICATE)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(self.process.lock().unwrap().as_ref().unwrap()), signal).unwrap();
     }
 
     pub fn kill(&self) {

@@ -84,6 +84,19 @@ fn a_server_that_fails_ignores_conditions_or_gives_no_credentials_is_named() {
 }
 
 #[test]
+fn a_part_stays_staged_if_its_copy_was_confirmed_but_not_made() {
+    let empty_handed = stand_in(|request| match request {
+        _ if request.contains("list-type") => (200, "<ListBucketResult></ListBucketResult>"),
+        _ if request.starts_with("HEAD") => (404, ""),
+        _ if request.starts_with("DELETE") => (400, "<Message>It was deleted</Message>"),
+        _ => (200, ""),
+    });
+    let folder = Folder::new().with("job.yaml", job("state", "", "s3://bucket/out"));
+    let call = folder.life().env("AWS_ENDPOINT_URL", empty_handed).env("AWS_SKIP_SIGNATURE", "true");
+    call.run().exits(1, &["confirmed a copy that is not there"]);
+}
+
+#[test]
 fn a_certificate_is_checked_and_may_be_one_s_own() {
     let server = Minio::alone();
     let (certificate, bucket) = (server.secure(), server.bucket());
@@ -102,7 +115,7 @@ fn a_server_lets_jobs_use_only_the_urls_that_it_allows_and_keeps_its_keys_to_its
     for text in [job(&closed, "", "out"), job("state", &closed, "out"), job("state", "", &closed)] {
         server.api.submit(&text).refuses(400, &["outside the folders that this server allows"]);
     }
-    server.api.submit(&job("state", &format!("{open}/../opener"), "out")).refuses(400, &["not a valid URL"]);
+    server.api.submit(&job("state", &format!("{open}/../opener"), "out")).refuses(400, &["outside the folders"]);
     bucket.put("open/in.csv", "value\n7\n");
     server.api.submit(&job(&format!("{open}/state"), &format!("{open}/in.csv"), &format!("{open}/out"))).is(201);
     server.wait_for_state("finished");

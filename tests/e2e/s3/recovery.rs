@@ -111,22 +111,30 @@ fn a_process_that_wakes_after_another_took_over_changes_nothing() {
 }
 
 #[test]
+fn a_job_does_not_start_over_because_its_old_bucket_cannot_be_read() {
+    let bucket = Bucket::new();
+    let folder = counting(&format!("checkpoint: {{ url: '{}' }}", bucket.url("state")), THOUSAND);
+    folder.life().on(&bucket).stop_after(400).run().succeeds();
+    folder.edit(&bucket.url("state"), "state");
+    folder.life().run().exits(2, &["`checkpoint.url` has changed", "is not known"]);
+}
+
+#[test]
 fn a_job_waits_out_an_outage_and_a_stop_does_not() {
     let bucket = Minio::alone().bucket();
     let folder = job(&bucket, "50ms", ENDLESS);
     let mut running = folder.life().on(&bucket).spawn();
-    for outages in 1..=2 {
-        wait_for_parts(&mut running, &bucket, 4);
-        bucket.server.kill();
-        running.wait_for("its note", |it| (it.stderr().matches("is awaited").count() == outages).then_some(()));
-        if outages == 1 {
-            bucket.server.start();
-        }
-    }
+    wait_for_parts(&mut running, &bucket, 4);
+    bucket.server.kill();
+    running.wait_for("its note", |it| it.stderr().contains("is awaited").then_some(()));
+    bucket.server.start();
+    wait_for_parts(&mut running, &bucket, 4);
+    // A request now gets no answer at all.
+    bucket.server.signal(Signal::STOP);
     running.signal(Signal::INT);
     let stopped = running.finish().exits(1, &["answers again"]);
     assert!(!stopped.stderr.contains("restarting"), "{}", stopped.stderr);
-    bucket.server.start();
+    bucket.server.signal(Signal::CONT);
     folder.life().on(&bucket).stop_after(100).run().exits(0, &["resuming from checkpoint"]);
     assert!(exact(&bucket) > 100);
 }

@@ -11,6 +11,7 @@ use weir_formats::{Chunk, Cursor, Decoding, Framer, Supply, unreadable_input};
 use weir_record::{Report, Result};
 use weir_storage::files::OpenFile;
 
+use super::stamp::Stamp;
 use crate::Fence;
 use crate::threads::lock;
 use crate::unpack::{Unpacked, unpack};
@@ -21,6 +22,8 @@ pub(super) struct Input {
     pub path: PathBuf,
     /// Its size when the job was planned.
     pub size: u64,
+    /// What the listing said then, if it is an object.
+    pub told: Option<Stamp>,
     fence: Fence,
     /// What [`Input::landmark`] has found, so that the file's splits search it once between them.
     #[serde(skip)]
@@ -44,8 +47,8 @@ pub(super) struct Opened {
 }
 
 impl Input {
-    pub fn new(path: PathBuf, size: u64, fence: &Fence) -> Self {
-        Self { path, size, fence: fence.clone(), landmarks: Mutex::default() }
+    pub fn new(path: PathBuf, size: u64, told: Option<Stamp>, fence: &Fence) -> Self {
+        Self { path, size, told, fence: fence.clone(), landmarks: Mutex::default() }
     }
 
     pub fn name(&self) -> Arc<str> {

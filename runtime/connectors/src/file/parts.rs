@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use weir_record::Report;
 use weir_storage::bucket::Address;
 use weir_storage::fail_point;
-use weir_storage::files::{self, names, sync_folder};
+use weir_storage::files::{self, names_from, sync_folder};
 use weir_storage::local::{rename_new, unless_gone};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -41,11 +41,6 @@ impl StagedPart {
         Self { name, subtask, sequence, extension: extension.into() }
     }
 
-    /// How its published name ends in a bucket.
-    fn tagged_end(&self) -> String {
-        format!(".{:016x}.{}", xxh3_64(self.name.as_bytes()), self.extension)
-    }
-
     /// Gives it the first free name from its sequence on, and gives the sequence after that. If it is no longer staged,
     /// that has been done before.
     pub fn publish(&self, folder: &Path) -> io::Result<u64> {
@@ -57,7 +52,8 @@ impl StagedPart {
             return Err(io::Error::other("the checkpoint names a file that is no staged part"));
         }
         let (mut sequence, staged) = (self.sequence, folder.join(&self.name));
-        let tagged = folder.join(format!("part-{}-{sequence}{}", self.subtask, self.tagged_end()));
+        let tag = xxh3_64(self.name.as_bytes());
+        let tagged = folder.join(format!("part-{}-{sequence}.{tag:016x}.{}", self.subtask, self.extension));
         if let Some((from, to)) = Address::of(&staged)?.zip(Address::of(&tagged)?) {
             unless_gone(from.copy_to(&to))?;
             fail_point("part-copied");
@@ -74,19 +70,17 @@ impl StagedPart {
     }
 }
 
-/// Makes a durable hidden file the next part of subtask 0, unless it is gone.
-pub(crate) fn publish_part(folder: &Path, name: String, extension: &str) -> io::Result<()> {
-    let (published, next) = published(folder)?;
-    let mut part = StagedPart { name, subtask: 0, sequence: next, extension: extension.into() };
-    let copied = published.iter().find(|name| name.ends_with(&part.tagged_end()));
-    part.sequence = copied.and_then(|name| sequence(name)).unwrap_or(next);
-    part.publish(folder)?;
+/// Makes a durable hidden file a part of subtask 0, unless it is gone. In a bucket it gets the sequence `fixed`, so that
+/// whoever repeats this comes to the same name.
+pub(crate) fn publish_part(folder: &Path, name: String, extension: &str, fixed: u64) -> io::Result<()> {
+    let sequence = if files::is_url(folder) { fixed } else { published(folder)?.1 };
+    StagedPart { name, subtask: 0, sequence, extension: extension.into() }.publish(folder)?;
     sync_folder(folder)
 }
 
 /// The names of the published parts, and a sequence above all of theirs.
 pub(super) fn published(folder: &Path) -> io::Result<(Vec<String>, u64)> {
-    let mut parts = names(folder)?;
+    let mut parts = names_from(folder, "part-")?;
     parts.retain(|name| sequence(name).is_some());
     let next = parts.iter().filter_map(|name| sequence(name)).max().map_or(0, |greatest| greatest + 1);
     Ok((parts, next))
@@ -108,7 +102,7 @@ pub(super) fn staged_by(folder: &Path, mark: &RunMark) -> io::Result<Vec<String>
         let mut words = name.strip_prefix(".part-")?.split('-').skip(1);
         words.next().filter(|run| *run == mark.run).and(words.next()?.parse::<u64>().ok())
     };
-    let mut staged = names(folder)?;
+    let mut staged = names_from(folder, ".part-")?;
     staged.retain(|name| attempt(name).is_some_and(|attempt| attempt <= mark.attempt));
     Ok(staged)
 }

@@ -15,8 +15,8 @@ use crate::{Bookmark, Bookmarks, Position};
 /// Stands between a file and an offset in the name of a split.
 pub(super) const CUT: &str = " from byte ";
 
-/// By name, each split's file and where it stops.
-pub(super) type Splits = HashMap<String, (PathBuf, Option<u64>)>;
+/// By name, each split's file, where it stops, and the stamp that its listing has told.
+pub(super) type Splits = HashMap<String, (PathBuf, Option<u64>, Option<Stamp>)>;
 
 fn file_of(split: &str) -> &str {
     split.rsplit_once(CUT).map_or(split, |(file, _)| file)
@@ -40,7 +40,9 @@ pub(super) fn resume(
         let shown = format!("`{}`", location.path_of(file_of(&split)).display());
         if !files.contains(file_of(&split)) {
             // It may only have moved, or be written another way, and must not then be read twice.
-            let is_same = |other: &&&String| Stamp::of(&splits[**other].0).is_ok_and(|stamp| stamp == place.stamp);
+            let is_same = |other: &&&String| {
+                Stamp::of_listed(&splits[**other].0, splits[**other].2).is_ok_and(|stamp| stamp == place.stamp)
+            };
             let namesakes = unread.get(&Path::new(&split).file_name()).filter(|_| place.stamp.size() > 0);
             match namesakes.and_then(|namesakes| namesakes.iter().find(is_same)) {
                 Some(&other) if is_trusted => split.clone_from(other),
@@ -61,11 +63,11 @@ pub(super) fn resume(
                 }
             }
         }
-        let Some((path, _)) = splits.get(&split).filter(|(_, stop)| *stop == place.stop) else {
+        let Some((path, _, told)) = splits.get(&split).filter(|(_, stop, _)| *stop == place.stop) else {
             return Err(changed_input(&shown, "it is cut into other splits, by its size or `split_size`")
                 .help("put it back as it was, or start over with `--fresh`"));
         };
-        let stamp = Stamp::of(path)?;
+        let stamp = Stamp::of_listed(path, *told)?;
         match place.stamp.check(&stamp, path) {
             Err(_) if is_trusted => {
                 let cursor = Cursor { ended: false, ..place.cursor };

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
@@ -142,35 +143,37 @@ impl Sink for FileSink {
         if !self.on_demand {
             make_folder(&self.folder).map_err(|error| self.unwritable(error))?;
         }
+        let known = load::<Known>(&context.prepared.0)?.next_sequence;
+        // Names in a bucket cannot clash, and listing all of them would take longer with each day.
+        if is_url(&self.folder) {
+            return Ok(Box::new(PartUploader::new(&self.folder, &self.encoder, known, context)));
+        }
         // After a restart the folder also has this run's parts, and may have lost those that it overwrites.
         let (_, next_sequence) = parts::published(&self.folder).map_err(|error| self.unwritable(error))?;
-        let sequence = next_sequence.max(load::<Known>(&context.prepared.0)?.next_sequence);
-        Ok(match is_url(&self.folder) {
-            true => Box::new(PartUploader::new(&self.folder, &self.encoder, sequence, context)),
-            false => Box::new(PartWriter::new(&self.folder, &self.fence, &self.encoder, sequence, context)),
-        })
+        Ok(Box::new(PartWriter::new(&self.folder, &self.fence, &self.encoder, next_sequence.max(known), context)))
     }
 
     fn publish(&self, prepared: &Prepared, staged: &[Staged]) -> Result<Prepared> {
         self.fence.check(&self.folder)?;
-        let Known { mut next_sequence, mut to_delete } = load(&prepared.0)?;
+        let Known { next_sequence, mut to_delete } = load(&prepared.0)?;
+        let next_sequence = AtomicU64::new(next_sequence);
         // What is stored may be from another job file, or another folder.
         to_delete.retain(|name| self.mode == Mode::Overwrite && parts::is_part(name));
         let staged = staged.iter().map(|staged| load(&staged.0)).collect::<Result<Vec<StagedPart>>>()?;
-        let mut commit = || {
+        let commit = || {
             // New parts come first, so that a crash in between leaves too much rather than nothing.
-            for part in &staged {
-                next_sequence = next_sequence.max(part.publish(&self.folder)?);
+            files::for_each(&self.folder, &staged, |part| {
+                next_sequence.fetch_max(part.publish(&self.folder)?, Relaxed);
                 fail_point("part-published");
-            }
-            for name in &to_delete {
-                files::remove(&self.folder.join(name))?;
-                fail_point("part-deleted");
-            }
+                io::Result::Ok(())
+            })?;
+            files::for_each(&self.folder, &to_delete, |name| {
+                files::remove(&self.folder.join(name)).inspect(|()| fail_point("part-deleted"))
+            })?;
             if staged.is_empty() && to_delete.is_empty() { Ok(()) } else { unless_gone(sync_folder(&self.folder)) }
         };
         commit().map_err(|error| self.unwritable(error))?;
-        Ok(Prepared(store(&Known { next_sequence, to_delete: Vec::new() })))
+        Ok(Prepared(store(&Known { next_sequence: next_sequence.into_inner(), to_delete: Vec::new() })))
     }
 
     fn discard(&self, mark: &RunMark) {

@@ -11,11 +11,13 @@ use serde::{Deserialize, Serialize};
 use weir_formats::{Decoding, Format, unreadable_input};
 use weir_options::{Node, Table};
 use weir_record::{Blame, Report, Result, Schema};
+use weir_storage::files::is_url;
 
 use super::input::Input;
 use super::listing::{Files, Listing, Location};
 use super::reader::{FileReader, Stretch};
 use super::resuming::{self, CUT, Splits};
+use super::stamp::Stamp;
 use super::watch::FileWatcher;
 use super::{path_option, pipe};
 use crate::{Bookmarks, Position, ReadContext, Source, SourceContext, Split, SplitReader, Watcher};
@@ -58,23 +60,25 @@ impl FileSource {
         }
         let (path, location) = (path_option(written, base)?, Location::new(base, written.text()?, fence));
         fence.check(&path).map_err(|report| report.at(&written.place))?;
-        let (location, supply, what) = match path.metadata() {
-            _ if location.written == "-" => {
-                (Location::new(Path::new(""), "-", fence), Supply::StandardInput, "standard input")
-            }
-            Ok(found) if !found.is_file() && !found.is_dir() => (location, Supply::Pipe, "a pipe"),
-            Ok(found) if found.is_file() && watch.is_some() => {
-                return Err(written
-                    .error("`watch` looks for new files, but this is one file")
-                    .help("name a folder or a pattern; to follow a file as it grows, pipe `tail -f` into `path: -`"));
-            }
-            // Nothing has run yet, so whatever is wrong with the files is the job's fault.
-            _ => {
-                let files = location.list(watch.is_some());
-                let source = files.and_then(|files| Self::stored(&table, location, files, format, split_size, watch));
-                return source.map_err(|report| report.at(&written.place).blamed(Blame::Invalid));
-            }
-        };
+        let (location, supply, what) =
+            match Some(&path).filter(|path| !is_url(path)).and_then(|path| path.metadata().ok()) {
+                _ if location.written == "-" => {
+                    (Location::new(Path::new(""), "-", fence), Supply::StandardInput, "standard input")
+                }
+                Some(found) if !found.is_file() && !found.is_dir() => (location, Supply::Pipe, "a pipe"),
+                Some(found) if found.is_file() && watch.is_some() => {
+                    return Err(written.error("`watch` looks for new files, but this is one file").help(
+                        "name a folder or a pattern; to follow a file as it grows, pipe `tail -f` into `path: -`",
+                    ));
+                }
+                // Nothing has run yet, so whatever is wrong with the files is the job's fault.
+                _ => {
+                    let files = location.list(watch.is_some());
+                    let source =
+                        files.and_then(|files| Self::stored(&table, location, files, format, split_size, watch));
+                    return source.map_err(|report| report.at(&written.place).blamed(Blame::Invalid));
+                }
+            };
         if let Some(watch) = table.get("watch") {
             return Err(watch.error(format!("{what} cannot be watched")).help("remove `watch`"));
         }
@@ -100,7 +104,9 @@ impl FileSource {
         }
         let mut decoding = Decoding::parse(table, format.map_or_else(|| common_format(&path, &files), Ok)?)?;
         let inputs = Vec::from_iter(
-            files.into_iter().map(|(path, facts)| Arc::new(Input::new(path, facts.size, &location.fence))),
+            files
+                .into_iter()
+                .map(|(path, facts)| Arc::new(Input::new(path, facts.size, Stamp::told_by(&facts), &location.fence))),
         );
         let mut notes = decoding.sample(inputs.len(), |at, decoding| Ok(inputs[at].open(decoding)?.framer))?;
         if inputs.is_empty() && watch.is_none() {
@@ -124,13 +130,19 @@ impl FileSource {
         let splits: Splits = match &self.supply {
             Supply::StandardInput | Supply::Pipe => return Ok(()),
             Supply::Stored { inputs, stretches } => {
-                let split =
-                    |at: &Stretch| (self.split_name(at, &inputs[at.input]), (inputs[at.input].path.clone(), at.stop));
+                let split = |at: &Stretch| {
+                    (
+                        self.split_name(at, &inputs[at.input]),
+                        (inputs[at.input].path.clone(), at.stop, inputs[at.input].told),
+                    )
+                };
                 stretches.iter().map(split).collect()
             }
             Supply::Watched(_) => {
                 let files = self.location.list(true)?.files.into_iter();
-                files.map(|(path, _)| (self.location.name_of(&path), (path, None))).collect()
+                files
+                    .map(|(path, facts)| (self.location.name_of(&path), (path, None, Stamp::told_by(&facts))))
+                    .collect()
             }
         };
         let cleared = resuming::resume(&self.location, &splits, bookmarks, is_trusted)?;

@@ -33,7 +33,10 @@ impl Stamp {
     pub fn of(path: &Path) -> Result<Self> {
         let read = || -> io::Result<Self> {
             let file = OpenFile::open(path, &Fence::default())?;
-            let Facts { size, modified } = file.facts()?;
+            let facts @ Facts { size, modified, .. } = file.facts()?;
+            if let Some(stamp) = Self::told_by(&facts) {
+                return Ok(stamp);
+            }
             let ends = [
                 file.read_range(0..size.min(END))?,
                 file.read_range(size.saturating_sub(END).max(size.min(END))..size)?,
@@ -43,6 +46,16 @@ impl Stamp {
             Ok(Self { size, hash: xxh3_64(&ends.concat()), modified })
         };
         read().map_err(|error| unreadable_input(&path.to_string_lossy(), &error))
+    }
+
+    /// That of an object, which a listing gives without a further request.
+    pub(super) fn told_by(facts: &Facts) -> Option<Self> {
+        facts.version.map(|hash| Self { size: facts.size, hash, modified: None })
+    }
+
+    /// That which a listing has `told`, or else that of the file.
+    pub(super) fn of_listed(path: &Path, told: Option<Self>) -> Result<Self> {
+        told.map_or_else(|| Self::of(path), Ok)
     }
 
     pub(super) fn size(&self) -> u64 {

@@ -6,15 +6,12 @@ use std::task::{Poll, Waker};
 
 use weir_formats::Encoder;
 use weir_record::{Batch, Report, Result, Schema};
-use weir_storage::bucket::{Address, Finishing, Upload};
+use weir_storage::bucket::{Address, Finishing, MAX_COPY, Upload};
 use weir_storage::fail_point;
 
 use super::parts::{StagedPart, unwritable};
 use crate::stored::store;
 use crate::{RunMark, Sink, SinkWriter, Staged, WriteContext};
-
-/// A part ends at this size even within an epoch, so that the server can copy it in one short request.
-const PART_SIZE: u64 = 256 << 20;
 
 pub(super) struct PartUploader {
     folder: PathBuf,
@@ -90,7 +87,8 @@ impl SinkWriter for PartUploader {
         self.encoder.encode(batch, "", &mut self.lines);
         upload.write(&self.lines);
         self.lines.clear();
-        match upload.size() < PART_SIZE {
+        // Publishing copies a part in one request.
+        match upload.size() < MAX_COPY {
             true => self.open = Some(upload),
             false => self.finishing.push(upload.finish()),
         }

@@ -45,11 +45,6 @@ impl FileWatcher {
     pub fn new(location: &Location, decoding: &Arc<Decoding>, interval: Duration) -> Self {
         Self { location: location.clone(), decoding: decoding.clone(), interval, seen: HashMap::new() }
     }
-
-    fn require_same(&self, name: &str, stamp: Stamp) -> Result<()> {
-        let path = self.location.path_of(name);
-        stamp.check(&Stamp::of(&path)?, &path).map_err(|report| report.help(READ_ONCE))
-    }
 }
 
 impl Watcher for FileWatcher {
@@ -66,19 +61,22 @@ impl Watcher for FileWatcher {
         // missing from one answer to be forgotten.
         let mut files = Vec::new();
         for (path, facts) in self.location.list(true)?.files {
-            let (size, modified) = (facts.size, Some(facts.modified));
+            let (size, modified, told) = (facts.size, Some(facts.modified), Stamp::told_by(&facts));
             let (name, now) =
                 (self.location.name_of(&path), Sighting { size, modified, stamp: None, gone_since: None });
             let (stamp, is_steady) = match self.seen.remove(&name) {
                 Some(before) if (before.size, before.modified) == (size, modified) => (before.stamp, Some(true)),
-                Some(Sighting { modified: None, stamp, .. }) if stamp == Some(Stamp::of(&path)?) => (stamp, Some(true)),
+                Some(Sighting { modified: None, stamp, .. }) if stamp == Some(Stamp::of_listed(&path, told)?) => {
+                    (stamp, Some(true))
+                }
                 Some(Sighting { gone_since: Some(_), .. }) => (None, None),
                 Some(Sighting { stamp: Some(stamp), .. }) => {
-                    self.require_same(&name, stamp).map(|()| (Some(stamp), Some(true)))?
+                    stamp.check(&Stamp::of_listed(&path, told)?, &path).map_err(|report| report.help(READ_ONCE))?;
+                    (Some(stamp), Some(true))
                 }
                 _ => (None, Some(false)),
             };
-            files.push((name, Sighting { stamp, ..now }, is_steady));
+            files.push((name, Sighting { stamp, ..now }, is_steady, told));
         }
         self.seen.retain(|_, file| {
             file.stamp.is_some() && file.gone_since.get_or_insert_with(Instant::now).elapsed() < GRACE
@@ -89,10 +87,10 @@ impl Watcher for FileWatcher {
         let is_old =
             |file: &Sighting| file.modified.and_then(|at| at.elapsed().ok()) >= Some(self.interval.min(SETTLE));
         let are_old =
-            files.iter().all(|(_, file, is_steady)| is_steady.is_some_and(|is_steady| is_steady || is_old(file)));
-        for (name, mut file, is_steady) in files {
+            files.iter().all(|(_, file, is_steady, _)| is_steady.is_some_and(|is_steady| is_steady || is_old(file)));
+        for (name, mut file, is_steady, told) in files {
             if file.stamp.is_none() && (are_old || is_steady == Some(true)) {
-                file.stamp = Some(Stamp::of(&self.location.path_of(&name))?);
+                file.stamp = Some(Stamp::of_listed(&self.location.path_of(&name), told)?);
             }
             names.extend(file.stamp.map(|_| name.clone()));
             self.seen.insert(name, file);
@@ -110,7 +108,7 @@ impl Watcher for FileWatcher {
 
     fn open(&self, name: &str, context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>> {
         let size = self.seen.get(name).map_or(0, |seen| seen.size);
-        let input = Input::new(self.location.path_of(name), size, &self.location.fence);
+        let input = Input::new(self.location.path_of(name), size, None, &self.location.fence);
         let whole = Stretch { input: 0, start: 0, stop: None };
         Ok(Box::new(FileReader::open(&Arc::new(input), &whole, &self.decoding, context, from)?))
     }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use weir_formats::{Encoder, Format, record_to_json};
 use weir_record::{Batch, Result, Schema, Type, Value};
-use weir_storage::files::{self, make_folder, names, sync_folder};
+use weir_storage::files::{self, make_folder, names_from, sync_folder};
 
 use super::Refusal;
 use crate::Fence;
@@ -69,11 +69,11 @@ impl Letters {
             let progress = name.strip_prefix(&prefix(lane))?.split_once('.')?.0.parse().ok()?;
             Some(Held { name, progress })
         };
-        Ok(self.in_folder(|| names(&self.folder))?.into_iter().filter_map(parse).collect())
+        Ok(self.in_folder(|| names_from(&self.folder, &prefix(lane)))?.into_iter().filter_map(parse).collect())
     }
 
     pub(super) fn publish(&self, held: Held) -> Result<()> {
-        self.in_folder(|| publish_part(&self.folder, held.name, Format::Json.extension()))
+        self.in_folder(|| publish_part(&self.folder, held.name, Format::Json.extension(), held.progress))
     }
 
     /// It must be durable, or a later transaction could make the file look committed.

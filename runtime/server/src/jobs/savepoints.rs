@@ -42,7 +42,10 @@ impl Host {
             }
             self.savepoint(owner, &path.to_string_lossy()).or_else(|_| {
                 self.fence.check(&path)?;
-                let names = files::names(&path).ok().filter(|_| Snapshot::is_savepoint(&path)).ok_or(problem)?;
+                let names = match files::names(&path) {
+                    Err(error) if files::is_url(&path) => return Err(unavailable_at(&path, &error)),
+                    names => names.ok().filter(|_| Snapshot::is_savepoint(&path)).ok_or(problem)?,
+                };
                 names.iter().try_for_each(|name| self.fence.check(&path.join(name)))?;
                 Ok(path.clone())
             })

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
@@ -19,7 +20,7 @@ use super::faults::{self, Fault};
 const PATIENCE: Duration = Duration::from_secs(300);
 /// The same before it has, when the address is most likely wrong.
 const FIRST_PATIENCE: Duration = Duration::from_secs(2);
-/// The same once the process is to end.
+/// How long the bucket may be silent once the process is to end.
 const LAST_PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -86,6 +87,7 @@ pub(super) struct Client {
     pub runtime: Arc<Runtime>,
     /// Since the process started, or last gave up on it.
     has_answered: AtomicBool,
+    answered_at: Mutex<Option<Instant>>,
     /// Whether the user has been told of the present outage.
     is_waiting: AtomicBool,
 }
@@ -108,8 +110,8 @@ impl Client {
                 builder.worker_threads(2).thread_name("weir-s3").enable_all().build()?.into()
             }
         };
-        let (has_answered, is_waiting) = Default::default();
-        let client = Self { bucket: bucket.into(), store, signs, runtime, has_answered, is_waiting };
+        let (has_answered, answered_at, is_waiting) = Default::default();
+        let client = Self { bucket: bucket.into(), store, signs, runtime, has_answered, answered_at, is_waiting };
         Ok(all.entry(bucket.into()).or_insert(client.into()).clone())
     }
 
@@ -123,7 +125,7 @@ impl Client {
                 Ok(answer) => return self.answered(Ok(answer)),
             };
             let patience = if self.has_answered.load(Relaxed) { PATIENCE } else { FIRST_PATIENCE };
-            if started.elapsed() >= patience || HURRIED_AT.get().is_some_and(|at| at.elapsed() >= LAST_PATIENCE) {
+            if started.elapsed() >= patience || self.is_out_of_time() {
                 self.has_answered.store(false, Relaxed);
                 return Err(io::Error::other(report));
             } else if started.elapsed() >= FIRST_PATIENCE && !self.is_waiting.swap(true, Relaxed) {
@@ -135,14 +137,29 @@ impl Client {
     }
 
     async fn try_once<T>(&self, request: impl Future<Output = Result<T, Error>>) -> Result<T, Fault> {
-        if self.signs {
-            self.store.credentials().get_credential().await.map_err(|error| faults::no_credentials(&error))?;
+        let mut request = pin!(async {
+            if self.signs {
+                self.store.credentials().get_credential().await.map_err(|error| faults::no_credentials(&error))?;
+            }
+            request.await.map_err(|error| faults::explain(&error, &self.bucket))
+        });
+        loop {
+            match tokio::time::timeout(LONGEST_PAUSE, &mut request).await {
+                Ok(outcome) => return outcome,
+                Err(_) if self.is_out_of_time() => return Err(faults::silence()),
+                Err(_) => {}
+            }
         }
-        request.await.map_err(|error| faults::explain(&error, &self.bucket))
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        let since = |&hurried_at: &Instant| lock(&self.answered_at).map_or(hurried_at, |at| at.max(hurried_at));
+        HURRIED_AT.get().map(since).is_some_and(|since| since.elapsed() >= LAST_PATIENCE)
     }
 
     fn answered<T>(&self, answer: T) -> T {
         self.has_answered.store(true, Relaxed);
+        *lock(&self.answered_at) = Some(Instant::now());
         if self.is_waiting.swap(false, Relaxed) {
             self.tell("answers again");
         }

@@ -9,6 +9,7 @@ use object_store::client::HttpError;
 use weir_record::Report;
 
 pub(super) const KEYS: &str = "`AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`";
+const ADDRESS: &str = "check `AWS_ENDPOINT_URL`, `AWS_REGION` and the network";
 
 pub(super) enum Fault {
     /// Another try may work.
@@ -18,6 +19,10 @@ pub(super) enum Fault {
 
 pub(super) fn panicked() -> io::Error {
     io::Error::other(Report::internal("a request to S3 panicked"))
+}
+
+pub(super) fn silence() -> Fault {
+    Fault::Outage(Report::temporary("S3 does not answer").help(ADDRESS))
 }
 
 /// The library would panic on a value that fits no URL or header.
@@ -61,7 +66,6 @@ pub(super) fn no_credentials(error: &Error) -> Fault {
 
 pub(super) fn explain(error: &Error, bucket: &str) -> Fault {
     use ErrorKind::*;
-    const ADDRESS: &str = "check `AWS_ENDPOINT_URL`, `AWS_REGION` and the network";
     let cause = first_cause(error);
     let outage = |message: String, help: &str| Fault::Outage(Report::temporary(message).help(help));
     if causes(error).any(|cause| cause.is::<HttpError>()) {

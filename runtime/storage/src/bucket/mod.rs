@@ -12,9 +12,11 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
+use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path as Key;
 use object_store::{Attribute, Attributes, Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutOptions};
 use weir_record::Report;
+use xxhash_rust::xxh3::xxh3_64;
 
 use self::client::{Client, wait};
 pub use self::client::{Settings, hurry};
@@ -24,8 +26,11 @@ use crate::files::Facts;
 
 pub(crate) const SCHEME: &str = "s3://";
 
-/// The most that S3 copies in one request.
-pub const MAX_COPY: u64 = 5 << 30;
+/// About the most that a server is asked to copy, so that the request ends in time.
+pub const MAX_COPY: u64 = 256 << 20;
+
+/// How often a copy may come to nothing.
+const COPIES: usize = 3;
 
 /// An object, or the prefix that stands for a folder.
 #[derive(Clone)]
@@ -35,7 +40,8 @@ pub struct Address {
 }
 
 fn facts(found: &ObjectMeta) -> Facts {
-    Facts { size: found.size, modified: SystemTime::from(found.last_modified) }
+    let version = found.e_tag.as_ref().map(|tag| xxh3_64(tag.trim_matches('"').as_bytes()));
+    Facts { size: found.size, modified: SystemTime::from(found.last_modified), version }
 }
 
 impl Address {
@@ -73,12 +79,25 @@ impl Address {
         wait(&self.client, async move { this.ask(request).await })
     }
 
-    /// The names of the objects and folders in it.
-    pub(crate) fn names(&self) -> io::Result<Vec<String>> {
-        let found = self.call(|at| async move { at.client.store.list_with_delimiter(Some(&at.key)).await })?;
-        let keys = found.objects.iter().map(|object| &object.location).chain(&found.common_prefixes);
-        // Some programs make an empty object to stand for the folder itself.
-        Ok(keys.filter(|key| **key != self.key).filter_map(|key| key.filename().map(String::from)).collect())
+    /// The names of the objects and folders in it that start so.
+    pub(crate) fn names(&self, start: &str) -> io::Result<Vec<String>> {
+        let prefix = if self.key.as_ref().is_empty() { start.into() } else { format!("{}/{start}", self.key) };
+        let (mut names, mut page_token) = (Vec::new(), None);
+        loop {
+            let options = PaginatedListOptions { delimiter: Some("/".into()), page_token, ..Default::default() };
+            let prefix = prefix.clone();
+            let page = self.call(move |at| {
+                let (prefix, options) = (prefix.clone(), options.clone());
+                async move { at.client.store.list_paginated(Some(&prefix), options).await }
+            })?;
+            let keys = page.result.objects.iter().map(|object| &object.location).chain(&page.result.common_prefixes);
+            // Some programs make an empty object to stand for the folder itself.
+            names.extend(keys.filter(|key| **key != self.key).filter_map(|key| key.filename().map(String::from)));
+            page_token = page.page_token;
+            if page_token.is_none() {
+                return Ok(names);
+            }
+        }
     }
 
     /// Every object under it, at any depth.
@@ -117,16 +136,29 @@ impl Address {
         self.client.bucket == other.client.bucket
     }
 
-    /// Has the server copy an object of at most [`MAX_COPY`] bytes within its bucket, replacing what is there.
+    /// Has the server copy an object of about [`MAX_COPY`] bytes or fewer within its bucket, replacing what is there.
     ///
     /// # Errors
     /// [`io::ErrorKind::NotFound`] if it is gone.
     pub fn copy_to(&self, to: &Self) -> io::Result<()> {
         let to = to.key.clone();
-        self.call(move |from| {
+        // A copy can fail after its status has been sent, and the library notices only some of those failures.
+        let copy = move |from: Self| {
             let to = to.clone();
-            async move { from.client.store.copy(&from.key, &to).await }
-        })
+            async move {
+                from.client.store.copy(&from.key, &to).await?;
+                match from.client.store.head(&to).await {
+                    Err(Error::NotFound { .. }) => Ok(false),
+                    found => found.map(|_| true),
+                }
+            }
+        };
+        for _ in 0..COPIES {
+            if self.call(copy.clone())? {
+                return Ok(());
+            }
+        }
+        Err(io::Error::other(Report::failed("S3 has confirmed a copy that is not there").help("run the job again")))
     }
 
     pub(crate) fn delete(&self) -> io::Result<()> {

@@ -3,10 +3,13 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::{Buf, Bytes};
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 use tokio::task::JoinHandle;
+use weir_record::threads::lock;
 
 use super::client::wait;
 use super::{Address, facts, faults};
@@ -17,12 +20,24 @@ const HEAD: u64 = 128 << 10;
 /// Stretches double up to this size, so that a reader who wants little fetches little.
 const LONGEST_STRETCH: u64 = 4 << 20;
 const STRETCHES_AHEAD: usize = 3;
+/// What all open objects hold together, unless they are so many that each has only its shortest stretches.
+const MEMORY: u64 = 64 << 20;
+
+static OPEN: AtomicU64 = AtomicU64::new(0);
+
+/// The length of the stretch after one of this length.
+fn longer(stretch: u64) -> u64 {
+    let share = MEMORY / (OPEN.load(Relaxed).max(1) * (STRETCHES_AHEAD as u64 + 1));
+    (stretch * 2).min(share).clamp(HEAD, LONGEST_STRETCH)
+}
 
 /// An object as it was when it was opened. Reading fails if it has been replaced since.
 pub struct Object {
     address: Address,
     found: ObjectMeta,
     head: Bytes,
+    /// Where the last fetch for a range started, and what it gave. Ranges mostly follow each other.
+    window: Mutex<(u64, Bytes)>,
     /// What [`Read`] gives next, then what is on its way, and where the stretch after that starts.
     current: Bytes,
     ahead: VecDeque<JoinHandle<io::Result<Bytes>>>,
@@ -48,7 +63,8 @@ impl Address {
             },
         };
         let (current, ahead, next) = (head.clone(), VecDeque::new(), head.len() as u64);
-        Ok(Object { address: self.clone(), found, head, current, ahead, next, stretch: HEAD })
+        OPEN.fetch_add(1, Relaxed);
+        Ok(Object { address: self.clone(), found, head, window: Mutex::default(), current, ahead, next, stretch: HEAD })
     }
 }
 
@@ -76,8 +92,18 @@ impl Object {
             () if range.is_empty() => Ok(Bytes::new()),
             () if range.end > self.found.size => Err(ErrorKind::UnexpectedEof.into()),
             () if range.end <= self.head.len() as u64 => Ok(self.head.slice(range.start as usize..range.end as usize)),
-            () => wait(&self.address.client, self.fetch(range)),
+            () => self.read_through_window(range),
         }
+    }
+
+    fn read_through_window(&self, range: Range<u64>) -> io::Result<Bytes> {
+        let (start, bytes) = &mut *lock(&self.window);
+        if range.start < *start || range.end > *start + bytes.len() as u64 {
+            let end = self.found.size.min(range.start + longer(2 * bytes.len() as u64)).max(range.end);
+            (*start, *bytes) = (range.start, wait(&self.address.client, self.fetch(range.start..end))?);
+        }
+        let within = (range.start - *start) as usize..(range.end - *start) as usize;
+        bytes.get(within).map(|wanted| bytes.slice_ref(wanted)).ok_or(ErrorKind::UnexpectedEof.into())
     }
 
     pub(crate) fn go_to(&mut self, offset: u64) {
@@ -91,7 +117,7 @@ impl Read for Object {
         if self.current.is_empty() {
             while self.ahead.len() < STRETCHES_AHEAD && self.next < self.found.size {
                 let range = self.next..self.found.size.min(self.next + self.stretch);
-                (self.next, self.stretch) = (range.end, LONGEST_STRETCH.min(self.stretch * 2));
+                (self.next, self.stretch) = (range.end, longer(self.stretch));
                 self.ahead.push_back(self.address.client.runtime.spawn(self.fetch(range)));
             }
             let Some(fetch) = self.ahead.pop_front() else { return Ok(0) };
@@ -106,5 +132,6 @@ impl Read for Object {
 impl Drop for Object {
     fn drop(&mut self) {
         self.go_to(0);
+        OPEN.fetch_sub(1, Relaxed);
     }
 }
