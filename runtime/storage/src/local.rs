@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -20,6 +21,17 @@ pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
         Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) if to.try_exists()? => Err(ErrorKind::AlreadyExists.into()),
         Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => fs::rename(from, to),
         renamed => Ok(renamed?),
+    }
+}
+
+/// As [`rename_new`], but of two machines only one can succeed, on NFS too. A crash may leave both names.
+pub(crate) fn claim_name(from: &Path, to: &Path) -> io::Result<()> {
+    let inode = |path: &Path| fs::metadata(path).map(|found| found.ino());
+    match fs::hard_link(from, to) {
+        // NFS may have sent the request twice.
+        Err(error) if error.kind() == ErrorKind::AlreadyExists && inode(to).ok() != Some(inode(from)?) => Err(error),
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => rename_new(from, to),
+        _ => unless_gone(fs::remove_file(from)),
     }
 }
 

@@ -12,7 +12,7 @@ use weir_record::{Report, Result};
 use crate::Fence;
 use crate::bucket::{Address, MAX_COPY, Upload};
 use crate::files::{self, OpenFile, is_url, make_folder, names, sync_folder};
-use crate::local::{rename_new, unless_gone};
+use crate::local::{claim_name, unless_gone};
 
 /// Starts the name of a file that [`Storage::put_new`] has yet to finish.
 const UNFINISHED: &str = ".unfinished-";
@@ -158,7 +158,7 @@ impl Storage {
         file.finish()?;
         written();
         let path = self.folder.join(name);
-        match rename_new(&self.folder.join(&hidden), &path) {
+        match claim_name(&self.folder.join(&hidden), &path) {
             Ok(()) => self.sync().map(|()| true),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => self.delete(&hidden).map(|()| false),
             Err(error) => Err(unwritable(&path, &error)),
