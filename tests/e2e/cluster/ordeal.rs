@@ -10,7 +10,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::faults::Fault;
-use super::site::{Site, gate_address, with_site};
+use super::site::{KEYS, Site, gate_address, with_site};
 use crate::crashes::setting;
 use crate::server::harness::Answer;
 use crate::server::totals::{SPLITS, assert_exact, number, succession};
@@ -123,7 +123,7 @@ impl Ordeal {
         let gate = json!({ "address": gate_address(), "generation": self.swaps });
         let request = json!({
             "modules": { "m": format!("m@{}", 3 - self.edition()) },
-            "config": { "tag": { "generation": self.swaps }, "gate": gate },
+            "config": { "tag": { "keys": KEYS, "generation": self.swaps }, "gate": gate },
             "trial": if let Moment::At(_) = moment { "100ms".into() } else { format!("{TRIAL:?}") },
         });
         let (api, gate) = (self.site.server.api.clone(), self.gate.clone());
@@ -174,6 +174,7 @@ impl Ordeal {
         for record in &records {
             let edition = self.editions[&number(record, "generation")];
             assert_eq!([number(record, "mapped"), number(record, "reduced")], [edition; 2], "{record}");
+            assert_eq!(number(record, "key"), number(record, "value") % KEYS);
         }
         // A cut is the same for both splits, so no key has met old code after new.
         records.sort_by_cached_key(|record| (number(record, "key"), number(record, "count")));

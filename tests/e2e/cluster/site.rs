@@ -18,6 +18,9 @@ pub const STORAGE: Host = Host(2);
 pub const WORKERS: [Host; 3] = [Host(11), Host(12), Host(13)];
 pub const HOSTS: [Host; 5] = [COORDINATOR, STORAGE, WORKERS[0], WORKERS[1], WORKERS[2]];
 
+/// An odd number, so that each key gets records of both splits.
+pub const KEYS: i64 = 7;
+
 /// This only turns a hang into a failure.
 const LIMIT: Duration = Duration::from_secs(90);
 
@@ -73,7 +76,7 @@ impl Site {
         let function = format!("function: probes.pass_gate, allow: {{ tcp: ['{gate}'] }}, limits: {{ time: 1m }}");
         let step =
             format!("  - {{ id: gate, filter: {{ {function}, config: {{ address: '{gate}', generation: 0 }} }} }}\n");
-        let steps = totals::job(", rate: 500", "keys: 100", &step)
+        let steps = totals::job(", rate: 150", &format!("keys: {KEYS}"), &step)
             .replace("interval: 200ms", &format!("interval: 400ms, url: '{state}'"))
             .replace("path: out", &format!("path: '{out}'"));
         self.server.api.submit(&format!("name: job\nmodules: {{ m: m@1, probes: probes }}\n{steps}")).is(201);
