@@ -1,7 +1,7 @@
 //! Machines on a network of the test's own. Each is a network namespace, with a veth pair to a bridge.
 //!
-//! The test runs in the bridge's namespace, as the first process of a PID namespace. So the real machine's network never
-//! changes, and however the test ends, the kernel ends all that it has started and removes the namespaces.
+//! The test runs in the bridge's namespace, as the first process of a PID namespace. So the real machine's network
+//! never changes, and however the test ends, the kernel ends all that it has started and removes the namespaces.
 
 use std::process::Command;
 
