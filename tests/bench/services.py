@@ -9,7 +9,7 @@ from pathlib import Path
 
 import on_kafka
 import on_sql
-from engines import HERE, Flink, Weir, build_weir
+from engines import HERE, Flink, Weir, build_weir, end_cleanly_on_signals
 from workloads import BID_ROWS, BIDS
 
 NAMES = ["kafka", *on_sql.DATABASES]
@@ -28,6 +28,7 @@ def measure_kafka(args: argparse.Namespace, weir: Weir, scratch: Path) -> None:
             broker.create("totals")
             hold(weir.command("kafka", INPUT=on_kafka.INPUT_TOPIC, BROKERS=broker.address, TOPIC="totals"))
         engines = on_kafka.contenders(broker, weir, None if args.no_flink else Flink(scratch))
+        on_kafka.warm_up(broker, engines["Weir"])
         results = on_kafka.compare(broker, engines, on_kafka.Checker(data, scratch), args.runs)
     on_kafka.report(results, BIDS.lines_at(args.scale))
 
@@ -63,9 +64,7 @@ def options() -> argparse.Namespace:
 
 def main() -> None:
     args = options()
-    # So that the services are stopped and their data deleted.
-    for number in [signal.SIGINT, signal.SIGTERM]:
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    end_cleanly_on_signals()
     subprocess.run([HERE.parent / "setup"], check=True)
     binary = args.weir.resolve() if args.weir else build_weir()
     args.cache.mkdir(parents=True, exist_ok=True)
