@@ -9,12 +9,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use rustix::net::sockopt;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName};
 use rustls::{ClientConfig, ConfigBuilder, ConfigSide, RootCertStore, ServerConfig, WantsVerifier, WantsVersions};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 use weir_record::{Report, Result, threads};
 
@@ -59,7 +60,7 @@ impl Identity {
 
     /// Hears who is calling. They are to be answered with a `Result<()>`.
     pub fn accept(&self, stream: TcpStream) -> io::Result<(UnixStream, Hello)> {
-        let link = carry(stream, |stream| self.acceptor.accept(stream))?;
+        let link = carry(stream, |stream| self.acceptor.accept_with(stream, |tls| tls.set_buffer_limit(None)))?;
         receive(Read::take(&link, GREETING)).map(|hello| (link, hello))
     }
 }
@@ -77,7 +78,9 @@ pub fn dial(Contact { address, certificate }: &Contact, hello: &Hello) -> Result
         );
         let (name, mut found) = (ServerName::try_from(NAME).map_err(io::Error::other)?, address.to_socket_addrs()?);
         let stream = TcpStream::connect_timeout(&found.next().ok_or(io::ErrorKind::NotFound)?, PATIENCE)?;
-        let link = carry(stream, |stream| TlsConnector::from(config).connect(name, stream))?;
+        let link = carry(stream, |stream| {
+            TlsConnector::from(config).connect_with(name, stream, |tls| tls.set_buffer_limit(None))
+        })?;
         send(&link, hello)?;
         receive::<Result<()>>(&link).map(|answer| answer.map(|()| link))
     };
@@ -99,7 +102,10 @@ pub fn settle(link: UnixStream) -> io::Result<UnixStream> {
     link.set_read_timeout(None).map(|()| link)
 }
 
-fn carry<S, F>(stream: TcpStream, handshake: impl FnOnce(tokio::net::TcpStream) -> F) -> io::Result<UnixStream>
+fn carry<S, F>(
+    stream: TcpStream,
+    handshake: impl FnOnce(BufReader<tokio::net::TcpStream>) -> F,
+) -> io::Result<UnixStream>
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     F: Future<Output = io::Result<S>>,
@@ -110,9 +116,12 @@ where
     sockopt::set_tcp_user_timeout(&stream, UNANSWERED.as_millis() as u32)?;
     let (runtime, (near, far)) =
         (tokio::runtime::Builder::new_current_thread().enable_all().build()?, UnixStream::pair()?);
+    [&near, &far].into_iter().try_for_each(|end| sockopt::set_socket_send_buffer_size(end, 2 * BUFFER))?;
     far.set_nonblocking(true).and(near.set_read_timeout(Some(PATIENCE)))?;
     let (secure, plain) = runtime.block_on(async {
-        let secure = tokio::time::timeout(PATIENCE, handshake(tokio::net::TcpStream::from_std(stream)?)).await??;
+        // TLS alone would ask the system for 4 KiB at a time.
+        let stream = BufReader::with_capacity(BUFFER, tokio::net::TcpStream::from_std(stream)?);
+        let secure = tokio::time::timeout(PATIENCE, handshake(stream)).await??;
         tokio::net::UnixStream::from_std(far).map(|plain| (secure, plain))
     })?;
     let both_ways = async move {
@@ -129,7 +138,11 @@ where
 
 async fn pass_on(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> io::Result<()> {
     let mut buffer = vec![0; BUFFER];
-    while let Ok(length @ 1..) = from.read(&mut buffer).await {
+    while let Ok(mut length @ 1..) = from.read(&mut buffer).await {
+        // TLS gives one record at a time, and each write wakes a thread. An error ends the next read too.
+        while let Some(Ok(more @ 1..)) = from.read(&mut buffer[length..]).now_or_never() {
+            length += more;
+        }
         to.write_all(&buffer[..length]).await?;
         to.flush().await?;
     }
