@@ -1,7 +1,7 @@
 //! A batch as bytes, for another process or a file: its columns in Arrow's IPC format, then its marks.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
@@ -54,9 +54,9 @@ impl Batch {
 /// Serde would otherwise treat the encoded columns byte by byte.
 struct Columns<T>(T);
 
-impl Serialize for Columns<&[u8]> {
+impl Serialize for Columns<&Batch> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0)
+        serializer.serialize_bytes(&encode(self.0).map_err(ser::Error::custom)?)
     }
 }
 
@@ -80,32 +80,7 @@ impl<'de> Deserialize<'de> for Columns<Batch> {
 
 impl Serialize for Batch {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Outbound::from(self.clone()).serialize(serializer)
-    }
-}
-
-/// A batch that is encoded only once, though timely serializes it twice: for its length, and for its bytes.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Batch")]
-pub struct Outbound(Batch, OnceLock<Vec<u8>>);
-
-impl From<Batch> for Outbound {
-    fn from(batch: Batch) -> Self {
-        Self(batch, OnceLock::new())
-    }
-}
-
-impl From<Outbound> for Batch {
-    fn from(outbound: Outbound) -> Self {
-        outbound.0
-    }
-}
-
-impl Serialize for Outbound {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(batch, encoded) = self;
-        let columns = if encoded.get().is_none() { encode(batch).map_err(ser::Error::custom)? } else { Vec::new() };
-        (Columns(&encoded.get_or_init(|| columns)[..]), &batch.marks).serialize(serializer)
+        (Columns(self), &self.marks).serialize(serializer)
     }
 }
 
