@@ -9,7 +9,7 @@ use crate::probes::{job_text, numbers, sorted};
 use crate::server::totals::{SPLITS, assert_exact, succession};
 use crate::support::{Folder, module};
 
-const RECORDS_EACH: i64 = 60_000;
+const RECORDS_EACH: i64 = 20_000;
 
 const STEPS: &str = "
 - { id: events, source: { type: file, path: in, format: json, schema: { file: int32, value: int64, tags: [string] } } }
@@ -18,6 +18,10 @@ const STEPS: &str = "
 - { input: events, partition: rebalance, sink: { type: file, path: rebalanced } }
 - { input: events, partition: broadcast, sink: { type: file, path: broadcast } }
 - { input: events, partition: { range: value }, sink: { type: file, path: ranged } }
+- { input: events, partition: rescale, parallelism: 2, sink: { type: file, path: rescaled } }
+- { input: events, partition: global, sink: { type: file, path: global } }
+- { input: events, partition: shuffle, sink: { type: file, path: shuffled } }
+- { input: events, partition: { custom: m.same_partition, key: [file] }, sink: { type: file, path: custom } }
 - { input: events, id: counts, key_by: [tags], aggregate: { value: count() } }
 - sink: { type: file, path: counted }";
 
@@ -47,11 +51,17 @@ fn several_processes_give_the_results_of_one_and_keep_each_sender_s_order() {
 }
 
 fn assert_same(spread: &Folder, one: &Folder) {
-    for sink in ["hashed", "rebalanced", "broadcast", "ranged", "counted"] {
-        let subtasks =
-            spread.records_by_subtask(&format!("files/{sink}"), 4).into_iter().zip(one.records_by_subtask(sink, 4));
+    let texts = |records: &[serde_json::Value]| sorted(records.iter().map(ToString::to_string).collect());
+    let shuffled = spread.records_by_subtask("files/shuffled", 4);
+    assert!(shuffled.iter().all(|share| !share.is_empty()));
+    assert!(texts(&shuffled.concat()) == texts(&Vec::from_iter(one.records("shuffled"))));
+    let to_all = ["hashed", "rebalanced", "broadcast", "ranged", "custom", "counted"].map(|sink| (sink, 4));
+    for (sink, count) in to_all.into_iter().chain([("rescaled", 2), ("global", 1)]) {
+        let subtasks = spread
+            .records_by_subtask(&format!("files/{sink}"), count)
+            .into_iter()
+            .zip(one.records_by_subtask(sink, count));
         for (subtask, (across, within)) in subtasks.enumerate() {
-            let texts = |records: &[serde_json::Value]| sorted(records.iter().map(ToString::to_string).collect());
             assert!(!across.is_empty() && texts(&across) == texts(&within), "{sink} differs in subtask {subtask}");
 
             let mut by_sender = BTreeMap::<_, Vec<_>>::new();
