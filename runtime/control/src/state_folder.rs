@@ -76,12 +76,13 @@ pub fn newest(state_dir: &Path, fence: &Fence) -> Result<Option<Snapshot>> {
 /// Keeps any process that still runs the job, on whatever machine, from adding another checkpoint.
 ///
 /// # Errors
-/// If its checkpoints cannot be read or added to.
-pub fn take_over(state_dir: &Path, fence: &Fence) -> Result<()> {
+/// If its checkpoints cannot be read or added to, or `may_take` says that the job is a successor's by now.
+pub fn take_over(state_dir: &Path, fence: &Fence, may_take: impl Fn() -> Result<()>) -> Result<()> {
     let mut races = 0;
     while let Some(Snapshot { storage, mut manifest }) =
         newest(state_dir, fence)?.filter(|newest| newest.manifest.phase != Phase::Finished)
     {
+        may_take()?;
         let mut log = Log::new(storage, 1);
         match keeper::claim(&mut log, &mut manifest) {
             Err(_) if races < RACES && log.newest_number()? >= manifest.number => races += 1,

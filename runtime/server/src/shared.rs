@@ -23,6 +23,7 @@ use weir_storage::{Storage, fail_point, local};
 
 use crate::access::write_private;
 use crate::host::Host;
+use crate::jobs::planned_checkpoints;
 use crate::problem::{Outcome, unavailable, unavailable_at, unusable};
 use crate::tell;
 
@@ -149,13 +150,15 @@ impl Host {
         for job in &mut jobs {
             let state_dir = self.state_dir(&job.name);
             let last = weir_control::last_checkpoint_folder(&state_dir);
-            let chosen = Some(last.clone()).filter(|last| !last.starts_with(&state_dir));
-            if let Some(shared) = self.shared_checkpoints(&job.name, &job.id).filter(|_| chosen.is_none()) {
-                copy_folder(&last, &shared)?;
+            let last = Some(last).filter(|last| !last.starts_with(&state_dir));
+            if let Some(shared) = self.shared_checkpoints(&job.name, &job.id) {
+                copy_folder(&state_dir.join(CHECKPOINT_FOLDER), &shared)?;
             }
+            // The last run may have been a failed trial of another job file, and there may have been none.
+            job.current.checkpoints = planned_checkpoints(self, job).unwrap_or_else(|_| last.clone());
+            job.pending.iter_mut().for_each(|(revision, _)| revision.checkpoints.clone_from(&last));
             for revision in [&mut job.current].into_iter().chain(job.pending.as_mut().map(|(revision, _)| revision)) {
                 revision.variables = self.catalog.variables(revision)?.into_keys().collect();
-                revision.checkpoints.clone_from(&chosen);
             }
             tell(&format!("job `{}`: copied to the storage", job.name));
         }

@@ -78,6 +78,13 @@ fn a_storage_is_closed_to_jobs_and_is_never_mixed_with_other_files() {
             server.api.submit(&job).refuses(400, &["leads outside the folders"]);
         }
     }
+    let keeping = "checkpoint: { url: ../data/files }\nsteps: [source: { type: sequence }, sink: { type: discard }]";
+    folder.write("data/files/.keep", "");
+    server.options.push("--allow-path=data/files".into());
+    server.restart(Some(rustix::process::Signal::KILL), &[]);
+    server.options.pop();
+    let folder = &server.folder;
+    server.api.submit(keeping).refuses(400, &["on the server's own disk"]);
     folder.write("used/modules/mine.wasm", "");
     for (options, fault) in [
         ("--storage=files/state", "which jobs may use"),

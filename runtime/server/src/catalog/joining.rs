@@ -8,7 +8,7 @@ use weir_record::Report;
 use weir_storage::{Storage, fail_point};
 
 use super::journal::{Contents, Journal, Records, taken_over};
-use super::{Catalog, JobRecord, job_key};
+use super::{Catalog, FORMAT_WITH_STORAGE, JobRecord, job_key};
 use crate::problem::{Outcome, unavailable};
 use crate::{Settings, random_hex, shared, tell};
 
@@ -45,6 +45,7 @@ impl Catalog {
             fail_point("storage-claimed");
             bind(vec![term])?;
             if has_moved {
+                self.put("format", &FORMAT_WITH_STORAGE)?;
                 self.apply(&self.records()?.into_keys().map(|key| (key, None)).chain(records).collect())?;
             }
             self.journal = Some(journal);
@@ -59,6 +60,10 @@ impl Catalog {
         let is_used = || Storage::new(storage).list().map(|names| names.iter().any(|name| shared::is_folder(name)));
         let (message, help) = match (binding, found) {
             (Some(own), Some(found)) if own.terms.contains(&found.term) => return Ok(own.has_moved),
+            (Some(Binding { has_moved: false, .. }), Some(_)) => (
+                format!("another server has taken `{shown}` before this one had copied its jobs there"),
+                "keep this data folder, which has the only copy of them, and give it another `--storage`",
+            ),
             (Some(_), Some(_)) => return Err(taken_over(storage).into()),
             (Some(Binding { has_moved: true, .. }), None) => {
                 (format!("this server's catalog is no longer in `{shown}`"), "mount the storage, or put its files back")
@@ -100,6 +105,7 @@ impl Catalog {
         }
         self.change(&records)?;
         let binding = self.get::<Binding>(BINDING)?.ok_or_else(|| Report::internal("the server has no storage"))?;
+        self.put("format", &FORMAT_WITH_STORAGE)?;
         self.put(BINDING, &Binding { has_moved: true, ..binding })
     }
 }

@@ -27,6 +27,8 @@ use crate::problem::{Outcome, Problem, unavailable, unusable};
 
 /// The version of the catalog's format.
 const FORMAT: u32 = 1;
+/// That of a database whose jobs have gone to a storage. A version that knows of none would resume them from stale state.
+const FORMAT_WITH_STORAGE: u32 = 2;
 
 /// How the keys of modules and jobs start. The other keys are the data folder's alone.
 const SHARED: [&str; 2] = ["module/", "job/"];
@@ -60,7 +62,7 @@ impl Catalog {
         let catalog = Self { database, folder, variables, modules, journal, changing };
         match catalog.get("format")? {
             None => catalog.put("format", &FORMAT)?,
-            Some(FORMAT) => {}
+            Some(FORMAT | FORMAT_WITH_STORAGE) => {}
             Some(other) => return Err(too_new(data_dir, other).into()),
         }
         Ok(catalog)
@@ -199,7 +201,7 @@ impl Catalog {
 
 fn too_new(folder: &Path, format: u32) -> Report {
     Report::failed(format!("`{}` was written by a newer version of Weir", folder.display()))
-        .detail(format!("its catalog has format {format}, and this version reads {FORMAT}"))
+        .detail(format!("its catalog has format {format}, which this version does not read"))
         .help("start that version or a later one")
 }
 

@@ -1,9 +1,11 @@
 //! What a job would be after a request: its job file, with modules pinned and variables at hand.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
+use weir_connectors::folder_identity;
 use weir_control::Program;
 use weir_options::show_size;
 use weir_plan::{Amendment, JobFile, ModuleRef, Operation, Outline, Plan, PlanContext, Terms};
@@ -223,11 +225,23 @@ impl Draft {
     }
 }
 
+/// Where a job's file has it keep its checkpoints, as [`Host::chosen_checkpoints`] gives that.
+pub fn planned_checkpoints(host: &Host, record: &JobRecord) -> Outcome<Option<PathBuf>> {
+    Ok(host.chosen_checkpoints(&Draft::current(host, record, &BTreeMap::new())?.plan(host)?.plan))
+}
+
 fn fit_to_server(plan: &mut Plan, host: &Host) -> Outcome<()> {
     let is_pipe = |step: &&weir_plan::Step| matches!(&plan.nodes[step.node].operation, Operation::Source(it, _) if !it.can_reopen());
     if let Some(step) = plan.steps.iter().find(is_pipe) {
         let report = Report::invalid("a job on a server cannot read standard input or a pipe").at(&step.place);
         return Err(report.help("read files or a socket, or run it with `weir run`").into());
+    }
+    if host.settings.storage.is_some() && folder_identity(&plan.recovery.folder).starts_with(&host.settings.data_dir) {
+        return Err(Report::invalid(
+            "the job's `checkpoint.url` is on the server's own disk, which a rebuild would lose",
+        )
+        .help("remove it, so that the checkpoints go to the server's `--storage`; or give a shared folder or a URL")
+        .into());
     }
     let slots = host.slots.shares().values().map(|share| share.slots).sum::<usize>();
     if plan.workers() > host.settings.slots && host.slots.has_members() {

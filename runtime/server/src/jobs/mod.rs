@@ -19,6 +19,7 @@ use weir_control::Stop;
 use weir_record::{Report, nearest};
 
 use self::draft::Draft;
+pub use self::draft::planned_checkpoints;
 pub use self::job::Job;
 use crate::catalog::{Course, JobRecord};
 use crate::host::Host;

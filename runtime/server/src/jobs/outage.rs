@@ -16,7 +16,7 @@ impl Job {
     fn outage(&self) -> Option<Report> {
         let record = self.record();
         let is_needed = record.course == Course::Running || record.pending.is_some();
-        let fault = is_needed.then(|| self.newest().err()).flatten()?.report;
+        let fault = is_needed.then(|| self.point_at_latest().and_then(|()| self.newest()).err()).flatten()?.report;
         (fault.blame() == Blame::Temporary).then_some(fault)
     }
 

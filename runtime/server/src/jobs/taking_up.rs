@@ -31,13 +31,19 @@ impl Job {
 
     fn settle_with_predecessor(&self) -> Outcome<()> {
         let record = self.record();
-        self.point_at(record.revisions().last().unwrap_or(&record.current))?;
+        self.point_at_latest()?;
         if self.host.settings.storage.is_some() && (record.course == Course::Running || record.pending.is_some()) {
             // The last server may be alive, and must not make a change hold once that has been settled.
-            weir_control::take_over(&self.host.state_dir(&self.name), &self.host.wide_fence)?;
+            let may_take = || self.host.catalog.require_own().map_err(|problem| problem.report);
+            weir_control::take_over(&self.host.state_dir(&self.name), &self.host.wide_fence, may_take)?;
         }
         self.settle(Some(&Report::failed("the server ended before the change had held")))?;
         self.point_at(&self.record().current)
+    }
+
+    pub(super) fn point_at_latest(&self) -> Outcome<()> {
+        let record = self.record();
+        self.point_at(record.revisions().last().unwrap_or(&record.current))
     }
 
     /// Has the state folder, which may be new, say where a revision keeps its checkpoints.
