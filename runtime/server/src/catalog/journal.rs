@@ -203,8 +203,10 @@ impl Journal {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
-    use crate::catalog::record;
+    use crate::catalog::{JobRecord, ModuleRecord, module_key, record};
 
     fn keys(storage: &Path) -> Vec<String> {
         Journal::read(storage).unwrap().unwrap().records.into_keys().collect()
@@ -241,6 +243,18 @@ mod tests {
         journal.require_own().unwrap();
         add(&journal, "next").unwrap();
         assert_eq!(keys(folder.path()), ["kept", "next"]);
+    }
+
+    #[test]
+    fn a_journal_of_format_1_is_read_whole() {
+        let storage = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/stored/format-1");
+        let records = Journal::read(&storage).unwrap().unwrap().records;
+        let stored = |key: &str| serde_json::from_str::<Value>(records[key].as_ref().unwrap().get()).unwrap();
+        let job: JobRecord = serde_json::from_value(stored("job/shop")).unwrap();
+        assert_eq!((json!(job), job.pins().count()), (stored("job/shop"), 2));
+        for key in job.pins().map(module_key) {
+            assert_eq!(json!(serde_json::from_value::<ModuleRecord>(stored(&key)).unwrap()), stored(&key));
+        }
     }
 
     #[test]

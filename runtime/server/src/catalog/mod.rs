@@ -242,7 +242,7 @@ mod tests {
         for pin in job.pins() {
             assert_eq!(json!(catalog.module(pin).unwrap()), stored[module_key(pin)]);
         }
-        let refusal = catalog_with(newer.path(), &json!({ "format": 2 })).err().unwrap();
+        let refusal = catalog_with(newer.path(), &json!({ "format": FORMAT_WITH_STORAGE + 1 })).err().unwrap();
         assert!(refusal.report.message().contains("a newer version"));
     }
 }
