@@ -6,6 +6,7 @@ mod avro;
 mod building;
 mod cluster;
 mod conformance;
+mod console;
 mod crashes;
 mod docs;
 mod engine;

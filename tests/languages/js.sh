@@ -26,7 +26,10 @@ provide "$tools" install_tools
 modules=$cache/$tools/node_modules
 PATH=$modules/.bin:$PATH
 
-mapfile -t sources < <(git ls-files --cached --others --exclude-standard -- '*.js' '*.mjs' '*.ts' '*.mts')
+listed() { git ls-files --cached --others --exclude-standard -- "$@"; }
+# The console has types of its own, which tests/console/check checks.
+mapfile -t sources < <(listed '*.js' '*.mjs' '*.ts' '*.mts' ':!*/console/*')
+mapfile -t console < <(listed '*/console/*'.{js,ts,css} ':!*/vendor/libraries'.{js,css})
 
 # A project as `weir new` makes it, with a file for each example of the manual.
 project=$(mktemp -d)
@@ -38,7 +41,7 @@ awk -v folder="$project/manual" '
   /^```/ { file = /^```[jt]s$/ ? folder "/line-" NR "." substr($0, 4) : ""; next }
   file { print > file }' docs/js-sdk.md
 
-biome ci --colors=off --error-on-warnings --indent-style=space --line-width=120 "${sources[@]}"
+biome ci --colors=off --error-on-warnings --indent-style=space --line-width=120 "${sources[@]}" "${console[@]}"
 
 cat >"$project/tsconfig.json" <<EOF
 {

@@ -58,11 +58,11 @@ impl Snapshot {
         is_file(&folder.join(SAVEPOINT))
     }
 
-    /// The names of the savepoints in a folder.
+    /// The savepoints in a folder: their sizes, by name.
     ///
     /// # Errors
     /// If it cannot be listed.
-    pub fn savepoints_in(folder: &Path) -> std::io::Result<Vec<String>> {
+    pub fn savepoints_in(folder: &Path) -> std::io::Result<BTreeMap<String, u64>> {
         files::folders_with(folder, SAVEPOINT)
     }
 

@@ -48,6 +48,8 @@ pub struct Planned {
     pub program: Program,
     /// It has loaded the program's modules.
     pub sandbox: Arc<Sandbox>,
+    /// The job file's.
+    pub text: String,
 }
 
 /// The values of `--var`.
@@ -98,8 +100,13 @@ impl JobArguments {
         Ok(Planned {
             program: Program { plan: job.plan(&context)?, modules: Arc::new(bytes), revision: None },
             sandbox,
+            text,
         })
     }
+}
+
+pub fn given_token() -> Option<String> {
+    std::env::var("WEIR_TOKEN").ok().filter(|token| !token.is_empty())
 }
 
 pub fn sandbox() -> Result<Arc<Sandbox>> {

@@ -70,6 +70,8 @@ enum Command {
     Module(remote::Remote<remote::ModuleCommand>),
     /// Submit, watch and change a server's jobs
     Job(remote::Remote<remote::JobCommand>),
+    /// Print a link that signs in to a server's console
+    Console(remote::ConsoleArguments),
     #[command(name = weir_cluster::CHILD_COMMAND, hide = true)]
     Child { title: String },
 }
@@ -89,6 +91,7 @@ fn main() -> ExitCode {
         Command::Worker(arguments) => arguments.run(),
         Command::Module(remote) => remote.run(remote::ModuleCommand::run),
         Command::Job(remote) => remote.run(remote::JobCommand::run),
+        Command::Console(arguments) => arguments.run(),
         Command::Child { .. } => weir_cluster::serve_parent(),
         Command::Check { job, connect } => check(&job, connect),
         Command::New { name, lang } => new(&name, &lang),

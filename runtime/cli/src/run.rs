@@ -10,8 +10,9 @@ use weir_control::{Consent, Intent, Observer, RunOptions, Stop, Summary};
 use weir_options::show_duration;
 use weir_plan::Operation;
 use weir_record::{Report, Result, printable};
+use weir_server::RunConsole;
 
-use crate::job::{ConsentArguments, JobArguments, Planned};
+use crate::job::{ConsentArguments, JobArguments, Planned, given_token};
 use crate::progress::Progress;
 use crate::signals::on_interrupt;
 use crate::{summary, tell};
@@ -40,12 +41,15 @@ pub struct RunArguments {
     /// Also write the closing summary to this file, as JSON
     #[arg(long, value_name = "FILE")]
     summary: Option<PathBuf>,
+    /// Show the job in a browser, on loopback [default: any free port]
+    #[arg(long, value_name = "PORT", num_args = 0..=1, require_equals = true, default_missing_value = "0")]
+    ui: Option<u16>,
 }
 
 pub fn run(arguments: RunArguments) -> Result<()> {
     let RunArguments { from_savepoint, savepoint, stop_after, consent, .. } = arguments;
     let ConsentArguments { drop_state, keys_unchanged, input_unchanged } = consent;
-    let Planned { program, mut sandbox } = arguments.job.plan()?;
+    let Planned { program, mut sandbox, text } = arguments.job.plan()?;
     let plan = &program.plan;
     let intent = match (arguments.resume, arguments.fresh) {
         (true, _) => Intent::Resume,
@@ -58,7 +62,16 @@ pub fn run(arguments: RunArguments) -> Result<()> {
     let reads_stdin =
         plan.nodes.iter().any(|node| matches!(&node.operation, Operation::Source(source, _) if source.reads_stdin()));
     let mut terminal = Terminal::new(reads_stdin)?;
-    let finished = weir_control::run(&program, &options, &mut sandbox, &mut terminal);
+    let finished = match arguments.ui {
+        Some(port) => {
+            let mut console = RunConsole::start(port, given_token(), plan, text, &mut terminal)?;
+            tell(format!("console: {}", console.link));
+            let finished = weir_control::run(&program, &options, &mut sandbox, &mut console);
+            console.end(&finished);
+            finished
+        }
+        None => weir_control::run(&program, &options, &mut sandbox, &mut terminal),
+    };
     terminal.progress.clear();
     let finished = finished?;
     let one_off = [

@@ -10,6 +10,7 @@ use weir_record::{Destination, Limits, Report, Result};
 use weir_server::{Encryption, Settings, default_job_memory};
 use weir_storage::user_folder;
 
+use crate::job::given_token;
 use crate::remote::DEFAULT_ADDRESS;
 use crate::signals::on_interrupt;
 
@@ -84,7 +85,7 @@ pub fn run(arguments: ServeArguments) -> Result<()> {
         may_rebuild: arguments.rebuild,
         allowed_paths: arguments.allow_path,
         slots: arguments.slots,
-        token: std::env::var("WEIR_TOKEN").ok().filter(|token| !token.is_empty()),
+        token: given_token(),
         encryption: match arguments.tls_cert.zip(arguments.tls_key) {
             Some((chain, key)) => Encryption::Certificate { chain, key },
             None if arguments.behind_proxy => Encryption::Proxy,

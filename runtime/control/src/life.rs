@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use weir_checkpoint::Phase;
 use weir_connectors::OUTPUT_CLOSED;
+use weir_dataflow::Output;
 use weir_plan::{Operation, Plan};
 use weir_record::{Report, Result};
 
@@ -12,9 +13,9 @@ use crate::errands::Errands;
 use crate::keeper::Keeper;
 use crate::restarts::{Backoff, Fate};
 use crate::services::POLL;
-use crate::summary::{Summary, Totals};
 use crate::supervisor::{self, FAILED_STOP, STOP_TIMEOUT, TICK};
-use crate::{Answer, Launcher, Program, Request, RunOptions, opening, outputs};
+use crate::totals::Totals;
+use crate::{Answer, Launcher, Program, Request, RunOptions, Summary, opening, outputs};
 
 /// How long a job that has failed, or was cancelled, goes on publishing what its checkpoints hold.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -26,6 +27,14 @@ pub trait Observer {
 
     /// Lines that one subtask of a step's function has printed.
     fn log(&mut self, _step: &str, _subtask: usize, _lines: &[String]) {}
+
+    /// The outputs of which it wants a few more records. It is asked several times a second.
+    fn wanted_samples(&mut self) -> Vec<Output> {
+        Vec::new()
+    }
+
+    /// Such records from one subtask, as JSON.
+    fn sample(&mut self, _output: Output, _subtask: usize, _records: &[String]) {}
 
     /// Something that a user should know, such as where the job starts.
     fn note(&mut self, _text: &str) {}
@@ -200,6 +209,7 @@ fn attempts(
             Ok(ending) => return Ok(ending),
             Err(fault) => fault,
         };
+        observer.progress(&totals.summary(plan));
         keeper.replaced().map_or(Ok(()), Err)?;
         if ended_stopping && checkpoint(keeper).is_some() && !keeper.is_in_doubt {
             save(keeper, options)?;

@@ -11,7 +11,7 @@ use crate::Observer;
 use crate::outputs::{self, Sinks};
 use crate::publisher::Publisher;
 use crate::receipts::Receipter;
-use crate::summary::Totals;
+use crate::totals::Totals;
 
 /// How often to look whether all is published.
 pub const POLL: Duration = Duration::from_millis(2);

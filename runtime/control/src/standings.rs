@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use weir_connectors::Condition;
-use weir_dataflow::Standing;
+use weir_dataflow::{SlowestSplit, Standing};
+use weir_plan::Plan;
 
 use crate::{StepSummary, Summary};
 
@@ -15,18 +16,19 @@ const STALL: Duration = Duration::from_secs(10);
 /// Stands for a sink's publisher among its subtasks.
 const PUBLISHER: usize = usize::MAX;
 
-/// The silent split whose watermark is its source's.
+/// The split whose watermark is a step's.
 #[derive(Clone, Debug, Serialize)]
 pub struct HeldBy {
+    /// Its source.
+    pub source: String,
     /// Its name.
     pub split: String,
-    /// For how long.
-    pub seconds: f64,
+    /// For how long it has held the watermark in silence, if it is known to be silent.
+    pub silent_seconds: Option<f64>,
 }
 
 struct Holder {
-    split: String,
-    watermark: i64,
+    split: SlowestSplit,
     since: Instant,
     /// How many records its source had read by then, once that is known.
     records: Option<u64>,
@@ -52,12 +54,12 @@ impl Standings {
     pub fn of_subtask(&mut self, node: usize, subtask: usize, standing: Standing) {
         self.all.insert((node, subtask), standing);
         match self.of(node).filter_map(|it| it.slowest.clone()).min() {
-            Some((watermark, Some(split))) => {
-                if self.holders.get(&node).is_none_or(|old| (&old.split, old.watermark) != (&split, watermark)) {
-                    self.holders.insert(node, Holder { split, watermark, since: Instant::now(), records: None });
+            Some(split) => {
+                if self.holders.get(&node).is_none_or(|old| old.split != split) {
+                    self.holders.insert(node, Holder { split, since: Instant::now(), records: None });
                 }
             }
-            _ => _ = self.holders.remove(&node),
+            None => _ = self.holders.remove(&node),
         }
     }
 
@@ -80,8 +82,21 @@ impl Standings {
         step.waiting = conditions().find_map(|condition| condition.waiting.clone());
         step.lag = conditions().filter_map(|condition| condition.lag).reduce(u64::saturating_add);
         step.unpublished_bytes = self.unpublished.get(&node).copied();
-        let held_by = |it: &Holder| HeldBy { split: it.split.clone(), seconds: it.since.elapsed().as_secs_f64() };
-        step.held_by = self.holders.get(&node).map(held_by);
+    }
+
+    /// For each node, the slowest of the splits whose time reaches it.
+    pub fn holders(&self, plan: &Plan) -> Vec<Option<HeldBy>> {
+        let mut slowest = Vec::from_iter((0..plan.nodes.len()).map(|node| self.holders.get_key_value(&node)));
+        for edge in plan.edges.iter().filter(|edge| edge.timed || edge.keeps_splits) {
+            let both = slowest[edge.to].into_iter().chain(slowest[edge.from]);
+            slowest[edge.to] = both.min_by_key(|(_, holder)| &holder.split);
+        }
+        let held_by = |(&source, Holder { split, since, .. }): (&usize, &Holder)| HeldBy {
+            source: plan.steps[plan.nodes[source].step].identity.clone(),
+            split: split.name.clone(),
+            silent_seconds: split.is_silent.then(|| since.elapsed().as_secs_f64()),
+        };
+        slowest.into_iter().map(|own| own.map(held_by)).collect()
     }
 
     /// What a user should hear of, once.
@@ -95,7 +110,10 @@ impl Standings {
                 None if self.waiting.remove(name) => notes.push(format!("step `{name}` goes on")),
                 _ => {}
             }
-            let Some(Holder { split, watermark, since, records }) = self.holders.get_mut(node) else { continue };
+            let silent = self.holders.get_mut(node).filter(|holder| holder.split.is_silent);
+            let Some(Holder { split: SlowestSplit { watermark, name: split, .. }, since, records }) = silent else {
+                continue;
+            };
             let before = if *watermark == i64::MIN { 0 } else { *records.get_or_insert(*records_in) };
             if since.elapsed() >= STALL && *records_in > before && self.stalled.insert((*node, split.clone())) {
                 let fact = format!("`{split}` is silent, and has held the watermark back for {STALL:?}");

@@ -17,7 +17,7 @@ use crate::errands::{Errands, Extras};
 use crate::keeper::Keeper;
 use crate::pacing::Pacing;
 use crate::services::Services;
-use crate::summary::Totals;
+use crate::totals::Totals;
 use crate::{Answer, CheckpointSummary, Ending, Launcher, Observer, Processes, RunOptions, Stop};
 
 /// How long a job that was asked to stop may take to finish the records that it has read.
@@ -214,6 +214,9 @@ impl Supervisor<'_> {
             if Instant::now() >= next_tick {
                 next_tick = Instant::now() + TICK;
                 self.services.report(self.plan, self.totals, self.observer);
+                for output in self.observer.wanted_samples() {
+                    self.processes.send(Command::Sample(output));
+                }
                 match self.observer.wants_stop() {
                     Some(Stop::Cancel) => return Ok(Ending::Abandoned),
                     Some(how) => self.stop(how),
@@ -231,7 +234,7 @@ impl Supervisor<'_> {
     }
 
     fn committed(&mut self, (checkpoint, saved): Committed) -> Result<()> {
-        self.totals.last_checkpoint = Some(checkpoint);
+        self.totals.add_checkpoint(checkpoint);
         self.staged = self.staged.split_off(&(self.epoch, 0));
         if let Some(answer) = self.errands.committed(saved)? {
             self.observer.progress(&self.totals.summary(self.plan));
@@ -366,6 +369,7 @@ impl Supervisor<'_> {
             Event::Log { node, subtask, lines } => {
                 self.observer.log(&self.plan.steps[self.plan.nodes[node].step].name, subtask, &lines);
             }
+            Event::Sample { output, subtask, records } => self.observer.sample(output, subtask, &records),
             Event::CaughtUp => self.pacing.caught_up(),
             Event::Reached { node, subtask, watermark } => {
                 self.pacing

@@ -102,6 +102,7 @@ impl Attempt {
             Command::Hurry(epoch) => self.shared.orders().hurried = Some(epoch),
             Command::MayEnd(node) => drop(self.shared.orders().may_end.insert(node)),
             Command::Pause(is_paused) => self.shared.orders().is_paused = is_paused,
+            Command::Sample(output) => *self.shared.orders().samples.entry(output).or_default() += 1,
             Command::Release => self.shared.orders().is_released = true,
             Command::Slowest { group, watermark } => drop(self.shared.orders().slowest.insert(group, watermark)),
             Command::EndInput { ends_time: false } => self.shared.orders().is_stopping = true,

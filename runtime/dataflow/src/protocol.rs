@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use weir_checkpoint::{Contents, Parcel, Share, Undelivered};
 use weir_connectors::{Bookmarks, Condition, RunMark, Staged};
 use weir_operators::Tally;
-use weir_plan::{Plan, Succession};
+use weir_plan::{Plan, Port, Succession};
 use weir_record::{Report, Result};
 use weir_storage::Storage;
 
@@ -27,6 +27,9 @@ pub struct Deployment {
     /// The bytes that may be under way from one subtask to another; `None` to suit each edge's width.
     pub credit: Option<usize>,
 }
+
+/// A step, and one of its ways out. A sink's main one is what it is given to write.
+pub type Output = (usize, Port);
 
 /// What an attempt is told.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,6 +65,8 @@ pub enum Command {
         /// Whether time ends too, so that every window and timer fires.
         ends_time: bool,
     },
+    /// Each subtask is to report its next few records on this output, as [`Event::Sample`].
+    Sample(Output),
     /// End now, whatever is under way.
     Shutdown,
 }
@@ -133,6 +138,15 @@ pub enum Event {
         /// What it printed.
         lines: Vec<String>,
     },
+    /// See [`Command::Sample`].
+    Sample {
+        /// Where they have left.
+        output: Output,
+        /// The subtask.
+        subtask: usize,
+        /// Each as JSON.
+        records: Vec<String>,
+    },
     /// The attempt cannot go on.
     Failed(Report),
     /// Nor can it after this, but the fault came after the cut, so that checkpoint can still be completed.
@@ -144,8 +158,19 @@ pub enum Event {
 pub struct Standing {
     /// What the connector says.
     pub condition: Condition,
-    /// The least watermark of its splits, and the split that has it if that is silent.
-    pub slowest: Option<(i64, Option<String>)>,
+    /// For a source with event time.
+    pub slowest: Option<SlowestSplit>,
+}
+
+/// The split that holds a watermark back. The least of several holds them all back.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SlowestSplit {
+    /// Its watermark.
+    pub watermark: i64,
+    /// Whether it is known to have nothing to give.
+    pub is_silent: bool,
+    /// Its name.
+    pub name: String,
 }
 
 /// One subtask's part of a barrier.
@@ -186,6 +211,8 @@ pub struct Counts {
     pub in_function: u64,
     /// Nanoseconds for which its chain had to wait for a later step or a sink.
     pub blocked: u64,
+    /// For a sink, nanoseconds for which it could take no more.
+    pub stalled: u64,
     /// For a source, how much of its splits' sizes it has read.
     pub progress: u64,
 }
@@ -210,6 +237,7 @@ impl std::ops::AddAssign for Counts {
         self.busy += other.busy;
         self.in_function += other.in_function;
         self.blocked += other.blocked;
+        self.stalled += other.stalled;
         self.progress += other.progress;
     }
 }

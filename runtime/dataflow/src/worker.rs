@@ -27,7 +27,7 @@ use crate::exchange::{Envelope, Inbox, Outbox, SideChannel};
 use crate::scribe::Scribe;
 use crate::splits::Deals;
 use crate::standby::Standby;
-use crate::{Deployment, Event};
+use crate::{Deployment, Event, Output};
 
 /// What the workers of one process share.
 pub struct Shared {
@@ -60,6 +60,8 @@ pub struct Orders {
     pub is_released: bool,
     /// By alignment group.
     pub slowest: BTreeMap<usize, i64>,
+    /// How often each output has been asked for a sample.
+    pub samples: BTreeMap<Output, u64>,
     pub is_stopping: bool,
     /// As stopping, but time ends too.
     pub is_draining: bool,
@@ -188,7 +190,10 @@ fn build<'scope>(
                     chain.halt();
                     context.shared.report(Event::FailedAfterCut(report));
                 }
-                Err(report) => context.shared.fail(report),
+                Err(report) => {
+                    chain.report_counts();
+                    context.shared.fail(report);
+                }
             }
             let epoch = chain.epoch();
             for ((outbox, output), capability) in chain.outboxes.iter_mut().zip(&mut outputs).zip(&mut capabilities) {

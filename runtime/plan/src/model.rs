@@ -215,7 +215,7 @@ pub enum Aggregate {
 }
 
 /// A way out of a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Port {
     /// Its results.
     Main,

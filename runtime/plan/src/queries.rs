@@ -87,6 +87,13 @@ impl Node {
         Schema { fields: columns.fields[..visible].to_vec() }
     }
 
+    /// The ways out that its operation can have.
+    pub fn ports(&self) -> impl Iterator<Item = Port> {
+        let late = self.operation.can_have_late().then_some(Port::Late);
+        let sides = (0..self.operation.side_outputs().len()).map(Port::Side);
+        [Port::Main, Port::Errors].into_iter().chain(late).chain(sides)
+    }
+
     /// The columns that leave it by `port`.
     pub fn columns(&self, port: Port) -> Schema {
         let fields = |side| self.fields(side);

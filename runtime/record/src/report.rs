@@ -158,6 +158,11 @@ impl Report {
         self.0.blame
     }
 
+    /// Where it is, such as `job.yaml:4:7`.
+    pub fn place(&self) -> Option<&str> {
+        self.0.place.as_deref()
+    }
+
     /// What it says to do.
     pub fn remedy(&self) -> Option<&str> {
         self.0.help.as_deref()

@@ -1,17 +1,18 @@
-//! The token, and how the same user's commands on this machine find it.
+//! The token, passes that stand in for it, and how the same user's commands on this machine find it.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
+use aws_lc_rs::hmac;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use weir_record::Report;
 use weir_storage::local;
 
+use crate::model::Pass;
 use crate::problem::{Outcome, unusable};
-use crate::random_hex;
+use crate::{hex, random_hex, show_time};
 
 /// If other machines can reach the server, a token must be too long to guess.
 const SHORTEST_PUBLIC_TOKEN: usize = 16;
@@ -29,9 +30,25 @@ pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> Outcome<()> {
     write().map_err(|error| unusable(path, error))
 }
 
-/// Only a digest is kept, so the time that a comparison takes tells nothing of the token.
+/// How long a pass lasts, in milliseconds.
+const PASS_LIFE: i64 = 12 * 60 * 60 * 1000;
+
+/// The token, as the key that signs passes. A pass is `pass.END.SIGNATURE`, so it outlives a restart but not the token.
 #[derive(Clone)]
-pub(crate) struct Token([u8; 32]);
+pub(crate) struct Token {
+    key: hmac::Key,
+    /// Its signature of itself.
+    own: String,
+}
+
+/// What a request has offered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Credential {
+    Token,
+    Pass,
+    ExpiredPass,
+    Wrong,
+}
 
 impl Token {
     /// The operator's, or else the one in `file`, which is made if it is not there.
@@ -48,11 +65,42 @@ impl Token {
             );
             return Err(Report::invalid("the token cannot be used").help(format!("give `WEIR_TOKEN` {needs}")).into());
         }
-        Ok(Self(Sha256::digest(token).into()))
+        Ok(Self::of(token))
     }
 
-    pub fn is(&self, offered: &[u8]) -> bool {
-        Sha256::digest(offered)[..] == self.0
+    pub fn of(token: &str) -> Self {
+        let unsigned = Self { key: hmac::Key::new(hmac::HMAC_SHA256, token.as_bytes()), own: String::new() };
+        Self { own: unsigned.sign(token), ..unsigned }
+    }
+
+    fn sign(&self, text: &str) -> String {
+        hex(hmac::sign(&self.key, text.as_bytes()).as_ref())
+    }
+
+    fn pass_until(&self, end: i64) -> String {
+        format!("pass.{end}.{}", self.sign(&format!("pass.{end}")))
+    }
+
+    pub fn pass(&self, now: i64) -> Pass {
+        Pass { pass: self.pass_until(now + PASS_LIFE), expires: show_time(now + PASS_LIFE) }
+    }
+
+    /// Only signatures that no client sees are compared, so the time that this takes tells nothing.
+    pub fn judge(&self, offered: &str, now: i64) -> Credential {
+        let end = offered.split('.').nth(1).and_then(|end| end.parse().ok());
+        match end.filter(|&end| self.sign(&self.pass_until(end)) == self.sign(offered)) {
+            Some(end) if now < end => Credential::Pass,
+            Some(_) => Credential::ExpiredPass,
+            None if self.sign(offered) == self.own => Credential::Token,
+            None => Credential::Wrong,
+        }
+    }
+}
+
+impl Pass {
+    /// The link that signs in to the console at `url`. A browser sends no server what follows the `#`.
+    pub fn link(&self, url: &str) -> String {
+        format!("{url}/#{}", self.pass)
     }
 }
 
@@ -106,5 +154,21 @@ impl LocalServer {
 impl Drop for Announcement {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pass_holds_until_its_end_and_only_for_its_token() {
+        let (token, now) = (Token::of("sesame"), 1_000);
+        let pass = token.pass(now).pass;
+        let judged = [now + PASS_LIFE - 1, now + PASS_LIFE].map(|time| token.judge(&pass, time));
+        assert_eq!(judged, [Credential::Pass, Credential::ExpiredPass]);
+        assert_eq!(token.judge(&pass.replace("pass.", "pass.9"), now), Credential::Wrong);
+        assert_eq!(Token::of("other").judge(&pass, now), Credential::Wrong);
+        assert_eq!(["sesame", "sesam"].map(|it| token.judge(it, now)), [Credential::Token, Credential::Wrong]);
     }
 }

@@ -1,4 +1,4 @@
-//! `weir serve`: a registry of modules, the jobs that run on them, and the HTTP API to both.
+//! `weir serve`: a registry of modules, the jobs that run on them, the HTTP API to both, and the console.
 //!
 //! Requests are taken on one asynchronous thread and carried out on blocking ones. Each running job has a thread for
 //! its life, and a child process for its attempt.
@@ -14,11 +14,12 @@ mod registry;
 mod settings;
 mod shared;
 mod tls;
+mod watching;
 
 use weir_record::threads::lock;
 
 pub use access::LocalServer;
-pub use http::serve;
+pub use http::{RunConsole, serve};
 pub use settings::{Encryption, Settings, default_job_memory};
 
 /// A time in milliseconds since 1970, as answers give it.
@@ -35,7 +36,11 @@ fn now() -> i64 {
 fn random_hex<const BYTES: usize>() -> weir_record::Result<String> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).map_err(weir_record::Report::internal)?;
-    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex(&bytes))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Writes a line to the server's own log. If that is closed, there is nowhere to say so.

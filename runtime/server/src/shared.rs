@@ -142,7 +142,7 @@ impl Host {
         let savepoints = self.settings.data_dir.join("savepoints");
         let failed = |error| unusable(&savepoints, error);
         for job in local::names(&savepoints).map_err(failed)? {
-            for id in Snapshot::savepoints_in(&savepoints.join(&job)).map_err(failed)? {
+            for id in Snapshot::savepoints_in(&savepoints.join(&job)).map_err(failed)?.into_keys() {
                 copy_folder(&savepoints.join(&job).join(&id), &self.savepoint_dir(&job).join(&id))?;
             }
         }

@@ -1,5 +1,6 @@
 //! Files wherever they are: a path that starts with `s3://` is in a bucket, and any other on a file system.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
@@ -95,16 +96,23 @@ pub fn remove_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// The names of the folders in `folder` that hold a file of this name. A bucket is asked once for all.
-pub fn folders_with(folder: &Path, file: &str) -> io::Result<Vec<String>> {
+/// The folders in `folder` that hold a file of this name, each with the size of its files. A bucket is asked once for all.
+pub fn folders_with(folder: &Path, file: &str) -> io::Result<BTreeMap<String, u64>> {
     let Some(address) = Address::of(folder)? else {
-        return Ok(local::names(folder)?.into_iter().filter(|name| folder.join(name).join(file).is_file()).collect());
+        // One that is being deleted has no size.
+        let size =
+            |own: PathBuf| fs::read_dir(own).into_iter().flatten().flat_map(|it| it?.metadata()).map(|it| it.len());
+        let holders = local::names(folder)?.into_iter().filter(|name| folder.join(name).join(file).is_file());
+        return Ok(holders.map(|name| (name.clone(), size(folder.join(name)).sum())).collect());
     };
-    let holder = |(object, _): (PathBuf, Facts)| {
-        let (name, rest) = object.strip_prefix(folder).ok()?.to_str()?.split_once('/')?;
-        (rest == file).then(|| name.into())
-    };
-    Ok(address.walk()?.into_iter().filter_map(holder).collect())
+    let mut all = BTreeMap::<String, (bool, u64)>::new();
+    for (object, facts) in address.walk()? {
+        if let Some((name, rest)) = object.strip_prefix(folder).ok().and_then(|path| path.to_str()?.split_once('/')) {
+            let (holds, size) = all.entry(name.into()).or_default();
+            (*holds, *size) = (*holds || rest == file, *size + facts.size);
+        }
+    }
+    Ok(all.into_iter().filter_map(|(name, (holds, size))| holds.then_some((name, size))).collect())
 }
 
 /// Makes a folder that lasts. A bucket needs none.

@@ -79,7 +79,8 @@ fn an_empty_partition_holds_every_window_back_and_the_job_names_it() {
     let mut server = Server::new(&[]);
     server.api.submit(&windows(&topic, "")).is(201);
     let held = server.wait_for("job", "the split that holds it", |job| {
-        job["steps"][0]["records_out"] == 26 && job["steps"][0]["held_by"].to_string().contains(&split)
+        let held_by = &job["steps"][0]["held_by"];
+        job["steps"][0]["records_out"] == 26 && held_by["split"] == split && held_by["silent_seconds"].is_f64()
     });
     assert_eq!(held["steps"][2]["records_in"], 0);
 

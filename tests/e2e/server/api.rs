@@ -15,7 +15,11 @@ fn only_the_open_routes_answer_without_the_token() {
     assert!(!server.folder.path("data/token").exists());
     let with = |token: &str| Api { token: token.into(), ..server.api.clone() };
     let document = with("").get("/openapi.json");
-    let mut routes = vec![("GET".to_owned(), "/".to_owned()), ("POST".into(), "/healthz/../v1/jobs".into())];
+    let mut routes = vec![
+        ("GET".to_owned(), "/v1".to_owned()),
+        ("GET".into(), "/console".into()),
+        ("POST".into(), "/healthz/../v1/jobs".into()),
+    ];
     for (path, methods) in document["paths"].as_object().unwrap() {
         routes.extend(
             methods.as_object().unwrap().keys().map(|method| (method.to_uppercase(), path.replace(['{', '}'], ""))),

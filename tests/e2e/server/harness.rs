@@ -139,6 +139,18 @@ pub fn weir<'a>(folder: &Folder, args: impl IntoIterator<Item = &'a str>) -> Wei
     folder.weir(args).env("XDG_STATE_HOME", folder.path("home")).env("WEIR_TOKEN", "")
 }
 
+/// Gives the server in a folder the code that `weir build` has compiled for a module. A server compiles at the lowest
+/// priority, so beside other tests that would take many seconds.
+pub fn lend_compiled(folder: &Folder, module: &Path) {
+    let (digest, cache) = (weir_sandbox::digest_of(&fs::read(module).unwrap()), folder.path("data/cache/compiled"));
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&cache).unwrap();
+    for file in fs::read_dir(kept("modules/compiled")).unwrap().flatten() {
+        if file.file_name().to_string_lossy().starts_with(&digest) {
+            fs::copy(file.path(), cache.join(file.file_name())).unwrap();
+        }
+    }
+}
+
 fn launch(folder: &Folder, wrapper: &[String], options: &[String], env: &[(&str, &str)]) -> (Running, Api) {
     let listen = ["--listen", "127.0.0.1:0"].into_iter().filter(|_| !options.iter().any(|option| option == "--listen"));
     let args = ["serve", "--data-dir", "data", "--allow-path", "files"].into_iter().chain(listen);
@@ -176,23 +188,11 @@ impl Server {
         server
     }
 
-    /// Uploads a module, and gives the server the code that `weir build` has compiled for it. A server compiles at the
-    /// lowest priority, so beside other tests that would take many seconds. [`Api::upload`] alone has it do so.
+    /// Uploads a module whose compiled code is lent. [`Api::upload`] alone has the server compile it.
     #[track_caller]
     pub fn install(&self, name: &str, module: &Path) {
-        self.lend_compiled(module);
+        lend_compiled(&self.folder, module);
         self.api.upload(name, module).is(201);
-    }
-
-    pub fn lend_compiled(&self, module: &Path) {
-        let (digest, cache) =
-            (weir_sandbox::digest_of(&fs::read(module).unwrap()), self.folder.path("data/cache/compiled"));
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&cache).unwrap();
-        for file in fs::read_dir(kept("modules/compiled")).unwrap().flatten() {
-            if file.file_name().to_string_lossy().starts_with(&digest) {
-                fs::copy(file.path(), cache.join(file.file_name())).unwrap();
-            }
-        }
     }
 
     /// Runs these steps as the job `job`, with `m@1` as its module `m`, and waits for a record.

@@ -14,3 +14,4 @@ mod safety;
 mod storage;
 mod swaps;
 pub mod totals;
+mod watching;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::harness::{Server, edition, files_under, weir};
+use super::harness::{Server, edition, files_under, lend_compiled, weir};
 use super::totals::{self, SPLITS, assert_exact, by_split, succession};
 use crate::cluster::harness::Cluster;
 use crate::s3::harness::Minio;
@@ -23,7 +23,7 @@ impl Server {
     pub fn rebuild(&mut self, env: Env<'_>) {
         self.kill();
         fs::remove_dir_all(self.folder.path("data")).unwrap();
-        (1..=2).for_each(|version| self.lend_compiled(&edition(version)));
+        (1..=2).for_each(|version| lend_compiled(&self.folder, &edition(version)));
         self.options.retain(|option| option != "--rebuild");
         self.options.push("--rebuild".into());
         self.restart(None, env);

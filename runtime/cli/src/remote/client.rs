@@ -15,7 +15,7 @@ use weir_record::{Blame, Report, Result, printable};
 use weir_server::LocalServer;
 use weir_server::model::ProblemDetails;
 
-use crate::job::read;
+use crate::job::{given_token, read};
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7171";
 
@@ -44,7 +44,7 @@ pub struct Client {
     agent: Agent,
     /// The server's `HOST:PORT`.
     pub address: String,
-    url: String,
+    pub url: String,
     token: String,
     pub prints_json: bool,
 }
@@ -79,7 +79,7 @@ impl Connection {
                 .help("use `https://`, or pass `--allow-http` if the network is trusted"));
         }
         let (token_file, certificate) = local.map_or((None, None), |local| (local.token, local.certificate));
-        let token = match (std::env::var("WEIR_TOKEN").ok().filter(|token| !token.is_empty()), token_file) {
+        let token = match (given_token(), token_file) {
             (Some(token), _) => token,
             (None, Some(file)) => String::from_utf8_lossy(&read(&file, MAX_READ)?).into(),
             (None, None) => String::new(),

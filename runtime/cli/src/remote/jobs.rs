@@ -51,6 +51,15 @@ pub enum JobCommand {
         #[arg(short, long)]
         follow: bool,
     },
+    /// Print a running sample of a step's records, as JSON lines
+    Tail {
+        name: String,
+        /// A step's id, or such as ID.errors or ID.late [default: the last step]
+        step: Option<String>,
+        /// End after so many
+        #[arg(short = 'n', long, value_name = "N")]
+        records: Option<usize>,
+    },
     /// Take a savepoint, or list or delete them
     Savepoint {
         name: String,
@@ -150,6 +159,7 @@ impl JobCommand {
             Self::List => client.print(&client.get::<Vec<Job>>("/v1/jobs")?, |all| showing::jobs(all)),
             Self::Show { name } => client.print(&client.get(&of_job(&name, ""))?, showing::job),
             Self::Logs { name, follow } => logs(client, &name, follow),
+            Self::Tail { name, step, records } => tail(client, &name, step.as_deref(), records),
             Self::Savepoint { name, list, delete } => savepoint(client, &name, list, delete),
             Self::Swap(swap) => {
                 let path = of_job(&swap.name, "/swap");
@@ -199,6 +209,24 @@ fn logs(client: &Client, name: &str, follow: bool) -> Result<()> {
         from = logs.next;
         std::thread::sleep(FOLLOW_TICK);
     }
+}
+
+/// It ends when the job does.
+fn tail(client: &Client, name: &str, step: Option<&str>, most: Option<usize>) -> Result<()> {
+    let path = of_job(name, "/sample?") + &step.map(|step| route("step={}&", &[step])).unwrap_or_default();
+    // The first answer may hold what an earlier reader has left.
+    let (mut from, mut left) = (client.get::<Logs>(&path)?.next, most.unwrap_or(usize::MAX));
+    while left > 0 {
+        std::thread::sleep(FOLLOW_TICK);
+        let mut sample: Logs = match client.get(&format!("{path}from={from}")) {
+            Err(_) if client.get::<Job>(&of_job(name, "")).is_ok_and(|job| job.state.is_at_rest()) => break,
+            sample => sample?,
+        };
+        sample.lines.truncate(left);
+        (from, left) = (sample.next, left - sample.lines.len());
+        sample.lines.iter().try_for_each(|line| client.print(line, |line| vec![line.text.clone()]))?;
+    }
+    Ok(())
 }
 
 fn savepoint(client: &Client, name: &str, list: bool, delete: Option<String>) -> Result<()> {

@@ -81,10 +81,11 @@ pub fn job(job: &Job) -> Vec<String> {
     for Step { id, waiting, lag, held_by, .. } in &job.steps {
         lines.extend(waiting.iter().map(|why| format!("`{id}` is waiting: {why}")));
         lines.extend(lag.iter().map(|&lag| format!("`{id}` has {} to read", records(lag))));
-        lines.extend(
-            held_by.iter().map(|it| format!("`{id}`: `{}` has held the watermark for {:.0}s", it.split, it.seconds)),
-        );
+        lines.extend(held_by.iter().filter(|it| it.source == *id).filter_map(|it| {
+            Some(format!("`{id}`: `{}` has held the watermark for {:.0}s", it.split, it.silent_seconds?))
+        }));
     }
+    lines.extend(job.bottleneck.iter().map(|step| format!("`{step}` is the bottleneck")));
     if !job.steps.is_empty() {
         let mut rows = head(["step", "subtasks", "in", "out", "errors", "late", "state", "busy", "blocked"]);
         rows.extend(job.steps.iter().map(|step| {
@@ -103,7 +104,7 @@ pub fn job(job: &Job) -> Vec<String> {
         }));
         lines.extend([String::new()].into_iter().chain(table(&rows, 1)));
     }
-    let row = |HistoryEntry { time, event, modules, savepoint, detail }: &HistoryEntry| {
+    let row = |HistoryEntry { time, event, modules, savepoint, detail, .. }: &HistoryEntry| {
         let [savepoint, detail] = [savepoint, detail].map(|text| text.clone().unwrap_or_default());
         [time.clone(), event.clone(), pairs(modules), savepoint, detail]
     };

@@ -24,7 +24,7 @@ use super::watch::Watch;
 use crate::exchange::Silence;
 use crate::splits::{Deals, at_source};
 use crate::worker::Context;
-use crate::{Counts, Event, Standing};
+use crate::{Counts, Event, SlowestSplit, Standing};
 
 /// More threads than this would parse faster than one subtask can take the records.
 const MOST_PARSERS: usize = 4;
@@ -85,6 +85,8 @@ pub struct Feed {
     pub appetite: Appetite,
     /// The split, rows and bytes of the last batch, until its watermark is known.
     last: Option<(usize, usize, usize)>,
+    /// Of any split, even one that has ended.
+    greatest_watermark: i64,
     /// The watermark last reported, and the rows read since.
     reported: (i64, usize),
     /// When it started, while it goes first and has not caught up.
@@ -139,6 +141,7 @@ impl Feed {
             open: BTreeSet::new(),
             appetite: Appetite::new(),
             last: None,
+            greatest_watermark: i64::MIN,
             reported: (i64::MIN, 0),
             catching_up: reading.goes_first.then(Instant::now),
             is_held: !reading.goes_first && plan.readings.values().any(|other| other.goes_first),
@@ -192,16 +195,22 @@ impl Feed {
         }
     }
 
-    /// How it is doing, if it is time to ask and it has anything to say.
-    pub fn standing(&mut self) -> Option<Standing> {
-        let now = Some(Instant::now()).filter(|now| *now >= self.next_standing)?;
+    /// How it is doing, if that `is_due` or it has not said for a while.
+    pub fn standing(&mut self, is_due: bool) -> Option<Standing> {
+        let now = Some(Instant::now()).filter(|now| is_due || *now >= self.next_standing)?;
         self.next_standing = now + STANDING;
-        let condition = self.source.condition()?;
-        let slowest = self.slowest().filter(|_| self.reading.paced_by.is_some());
-        Some(Standing {
-            condition,
-            slowest: slowest.map(|own| (own.watermark, own.silent_since.map(|_| own.name.clone()))),
-        })
+        let condition = self.source.condition();
+        let slowest = self.slowest().map(|own| SlowestSplit {
+            watermark: own.watermark,
+            // Any other source would not be woken to say that the silence has ended.
+            is_silent: own.silent_since.is_some() && condition.is_some(),
+            name: own.name.clone(),
+        });
+        let is_awaiting = !self.source.is_partitioned() && self.watch.as_ref().is_some_and(|watch| !watch.is_idle);
+        let awaited =
+            || SlowestSplit { watermark: self.greatest_watermark, is_silent: false, name: "the next file".into() };
+        let slowest = slowest.or_else(|| is_awaiting.then(awaited)).filter(|_| self.reading.paced_by.is_some());
+        Some(Standing { condition: condition.unwrap_or_default(), slowest })
     }
 
     /// The split that holds its watermark back.
@@ -219,6 +228,7 @@ impl Feed {
         let Some((split, rows, bytes)) = self.last.take() else { return };
         let Some(own) = self.splits.get_mut(&split) else { return };
         let watermark = watermark_of(own.id);
+        self.greatest_watermark = self.greatest_watermark.max(watermark);
         self.queue.remove(&(std::mem::replace(&mut own.watermark, watermark), split));
         self.queue.insert((watermark, split));
         if self.reading.alignment.is_some() {

@@ -11,6 +11,7 @@ mod keeping;
 mod lanes;
 mod lead;
 mod portions;
+mod sampler;
 mod stage;
 mod staging;
 mod swapping;
@@ -205,7 +206,8 @@ impl Chain {
     fn is_blocked(&self) -> bool {
         let is_paused =
             self.stages[0].is_source() && self.phase == Phase::Running && self.context.orders.borrow().is_paused;
-        is_paused || self.stages.iter().any(Stage::has_input) || !self.outboxes.iter().all(Outbox::has_credit)
+        let is_held_up = self.stages.iter().any(|stage| stage.has_input() || stage.is_stalled());
+        is_paused || is_held_up || !self.outboxes.iter().all(Outbox::has_credit)
     }
 
     /// Whether the clock may give stages a turn now.
@@ -223,7 +225,7 @@ impl Chain {
         )
     }
 
-    fn report_counts(&mut self) {
+    pub fn report_counts(&mut self) {
         if self.report_at.take().is_some() {
             let nodes = self.stages.iter_mut().map(Stage::take_counts).collect();
             self.context.shared.report(Event::Worked { epoch: self.epoch, subtask: self.context.subtask, nodes });

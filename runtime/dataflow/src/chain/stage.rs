@@ -16,6 +16,7 @@ use super::function::{IN_FUNCTION, Use};
 use super::host::{self, Host};
 use super::keeping::{self, Journals, Passing, Restored};
 use super::lanes::Turned;
+use super::sampler::Sampler;
 use super::staging::Staging;
 use crate::exchange::Silence;
 use crate::splits::Deals;
@@ -27,12 +28,15 @@ pub struct Stage {
     pub node: usize,
     pub work: Work,
     pub policy: ErrorPolicy,
+    pub sampler: Sampler,
     input: Option<(Side, Batch)>,
     /// The watermark that it was restored with, until the stages after it have heard it again.
     restored_watermark: Option<i64>,
     pub journals: Option<Journals>,
     /// Whether it is a sink that has a backlog to work off.
     is_congested: bool,
+    /// Since when it has been a sink that takes no more, and has not counted that.
+    stalled_since: Option<Instant>,
     /// What it has done since it last reported.
     counts: Counts,
     watermark: Option<i64>,
@@ -130,11 +134,13 @@ impl Stage {
             node,
             work,
             policy: ErrorPolicy::new(step, planned),
+            sampler: Sampler::new(plan, node),
             // No key's watermark may go back, so what is due between the two fires now.
             input: (greatest > least).then(|| (Side::Left, Batch::of_watermark(greatest))),
             restored_watermark: (least > i64::MIN).then_some(least),
             journals,
             is_congested: false,
+            stalled_since: None,
             counts: Counts::default(),
             watermark: None,
             standing: Standing::default(),
@@ -148,6 +154,10 @@ impl Stage {
     pub fn has_input(&self) -> bool {
         let is_held_up = matches!(&self.work, Work::Operator(Host::Lanes(lanes)) if lanes.needs_turn());
         self.input.is_some() || self.restored_watermark.is_some() || is_held_up
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.stalled_since.is_some()
     }
 
     pub fn is_offloaded(&self) -> bool {
@@ -166,6 +176,7 @@ impl Stage {
     }
 
     pub fn give(&mut self, side: Side, batch: Batch) {
+        self.sampler.see_input(&self.context, &batch);
         self.input = Some((side, batch));
     }
 
@@ -177,17 +188,20 @@ impl Stage {
     /// Tells a sink whether a checkpoint is waiting for it. Reports one that has failed in the background, even if it
     /// has nothing more to write.
     pub fn check(&mut self, is_hurried: bool) -> Result<()> {
-        self.report_standing();
+        self.report_standing(false);
+        self.sampler.listen(&self.context);
         let Work::Sink(writer) = &mut self.work else { return Ok(()) };
         writer.hurry(is_hurried);
         let is_ready = writer.ready().map_err(|report| self.failed(report))?.is_ready();
+        let stalled_since = std::mem::replace(&mut self.stalled_since, (!is_ready).then(Instant::now));
+        self.counts.stalled += stalled_since.map_or(0, |since| since.elapsed().as_nanos() as u64);
         self.set_congested(self.is_congested && (is_hurried || !is_ready));
         Ok(())
     }
 
-    fn report_standing(&mut self) {
+    fn report_standing(&mut self, is_due: bool) {
         let standing = match &mut self.work {
-            Work::Source(feed) => feed.standing(),
+            Work::Source(feed) => feed.standing(is_due),
             Work::Sink(writer) => writer.condition().map(|condition| Standing { condition, slowest: None }),
             _ => None,
         };
@@ -213,7 +227,8 @@ impl Stage {
     pub fn turn(&mut self, split: &mut SplitId) -> Result<Turn> {
         let (started, mut counts) = (Instant::now(), Counts::default());
         let turn = self.work(split, &mut counts);
-        if let Ok(Turn::Gave(records, _)) = &turn {
+        if let Ok(Turn::Gave(records, others)) = &turn {
+            self.sampler.see_output(&self.context, records, others);
             counts.records_out += records.rows() as u64;
             self.watermark = records.marks.as_slice().last().map(|mark| mark.watermark).or(self.watermark);
         }
@@ -232,6 +247,7 @@ impl Stage {
 
     /// What it has done since the last call, with its node.
     pub fn take_counts(&mut self) -> (usize, Counts, Levels) {
+        self.report_standing(true);
         let stored = if let Work::Operator(host) = &self.work { host.stored() } else { (0, 0) };
         let (stored, stored_bytes) = (stored.0 as u64, stored.1 as u64);
         (self.node, std::mem::take(&mut self.counts), Levels { watermark: self.watermark, stored, stored_bytes })
@@ -284,6 +300,7 @@ impl Stage {
             Work::Sink(writer) => {
                 if writer.ready().map_err(failed)?.is_pending() {
                     self.input = Some((side, input));
+                    self.stalled_since.get_or_insert_with(Instant::now);
                     return Ok(Turn::Wait(Next::WhenWoken));
                 }
                 writer.write(&input).map_err(failed)?;
@@ -309,7 +326,7 @@ impl Stage {
 
     /// Adds this stage's part of a barrier. It is pending while a sink has not staged all of its output.
     pub fn pass_barrier(&mut self, passing: &mut Passing) -> Result<Poll<()>> {
-        self.add_part(passing).map_err(|report| self.failed(report)).inspect(|_| self.report_standing())
+        self.add_part(passing).map_err(|report| self.failed(report)).inspect(|_| self.report_standing(false))
     }
 
     fn add_part(&mut self, Passing { passed, frozen, backlogs, .. }: &mut Passing) -> Result<Poll<()>> {

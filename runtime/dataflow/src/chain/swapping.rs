@@ -6,6 +6,7 @@ use weir_record::threads::lock;
 use weir_record::{Report, Result};
 
 use super::errors::ErrorPolicy;
+use super::sampler::Sampler;
 use super::stage::{Stage, Work};
 use super::{Chain, Link, Phase, Target, host};
 use crate::Event;
@@ -22,6 +23,7 @@ impl Chain {
                 Target::Outbox(outbox) => self.outboxes[*outbox].replan(&plan.edges[*edge]),
             }
         }
+        self.stages.iter_mut().for_each(|stage| stage.sampler = Sampler::new(plan, stage.node));
         for stage in self.stages.iter_mut().filter(|stage| changed.contains(&stage.node)) {
             stage.swap(&standby, self.phase != Phase::Running).map_err(|report| stage.failed(report))?;
         }

@@ -25,7 +25,7 @@ pub struct Watch {
     idle_timeout: Option<Duration>,
     /// When it will have had nothing to read for the idle timeout.
     idle_at: Option<Instant>,
-    is_idle: bool,
+    pub is_idle: bool,
     news: VecDeque<Silence>,
 }
 

@@ -1,6 +1,7 @@
 //! A plan for a person to read, as `weir check` prints it. It never shows a function's `config`.
 
 mod meaning;
+mod sketch;
 mod steps;
 mod words;
 
@@ -11,6 +12,7 @@ use weir_options::{show_duration, show_size};
 use weir_record::{FieldPath, Kind, printable};
 
 pub use self::meaning::Meaning;
+pub use self::sketch::{Inflow, Sketch};
 use self::words::{count, field_name, field_names};
 use crate::{Checkpoints, Edge, Operation, Plan, Port, Route, Side};
 
@@ -96,27 +98,32 @@ impl Plan {
         chains.concat()
     }
 
+    fn route_words(&self, edge: &Edge) -> String {
+        let (from, to) = (&self.nodes[edge.from], &self.nodes[edge.to]);
+        let columns = &from.columns(edge.port);
+        // A column that a node of the receiver's step has added is what a selector made.
+        let is_selected = |field: &FieldPath| from.step == to.step && field.column() >= from.visible;
+        match &edge.route {
+            Route::Forward => "forward".into(),
+            Route::Rebalance => "rebalance".into(),
+            Route::Rescale => "rescale".into(),
+            Route::Shuffle => "shuffle".into(),
+            Route::Broadcast => "broadcast".into(),
+            Route::Global => "global".into(),
+            Route::Hash(fields) if fields.iter().any(is_selected) => "hash by that key".into(),
+            Route::Hash(fields) => format!("hash by {}", field_names(columns, fields)),
+            Route::Range { field, bounds: Some(_) } => format!("range by {}", field_name(columns, field)),
+            Route::Range { field, bounds: None } => {
+                format!("range by {}, once all input is read", field_name(columns, field))
+            }
+            Route::Column(_) => "custom".into(),
+        }
+    }
+
     fn exchange_lines(&self) -> Vec<String> {
         let describe = |edge: &Edge| {
             let (from, to) = (&self.nodes[edge.from], &self.nodes[edge.to]);
-            let columns = &from.columns(edge.port);
-            // A column that a node of the receiver's step has added is what a selector made.
-            let is_selected = |field: &FieldPath| from.step == to.step && field.column() >= from.visible;
-            let route = match &edge.route {
-                Route::Forward => "forward".into(),
-                Route::Rebalance => "rebalance".into(),
-                Route::Rescale => "rescale".into(),
-                Route::Shuffle => "shuffle".into(),
-                Route::Broadcast => "broadcast".into(),
-                Route::Global => "global".into(),
-                Route::Hash(fields) if fields.iter().any(is_selected) => "hash by that key".into(),
-                Route::Hash(fields) => format!("hash by {}", field_names(columns, fields)),
-                Route::Range { field, bounds: Some(_) } => format!("range by {}", field_name(columns, field)),
-                Route::Range { field, bounds: None } => {
-                    format!("range by {}, once all input is read", field_name(columns, field))
-                }
-                Route::Column(_) => "custom".into(),
-            };
+            let route = self.route_words(edge);
             let (sender, receiver) = (self.output_label(edge.from, edge.port), self.label(edge.to));
             let side = match edge.side {
                 _ if to.right.is_none() => "",

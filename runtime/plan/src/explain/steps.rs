@@ -11,7 +11,7 @@ use crate::time::flow;
 use crate::verbs::Holds;
 use crate::{Allow, Contents, Fold, Function, Node, OnError, Operation, Plan, Port, Process, Side, Step, Window};
 
-type Facts = Vec<(&'static str, String)>;
+pub(super) type Facts = Vec<(&'static str, String)>;
 
 /// What leads into one side of a step.
 #[derive(Clone, Default)]
@@ -34,9 +34,18 @@ struct Subject<'a> {
 }
 
 pub(super) fn lines(plan: &Plan) -> Vec<String> {
-    let timed = flow::timed_nodes(plan);
     let mut lines = Vec::new();
-    for (step, feeds) in plan.steps.iter().zip(feeds(plan)) {
+    for (step, facts) in plan.steps.iter().zip(facts(plan)) {
+        lines.push(format!("{}  ({})", step.name, step.place));
+        lines.extend(facts.iter().map(|(label, text)| format!("  {label:<13}{text}")));
+    }
+    lines
+}
+
+/// By step.
+pub(super) fn facts(plan: &Plan) -> impl Iterator<Item = Facts> {
+    let timed = flow::timed_nodes(plan);
+    plan.steps.iter().zip(feeds(plan)).map(move |(step, feeds)| {
         let last = plan.last_node(step);
         let subject = Subject { plan, step, node: &plan.nodes[step.node], last: &plan.nodes[last], feeds };
         let time = if timed[last] { subject.time() } else { Facts::new() };
@@ -49,11 +58,8 @@ pub(super) fn lines(plan: &Plan) -> Vec<String> {
             subject.reading(),
             subject.aside(),
         ];
-        lines.push(format!("{}  ({})", step.name, step.place));
-        let said = facts.into_iter().flatten().filter(|(_, text)| !text.is_empty());
-        lines.extend(said.map(|(label, text)| format!("  {label:<13}{text}")));
-    }
-    lines
+        facts.into_iter().flatten().filter(|(_, text)| !text.is_empty()).collect()
+    })
 }
 
 fn feeds(plan: &Plan) -> Vec<[Feed<'_>; 2]> {

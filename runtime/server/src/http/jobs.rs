@@ -14,7 +14,7 @@ use weir_record::Report;
 use super::plumbing::{blocking, parse, read_small, unmarked};
 use crate::jobs::Jobs;
 use crate::model::{
-    Changed, Job, LogQuery, Logs, Savepoint, StartRequest, StopRequest, Stopped, Submission, SwapRequest,
+    Changed, Job, LogQuery, Logs, SampleQuery, Savepoint, StartRequest, StopRequest, Stopped, Submission, SwapRequest,
 };
 use crate::problem::{Outcome, unavailable};
 
@@ -187,4 +187,22 @@ pub async fn delete_savepoint(State(jobs): Server, Path((name, id)): Path<(Strin
 )]
 pub async fn logs(State(jobs): Server, Path(name): Path<String>, Query(query): Query<LogQuery>) -> Outcome<Json<Logs>> {
     blocking(move || Ok(Json(jobs.get(&name)?.log.since(query.from.unwrap_or(0))))).await
+}
+
+/// A sample of a step's records
+///
+/// Asking starts it, and it ends 3 s after the last request. It has up to 8 records, or one a subtask, from each 0.3 s.
+#[utoipa::path(
+    get, path = "/v1/jobs/{name}/sample", params(("name" = String, Path), SampleQuery),
+    responses(
+        (status = 200, description = "The last 200 records, each as JSON cut at 16 KiB.", body = Logs),
+        (status = 409, description = "The job is not running."),
+    ),
+)]
+pub async fn sample(
+    State(jobs): Server,
+    Path(name): Path<String>,
+    Query(query): Query<SampleQuery>,
+) -> Outcome<Json<Logs>> {
+    blocking(move || jobs.get(&name)?.sample(&query).map(Json)).await
 }

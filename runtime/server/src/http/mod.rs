@@ -1,12 +1,15 @@
 //! Listens, and lets only those in who have the token.
 
+mod console;
 mod jobs;
 mod metrics;
 mod modules;
 mod plumbing;
 mod routes;
+mod run_console;
 mod workers;
 
+use std::io::IsTerminal;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,11 +19,12 @@ use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use hyper_util::rt::TokioTimer;
 use weir_record::{Report, Result};
 
+pub use self::run_console::RunConsole;
 use crate::access::{Token, reached_at};
 use crate::host::Host;
 use crate::jobs::Jobs;
 use crate::tls::{self, Certificate};
-use crate::{Encryption, LocalServer, Settings, tell};
+use crate::{Encryption, LocalServer, Settings, now, tell};
 
 /// How long the requests that are under way may take once the jobs have stopped.
 const LAST_ANSWERS: Duration = Duration::from_secs(2);
@@ -40,15 +44,10 @@ pub fn serve(settings: Settings, wants_stop: impl Fn() -> bool + Send + 'static)
     let address = listener.set_nonblocking(true).and_then(|()| listener.local_addr()).map_err(unusable)?;
     let Settings { data_dir, token: given, encryption, allowed_paths, .. } = &host.settings;
     let token_file = data_dir.join("token");
-    let token = Token::new(
-        given.as_deref(),
-        &token_file,
-        address.ip().is_loopback() && !matches!(encryption, Encryption::Proxy),
-    )?;
+    let is_private = address.ip().is_loopback() && !matches!(encryption, Encryption::Proxy);
+    let token = Token::new(given.as_deref(), &token_file, is_private)?;
     let certificate = tls::certificate(encryption, address.ip(), data_dir)?;
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().thread_keep_alive(Duration::from_secs(1)).build();
-    let runtime = runtime.map_err(Report::internal)?;
+    let runtime = runtime()?;
     let tls = certificate.as_ref().map(|files| runtime.block_on(read_certificate(files))).transpose()?;
 
     let scheme = if tls.is_some() { "https" } else { "http" };
@@ -64,6 +63,11 @@ pub fn serve(settings: Settings, wants_stop: impl Fn() -> bool + Send + 'static)
     let jobs = Arc::new(Jobs::resume(host.recover()?)?);
     let host = jobs.host.clone();
     host.watch_storage()?;
+    // A log is often read by more people than may use a server that the network reaches.
+    tell(&match is_private || std::io::stderr().is_terminal() {
+        true => format!("console: {}", token.pass(now()).link(&local.url)),
+        false => "`weir console` prints a link to the console".into(),
+    });
     tell(&format!("listening on {scheme}://{address}"));
 
     let (handle, router) = (axum_server::Handle::new(), routes::router(jobs.clone(), token)?);
@@ -84,6 +88,11 @@ pub fn serve(settings: Settings, wants_stop: impl Fn() -> bool + Send + 'static)
     let served = runtime.block_on(accept(listener, tls, router, handle));
     runtime.shutdown_background();
     host.catalog.replaced().map_or(served.map_err(unusable), Err)
+}
+
+fn runtime() -> Result<tokio::runtime::Runtime> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_all().thread_keep_alive(Duration::from_secs(1)).build().map_err(Report::internal)
 }
 
 async fn read_certificate(Certificate { chain, key, .. }: &Certificate) -> Result<RustlsConfig> {

@@ -13,14 +13,19 @@ use serde::de::DeserializeOwned;
 use weir_options::{show_duration, show_size};
 use weir_record::Report;
 
-use crate::access::Token;
+use super::console;
+use crate::access::{Credential, Token};
 use crate::model::ProblemDetails;
+use crate::now;
 use crate::problem::{Outcome, Problem, shown};
 
 pub const PROBLEM: &str = "application/problem+json";
 
 /// The routes that need no token.
 pub const OPEN: [&str; 2] = ["/healthz", "/openapi.json"];
+
+/// With these, a pass could outlast itself.
+const TOKEN_ONLY: [&str; 2] = ["/v1/passes", "/v1/heartbeats"];
 
 /// The most bytes of any body but a module.
 const MAX_BODY: u64 = 4 << 20;
@@ -31,25 +36,51 @@ pub const SILENCE: Duration = Duration::from_secs(30);
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let (title, status, detail) = (self.report.message().into(), self.status.as_u16(), shown(&self.report));
-        (self.status, [(header::CONTENT_TYPE, PROBLEM)], Json(ProblemDetails { title, status, detail })).into_response()
+        let problem = ProblemDetails { title, status, detail, place: self.report.place().map(String::from) };
+        (self.status, [(header::CONTENT_TYPE, PROBLEM)], Json(problem)).into_response()
     }
 }
 
 /// Stands before every route, so that a new one is closed until it is listed as open.
+///
+/// Only a header opens it, never a cookie, and no answer allows another origin. So no other site can use a browser's access.
 pub async fn guard(State(token): State<Token>, request: Request, next: Next) -> Response {
-    let offered = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let is_known =
-        offered.is_some_and(|(scheme, own)| scheme.eq_ignore_ascii_case("bearer") && token.is(own.trim().as_bytes()));
-    let mut response = if is_known || OPEN.contains(&request.uri().path()) {
-        as_problem(next.run(request).await).await
-    } else {
-        let report = Report::failed(if offered.is_some() { "the token is wrong" } else { "the request has no token" })
-            .help("send the server's as `Authorization: Bearer TOKEN`; the command line takes it from `WEIR_TOKEN`");
-        ([(header::WWW_AUTHENTICATE, "Bearer")], Problem { status: StatusCode::UNAUTHORIZED, report }).into_response()
+    let mut response = match refusal(&token, &request) {
+        None => as_problem(next.run(request).await).await,
+        Some(report) => ([(header::WWW_AUTHENTICATE, "Bearer")], Problem { status: StatusCode::UNAUTHORIZED, report })
+            .into_response(),
     };
-    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    for (name, value) in [
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::CONTENT_SECURITY_POLICY, console::POLICY),
+        (header::REFERRER_POLICY, "no-referrer"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
     response
+}
+
+fn refusal(token: &Token, request: &Request) -> Option<Report> {
+    const SEND: &str =
+        "send the server's as `Authorization: Bearer TOKEN`; the command line takes it from `WEIR_TOKEN`";
+    let offered = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let judged = offered.map(|(scheme, own)| match scheme.eq_ignore_ascii_case("bearer") {
+        true => token.judge(own.trim(), now()),
+        false => Credential::Wrong,
+    });
+    let path = request.uri().path();
+    let (fault, help) = match judged {
+        _ if OPEN.contains(&path) || console::is_page(path) => return None,
+        Some(Credential::Pass) if TOKEN_ONLY.contains(&path) => ("this route takes only the token, not a pass", SEND),
+        Some(Credential::Token | Credential::Pass) => return None,
+        Some(Credential::ExpiredPass) => {
+            ("the pass has expired", "use the token, or get a new link with `weir console`")
+        }
+        Some(Credential::Wrong) => ("the token is wrong", SEND),
+        None => ("the request has no token", SEND),
+    };
+    Some(Report::failed(fault).help(help))
 }
 
 /// Gives the router's own refusals the form of all others.

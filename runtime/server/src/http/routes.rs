@@ -10,7 +10,7 @@ use utoipa_axum::routes;
 use weir_record::{Report, Result};
 
 use super::plumbing::{OPEN, PROBLEM, guard};
-use super::{jobs, metrics, modules, workers};
+use super::{console, jobs, metrics, modules, workers};
 use crate::access::Token;
 use crate::jobs::Jobs;
 use crate::model::ProblemDetails;
@@ -34,6 +34,9 @@ pub fn router(jobs: Arc<Jobs>, token: Token) -> Result<Router> {
         .routes(routes!(jobs::take_savepoint, jobs::list_savepoints))
         .routes(routes!(jobs::delete_savepoint))
         .routes(routes!(jobs::logs))
+        .routes(routes!(jobs::sample))
+        .routes(routes!(console::about))
+        .routes(routes!(console::make_pass))
         .routes(routes!(workers::list))
         .routes(routes!(workers::hear))
         .routes(routes!(metrics::metrics))
@@ -41,7 +44,8 @@ pub fn router(jobs: Arc<Jobs>, token: Token) -> Result<Router> {
         .routes(routes!(openapi))
         .split_for_parts();
     let document = Arc::new(with_guard(serde_json::to_value(document).map_err(Report::internal)?));
-    Ok(router.with_state(jobs).layer(Extension(document)).layer(axum::middleware::from_fn_with_state(token, guard)))
+    let router = router.merge(console::pages()).with_state(jobs).layer(Extension(document));
+    Ok(router.layer(Extension(token.clone())).layer(axum::middleware::from_fn_with_state(token, guard)))
 }
 
 /// Adds the token, and the body of every error: those that a route lists, and those that any may give.

@@ -11,10 +11,10 @@ use weir_record::Report;
 
 use super::Job;
 use super::draft::{Draft, require_sense, require_use};
-use super::view::Deployed;
 use crate::catalog::Course;
 use crate::model::{Changed, StartRequest, Submission, SwapRequest, Variable};
 use crate::problem::{Outcome, Problem};
+use crate::watching::Deployed;
 
 const LONGEST_TRIAL: Duration = Duration::from_secs(600);
 

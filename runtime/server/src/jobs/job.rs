@@ -1,20 +1,19 @@
 //! One job: what requests and its life know of each other, and what the catalog is told.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use weir_checkpoint::Snapshot;
-use weir_control::{Answer, Ending, Request, Stop, Summary};
+use weir_control::{Answer, Ending, Request, Stop};
 use weir_plan::Plan;
 use weir_record::{Report, Result};
 use weir_storage::fail_point;
 
-use super::logs::Log;
-use super::view::Deployed;
 use crate::catalog::{Code, Course, JobRecord, Revision};
 use crate::host::Host;
 use crate::model::{HistoryEntry, State, Stopped};
 use crate::problem::{Outcome, Problem, shown};
+use crate::watching::{Deployed, Log, Samples, Trend};
 use crate::{lock, now, show_time, tell};
 
 /// How long a request that has started a job waits to see it running.
@@ -24,6 +23,7 @@ pub struct Job {
     pub name: String,
     pub(super) host: Arc<Host>,
     pub log: Log,
+    pub(super) samples: Samples,
     status: Mutex<Status>,
     changed: Condvar,
     /// Held while the catalog is written, so that no one who only looks at the job waits for the disk.
@@ -38,7 +38,9 @@ pub(super) struct Status {
     pub answer: Option<Answer>,
     /// Of what it runs, or ran last.
     pub deployed: Option<Arc<Deployed>>,
-    pub summary: Summary,
+    pub trend: Trend,
+    /// Since when it has had no output, while a change that has stopped it is on trial.
+    pub paused_since: Option<Instant>,
     pub restarts: u64,
     /// How many it holds.
     pub slots: usize,
@@ -93,12 +95,19 @@ pub(super) fn history_entry(
     savepoint: Option<String>,
     detail: Option<String>,
 ) -> HistoryEntry {
-    HistoryEntry { time: show_time(now()), event: event.into(), modules: code.shown(), savepoint, detail }
+    HistoryEntry {
+        time: show_time(now()),
+        event: event.into(),
+        modules: code.shown(),
+        savepoint,
+        detail,
+        pause_ms: None,
+    }
 }
 
 impl Job {
     pub(super) fn new(host: &Arc<Host>, record: JobRecord) -> Arc<Self> {
-        let (name, (life, ending, answer, deployed, summary, restarts, slots)) =
+        let (name, (life, ending, answer, deployed, trend, paused_since, restarts, slots)) =
             (record.name.clone(), Default::default());
         let (record, [is_busy, is_closed, is_forgotten]) = (record.into(), [false; 3]);
         let status = Status {
@@ -107,15 +116,16 @@ impl Job {
             ending,
             answer,
             deployed,
-            summary,
+            trend,
+            paused_since,
             restarts,
             slots,
             is_busy,
             is_closed,
             is_forgotten,
         };
-        let (log, changed, recording) = Default::default();
-        Arc::new(Self { name, host: host.clone(), log, status: status.into(), changed, recording })
+        let (log, samples, changed, recording) = Default::default();
+        Arc::new(Self { name, host: host.clone(), log, samples, status: status.into(), changed, recording })
     }
 
     pub(super) fn status(&self) -> MutexGuard<'_, Status> {
@@ -207,8 +217,8 @@ impl Job {
         self.write(conclude).inspect_err(|_| self.update(|status| conclude(Arc::make_mut(&mut status.record))))
     }
 
-    /// Makes the pending change the job's.
-    pub(super) fn promote(&self) -> Outcome<()> {
+    /// Makes the pending change the job's. The `pause` that it has made is unknown after a crash.
+    pub(super) fn promote(&self, pause: Option<Duration>) -> Outcome<()> {
         self.write(|record| {
             let Some((revision, entry)) = record.pending.take() else { return };
             self.say(&entry.event);
@@ -216,7 +226,8 @@ impl Job {
             if before != record.current.code {
                 record.previous = Some(before);
             }
-            record.add_to_history(entry);
+            let pause_ms = pause.filter(|_| entry.savepoint.is_some()).map(|pause| pause.as_secs_f64() * 1e3);
+            record.add_to_history(HistoryEntry { pause_ms, ..entry });
             (record.course, record.error) = (Course::Running, None);
         })?;
         fail_point("change-recorded");
@@ -237,7 +248,7 @@ impl Job {
     pub(super) fn settle(&self, fault: Option<&Report>) -> Outcome<bool> {
         let Some((revision, entry)) = self.record().pending.clone() else { return Ok(false) };
         if self.has_held(&revision)? {
-            return self.promote().map(|()| true);
+            return self.promote(None).map(|()| true);
         }
         let savepoint = entry.savepoint.filter(|id| self.has_savepoint(id));
         self.write(|record| {

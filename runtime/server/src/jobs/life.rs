@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use weir_cluster::Spread;
 use weir_control::{
     Answer, Ending, Intent, Launcher, Observer, Processes, Program, Request, RunOptions, Stop, Summary,
 };
-use weir_dataflow::{Deployment, Event};
+use weir_dataflow::{Deployment, Event, Output};
 use weir_options::show_duration;
 use weir_plan::Plan;
 use weir_record::threads;
@@ -17,10 +17,11 @@ use weir_record::{Blame, Report, Result};
 
 use super::draft::Draft;
 use super::job::{Job, Life};
-use super::view::Deployed;
 use crate::catalog::Course;
 use crate::model::State;
+use crate::now;
 use crate::problem::{Outcome, Problem, shown};
+use crate::watching::Deployed;
 
 /// How often a job that lacks slots looks for them.
 const SLOT_TICK: Duration = Duration::from_millis(100);
@@ -45,8 +46,9 @@ impl Job {
             threads::spawn("job", live).map_err(Problem::of_server)?;
             let (waiting, fault, stop, request, is_moving) = Default::default();
             status.life = Some(Life { state: State::Starting, waiting, fault, stop, request, is_on_trial, is_moving });
-            (status.ending, status.answer, status.deployed, status.summary) =
-                (None, None, deployed, Summary::default());
+            (status.ending, status.answer, status.deployed) = (None, None, deployed);
+            status.trend.restart();
+            self.samples.clear();
             Ok(())
         })
     }
@@ -58,7 +60,7 @@ impl Job {
     fn plan_again(&self) -> Result<Program> {
         // The catalog may have missed a change that has held, and the old code must not get the new one's state.
         if self.record().pending.as_ref().map_or(Ok(false), |(revision, _)| self.has_held(revision))? {
-            self.promote()?;
+            self.promote(None)?;
         }
         let program = Draft::current(&self.host, &self.record(), &BTreeMap::new())?.plan(&self.host)?;
         let deployed = Deployed::of(&program.plan);
@@ -197,11 +199,19 @@ impl Watcher<'_> {
 
 impl Observer for Watcher<'_> {
     fn progress(&mut self, summary: &Summary) {
-        self.0.status().summary = summary.clone();
+        self.0.status().trend.add(summary, now());
     }
 
     fn log(&mut self, step: &str, subtask: usize, lines: &[String]) {
         self.0.log.add(&format!("{step} {subtask}"), lines.iter().map(String::as_str));
+    }
+
+    fn wanted_samples(&mut self) -> Vec<Output> {
+        self.0.samples.due(Instant::now())
+    }
+
+    fn sample(&mut self, output: Output, subtask: usize, records: &[String]) {
+        self.0.samples.add(output, subtask, records);
     }
 
     fn note(&mut self, text: &str) {
@@ -228,11 +238,12 @@ impl Observer for Watcher<'_> {
         self.0.status().life.as_mut()?.request.take()
     }
 
-    fn answer(&mut self, answer: Answer) {
-        match answer {
+    fn answer(&mut self, mut answer: Answer) {
+        match &mut answer {
             // Here and not in the request, so that it comes before whatever the life records next.
-            Answer::Held(_) => {
-                self.0.mind(self.0.promote());
+            Answer::Held(held) => {
+                held.pause = self.0.status().paused_since.map_or(held.pause, |since| held.started - since);
+                self.0.mind(self.0.promote(Some(held.pause)));
                 self.0.with_life(|life| life.is_on_trial = false);
                 let deployed = self.0.status().deployed.clone();
                 // It asks for no more than it has.

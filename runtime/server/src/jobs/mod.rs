@@ -4,7 +4,6 @@ mod changing;
 mod draft;
 mod job;
 mod life;
-mod logs;
 mod outage;
 mod rollout;
 mod savepoints;

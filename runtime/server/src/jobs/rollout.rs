@@ -14,10 +14,10 @@ use weir_storage::fail_point;
 use super::Job;
 use super::changing::Change;
 use super::job::history_entry;
-use super::view::Deployed;
 use crate::catalog::Course;
 use crate::model::{Changed, State};
 use crate::problem::{Outcome, Problem};
+use crate::watching::Deployed;
 
 impl Job {
     fn record_as_pending(&self, Change { event, draft, details, answer, .. }: &Change) -> Outcome<()> {
@@ -38,7 +38,7 @@ impl Job {
             return self.try_out(change, Instant::now());
         }
         self.record_as_pending(&change)?;
-        self.promote()?;
+        self.promote(None)?;
         change.options.trial = None;
         self.spawn(Some(change.program), change.options)?;
         Ok(Changed { state: State::Starting, ..change.answer })
@@ -116,9 +116,12 @@ impl Job {
         self.require_slots(&change.program.plan)?;
         self.record_as_pending(&change)?;
         let Change { program, options, answer, .. } = change;
+        self.status().paused_since = Some(since);
         let spawned = self.spawn(Some(program.clone()), options);
-        if let Some(Answer::Held(held)) = spawned.as_ref().ok().and_then(|()| self.wait_for_answer()) {
-            let pause_ms = (held.started - since).as_secs_f64() * 1e3;
+        let outcome = spawned.as_ref().ok().and_then(|()| self.wait_for_answer());
+        self.status().paused_since = None;
+        if let Some(Answer::Held(held)) = outcome {
+            let pause_ms = held.pause.as_secs_f64() * 1e3;
             return Ok(Changed { state: self.status().state(), pause_ms, records: held.records, ..answer });
         }
         let fault = self.wait_until(|status| status.life.is_none()).ending.clone().and_then(Result::err);

@@ -1,5 +1,6 @@
 //! A job's savepoints: a folder each, named by the time when it was asked for. They outlive the job.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
@@ -12,16 +13,22 @@ use super::Job;
 use crate::host::Host;
 use crate::model::Savepoint;
 use crate::problem::{Outcome, Problem, unavailable_at};
+use crate::show_time;
 
 impl Host {
     pub fn savepoints(&self, job: &str) -> Outcome<Vec<Savepoint>> {
         let folder = self.savepoint_dir(job);
-        let mut ids = match weir_plan::is_job_name(job) {
+        let sizes = match weir_plan::is_job_name(job) {
             true => Snapshot::savepoints_in(&folder).map_err(|error| unavailable_at(&folder, &error))?,
-            false => Vec::new(),
+            false => BTreeMap::new(),
         };
-        ids.sort();
-        Ok(ids.into_iter().map(|id| Savepoint { path: folder.join(&id).display().to_string(), id }).collect())
+        Ok(sizes.into_iter().map(|(id, bytes)| self.describe_savepoint(job, id, Some(bytes))).collect())
+    }
+
+    fn describe_savepoint(&self, job: &str, id: String, bytes: Option<u64>) -> Savepoint {
+        let time = jiff::Timestamp::strptime("%Y%m%d-%H%M%S-%f %z", format!("{id} +0000")).ok();
+        let path = self.savepoint_dir(job).join(&id).display().to_string();
+        Savepoint { id, path, time: time.map(|time| show_time(time.as_millisecond())), bytes }
     }
 
     fn savepoint(&self, job: &str, id: &str) -> Outcome<PathBuf> {
@@ -103,7 +110,7 @@ impl Job {
         };
         // A successor may have swept it away while it was incomplete.
         self.host.catalog.require_own()?;
-        Ok(Savepoint { path: self.host.savepoint_dir(&self.name).join(&id).display().to_string(), id })
+        Ok(self.host.describe_savepoint(&self.name, id, None))
     }
 
     /// Removes what a crash has left of savepoints that were never complete.
@@ -112,7 +119,7 @@ impl Job {
         let complete = Snapshot::savepoints_in(&folder).unwrap_or_default();
         for id in files::names(&folder).unwrap_or_default() {
             // What stays costs only space.
-            if !complete.contains(&id) && Snapshot::require_free(&folder.join(&id)).is_ok() {
+            if !complete.contains_key(&id) && Snapshot::require_free(&folder.join(&id)).is_ok() {
                 let _ = files::remove_folder(&folder.join(id));
             }
         }

@@ -121,6 +121,16 @@ pub struct LogQuery {
     pub from: Option<u64>,
 }
 
+/// Which records of a job.
+#[derive(Clone, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct SampleQuery {
+    /// One of a step's `outputs`, such as its id. By default, what the last step gives or writes.
+    pub step: Option<String>,
+    /// Only those with this number or a higher one, such as an earlier answer's `next`.
+    pub from: Option<u64>,
+}
+
 /// A worker's offer of slots.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Heartbeat {

@@ -7,14 +7,13 @@ use std::sync::Mutex;
 use crate::model::{LogLine, Logs};
 use crate::{lock, now, show_time};
 
-const MOST_LINES: usize = 10_000;
 const MOST_BYTES: usize = 1 << 20;
 
 /// How much of a printed line is kept.
 const LINE_BYTES: u64 = 16 << 10;
 
 #[derive(Default)]
-pub struct Log(Mutex<Lines>);
+pub struct Log<const MOST_LINES: usize = 10_000>(Mutex<Lines>);
 
 #[derive(Default)]
 struct Lines {
@@ -24,7 +23,7 @@ struct Lines {
     next: u64,
 }
 
-impl Log {
+impl<const MOST_LINES: usize> Log<MOST_LINES> {
     pub fn add<'a>(&self, from: &str, lines: impl IntoIterator<Item = &'a str>) {
         for line in lines {
             let (entry, mut own) = ((now(), from.into(), line.into()), lock(&self.0));
