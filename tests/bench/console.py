@@ -1,4 +1,7 @@
-"""Measure what an open page of the console costs a job that keeps every core busy."""
+"""Measure what an open page of the console costs a job.
+
+A rate alone varies too much to show a percent or two. So two like jobs share one core, and only one is watched.
+"""
 
 import argparse
 import contextlib
@@ -12,23 +15,22 @@ import time
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from engines import PARALLELISM, build_weir, cpu_seconds
+from engines import build_weir, cpu_seconds
 from server import Server, built_module, serving
 
 JOB = """
-name: counting
-parallelism: {parallelism}
+name: {name}
 checkpoint: {{ interval: 1s }}
 modules: {{ bench: bench@1 }}
 steps:
-- {{ parallelism: {parallelism}, source: {{ type: sequence }} }}
+- source: {{ type: sequence }}
 - map: {{ function: bench.to_user, config: {{ count: 10000 }} }}
 - {{ id: counts, key_by: [word], reduce: bench.add_counts }}
 - sink: {{ type: discard }}"""
 
 PAGE = Path(__file__).parent.parent / "console/open.js"
 
-WINDOW_SECONDS = 3
+WINDOW_SECONDS = 5
 # A sample ends 3 s after the page has last asked for it.
 CLOSING_SECONDS = 3.2
 
@@ -37,7 +39,8 @@ CLOSING_SECONDS = 3.2
 class Window:
     """Records a second, and the share of one core that each process takes."""
 
-    rate: float
+    watched: float
+    twin: float
     server: float
     browser: float
 
@@ -52,8 +55,9 @@ def cpu_seconds_of_group(group: int) -> float:
 
 def measure(server: Server, browser: int) -> Window:
     def read() -> list[float]:
+        records = {job["name"]: job["records"] for job in server.call("GET", "/v1/jobs")}
         used = [cpu_seconds(server.pid), cpu_seconds_of_group(browser)]
-        return [server.call("GET", "/v1/jobs/counting")["records"], *used, time.perf_counter()]
+        return [records["watched"], records["twin"], *used, time.perf_counter()]
 
     before = read()
     time.sleep(WINDOW_SECONDS)
@@ -71,22 +75,37 @@ def compare(server: Server, browser: int, pairs: int) -> None:
         closed.append(measure(server, browser))
         os.killpg(browser, signal.SIGCONT)
         time.sleep(1)
-    losses = [100 * (1 - own.rate / other.rate) for own, other in zip(opened, closed, strict=True)]
+    losses = [
+        100 * (1 - own.watched / own.twin * other.twin / other.watched)
+        for own, other in zip(opened, closed, strict=True)
+    ]
     error = statistics.stdev(losses) / math.sqrt(pairs)
     print(
         f"{pairs} pairs: the job loses {statistics.mean(losses):.1f}% of its rate, with a standard error of {error:.1f}%"
     )
     for name, windows in [("open", opened), ("closed", closed)]:
-        rate, own, other = (statistics.mean(values) for values in zip(*map(astuple, windows), strict=True))
+        rate, _, own, other = (statistics.mean(values) for values in zip(*map(astuple, windows), strict=True))
         print(
             f"{name}: {rate:,.0f} records a second; the server takes {own:.1%} of a core, and the browser {other:.1%}"
         )
 
 
+def start_jobs(server: Server) -> None:
+    for name in ["watched", "twin"]:
+        server.call("POST", "/v1/jobs", JOB.format(name=name).encode())
+    while not all(job["records"] for job in server.call("GET", "/v1/jobs")):
+        time.sleep(0.1)
+    core = min(os.sched_getaffinity(0))
+    for children in Path(f"/proc/{server.pid}/task").glob("*/children"):
+        for thread in (
+            thread for child in children.read_text().split() for thread in os.listdir(f"/proc/{child}/task")
+        ):
+            os.sched_setaffinity(int(thread), {core})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bench/run --console", description=__doc__)
-    parser.add_argument("--pairs", type=int, default=30, help="windows with the page open and closed (default: 30)")
-    parser.add_argument("--parallelism", type=int, default=PARALLELISM)
+    parser.add_argument("--pairs", type=int, default=20, help="windows with the page open and closed (default: 20)")
     parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -97,9 +116,9 @@ def main() -> None:
         tempfile.TemporaryDirectory() as scratch,
         serving(binary, Path(scratch) / "weir", built_module(binary)) as server,
     ):
-        server.call("POST", "/v1/jobs", JOB.format(parallelism=args.parallelism).encode())
+        start_jobs(server)
         link = f"{server.url}/#{server.call('POST', '/v1/passes')['pass']}"
-        page = [PAGE, chromium, link, f"{server.url}/#/jobs/counting/steps?step=counts"]
+        page = [PAGE, chromium, link, f"{server.url}/#/jobs/watched/steps?step=counts"]
         with subprocess.Popen(["node", *page], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as node:
             browser = int(next(iter(node.stdout or [])))
             time.sleep(5)

@@ -45,7 +45,9 @@ export function duration(seconds) {
  */
 export function time(when) {
   const date = new Date(when);
-  return day.format(date) === day.format(new Date()) ? clock.format(date) : `${day.format(date)} ${clock.format(date)}`;
+  return date.toDateString() === new Date().toDateString()
+    ? clock.format(date)
+    : `${day.format(date)} ${clock.format(date)}`;
 }
 
 /**

@@ -8,7 +8,7 @@ import { useEffect, useRef, useState } from "./vendor/libraries.js";
 const CHANGED = "weir-changed";
 
 /**
- * Does `work` now, and again a second after it is done, but not while the page is hidden.
+ * Does `work` now, and then on the second after each `interval`, but not while the page is hidden.
  * @param {(isCurrent: () => boolean) => Promise<void>} work
  * @param {unknown[]} inputs It starts anew when one changes.
  * @param {number} interval
@@ -24,7 +24,8 @@ function useRepeated(work, inputs, interval = 1000) {
         const woken = Promise.withResolvers();
         wake = () => woken.resolve(null);
         if (!document.hidden) await work(() => !end.signal.aborted);
-        const timer = setTimeout(wake, interval);
+        // Polls that are answered together are drawn together.
+        const timer = setTimeout(wake, interval - (Date.now() % 1000));
         await woken.promise;
         clearTimeout(timer);
       }

@@ -75,7 +75,7 @@ function subtasks(step) {
 
 /** @param {{ job: Job, output: string, isFollowing: boolean }} props */
 function Sample({ job, output, isFollowing }) {
-  const lines = useLines(path`jobs/${job.name}/sample?step=${output}&`, 100, isFollowing && !isAtRest(job));
+  const lines = useLines(path`jobs/${job.name}/sample?step=${output}&`, 50, isFollowing && !isAtRest(job));
   const absence = isAtRest(job) ? "The job is not running." : isFollowing ? "Waiting for a record…" : "Paused.";
   return html`<${Lines} label="Sample" lines=${lines}>${absence}<//>`;
 }
