@@ -37,9 +37,13 @@ export async function weir(test, ...args) {
     assert.equal(child.exitCode, null, said);
     return said.match(/console: (\S+)\n/)?.[1];
   });
-  const url = new URL(link).origin;
+  const { origin: url, hash } = new URL(link);
   const api = async (method, route, body) => {
-    const answer = await fetch(`${url}/v1/${route}`, { method, body, headers: { authorization: `Bearer ${TOKEN}` } });
+    const answer = await fetch(`${url}/v1/${route}`, {
+      method,
+      body,
+      headers: { authorization: `Bearer ${hash.slice(1)}` },
+    });
     const text = await answer.text();
     assert.ok(answer.ok, text);
     return text && JSON.parse(text);

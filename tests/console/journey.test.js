@@ -42,7 +42,7 @@ test("a user uploads, submits, watches, swaps, goes back and stops", async (t) =
   await named(page, "link", "Submit a job").click();
   await page.getByLabel("Job file").fill(SHOP);
   await named(page, "button", "Submit").click();
-  const records = async () => Number.parseInt(await figure(page, "Records read").innerText(), 10);
+  const records = async () => Number((await figure(page, "Records read").innerText()).replaceAll(",", ""));
   const some = await until("a record", records);
   await until("more records", async () => (await records()) > some);
   await figure(page, "Rate")
@@ -150,8 +150,11 @@ async function byKeyboard(page, server) {
   await dialog.waitFor({ state: "detached" });
   await keyboard.press("Enter");
   await agree("Swap", "Swapped.");
+  await server.api("POST", "jobs/shop/swap", '{"back": true}');
+  await press("button", "Swap back");
+  await page.getByText("the job has changed meanwhile").waitFor();
   await press("link", "History");
-  await press("button", "Swap back to shop@1");
+  await press("button", "Swap back to shop@2");
   await page.getByText("Swapped back.").waitFor();
 
   await press("button", "Rescale");
@@ -166,6 +169,8 @@ async function byKeyboard(page, server) {
 
   await press("link", "Job file");
   await type("Job file", SHOP.replace("id: revenue", "id: totals"));
+  await press("link", "Steps");
+  await press("link", "Job file");
   await press("button", "Check and update");
   await reach(page.getByLabel("Go on without the state of revenue"));
   await keyboard.press("Space");
@@ -176,7 +181,7 @@ async function byKeyboard(page, server) {
   await agree("Start", "Started.");
 
   const job = await server.api("GET", "jobs/shop");
-  const events = ["submitted", "swapped", "swapped", "updated", "swapped", "updated", "stopped", "started"];
+  const events = ["submitted", "swapped", "swapped", "swapped", "updated", "swapped", "updated", "stopped", "started"];
   assert.deepEqual(
     job.history.map(({ event }) => event),
     events,

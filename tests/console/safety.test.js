@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { test } from "node:test";
-import { besidesRefusals, browse, figure, named, serve, until, weir } from "./harness.js";
+import { besidesRefusals, browse, figure, named, serve, TOKEN, until, weir } from "./harness.js";
 
 const MARKUP = "<img src=x onerror=alert(1)><i id=planted>";
 
@@ -105,7 +105,7 @@ test("the console of a run shows its job to the end, and changes nothing", async
   await named(page, "log", "Sample").locator("span").first().waitFor();
   assert.equal(await named(page, "button", "Stop").count(), 0);
   await assert.rejects(run.api("DELETE", "jobs/local"), /only shows its job/);
-  assert.equal((await fetch(`${run.url}/v1/jobs`)).status, 401);
+  assert.equal((await fetch(`${run.url}/v1/jobs`, { headers: { authorization: `Bearer ${TOKEN}` } })).status, 401);
   assert.deepEqual(errors, []);
 
   run.child.kill("SIGINT");

@@ -12,7 +12,7 @@ use weir_plan::Operation;
 use weir_record::{Report, Result, printable};
 use weir_server::RunConsole;
 
-use crate::job::{ConsentArguments, JobArguments, Planned, given_token};
+use crate::job::{ConsentArguments, JobArguments, Planned};
 use crate::progress::Progress;
 use crate::signals::on_interrupt;
 use crate::{summary, tell};
@@ -64,7 +64,7 @@ pub fn run(arguments: RunArguments) -> Result<()> {
     let mut terminal = Terminal::new(reads_stdin)?;
     let finished = match arguments.ui {
         Some(port) => {
-            let mut console = RunConsole::start(port, given_token(), plan, text, &mut terminal)?;
+            let mut console = RunConsole::start(port, plan, text, &mut terminal)?;
             tell(format!("console: {}", console.link));
             let finished = weir_control::run(&program, &options, &mut sandbox, &mut console);
             console.end(&finished);

@@ -83,6 +83,9 @@ pub struct StepSummary {
     pub held_by: Option<HeldBy>,
     /// For a sink that stages records for a service, the bytes of those that are checkpointed and not yet published.
     pub unpublished_bytes: Option<u64>,
+    /// Whether it works on threads of its own, and not on its workers'.
+    #[serde(skip)]
+    pub is_offloaded: bool,
     /// By worker. A key selector may run on more than the step has subtasks.
     #[serde(skip)]
     pub subtasks: Vec<SubtaskSummary>,

@@ -170,6 +170,7 @@ fn of_step(plan: &Plan, step: &Step, subtasks: Vec<SubtaskSummary>) -> StepSumma
         watermark: levels().filter_map(|own| own.watermark).min(),
         state_entries: levels().map(|own| own.stored).sum(),
         state_bytes: levels().map(|own| own.stored_bytes).sum(),
+        is_offloaded: plan.nodes[step.node].operation.is_offloaded(),
         subtasks,
         ..StepSummary::default()
     }

@@ -65,5 +65,5 @@ export function modules(byAlias) {
   return Object.entries(byAlias).map(show).join(", ");
 }
 
-/** @param {Job} job */
+/** @param {Pick<Job, "state">} job */
 export const isAtRest = (job) => ["finished", "stopped", "failed"].includes(job.state);

@@ -36,7 +36,9 @@ steps:
     assert_eq!((&steps[1]["chain"], &steps[1]["outputs"]), (&steps[4]["chain"], &json!(["picky", "picky.errors"])));
     assert_eq!([&steps[1]["subtasks"][0]["records_in"], &steps[1]["subtasks"][1]["records_in"]], [50, 50]);
     assert_eq!([&steps[3]["subtasks"][0]["records_in"], &steps[3]["subtasks"][1]["records_in"]], [90, 0]);
-    server.api.send("GET", "/v1/jobs/job/sample", "").refuses(409, &["is finished"]);
+    server.command("job tail job").run().exits(1, &["is finished"]);
+    let rerun = server.api.update(json!({ "dry_run": true })).is(200);
+    assert_eq!(rerun["notes"], json!(["the job had finished, so it runs again from the beginning"]));
 }
 
 #[test]
@@ -54,8 +56,8 @@ fn a_sample_has_an_output_s_records_in_order_and_cuts_a_long_one() {
         assert!(values.len() == 12 && values.is_sorted_by(|a, b| a < b), "{values:?}");
         assert!(values.iter().all(|value| value % 10 != 0));
     }
-    let error = tail(&server, "picky.errors -n 1 --json").remove(0);
-    let text = error["text"].as_str().unwrap();
+    let error = tail(&server, "picky.errors -n 1").remove(0);
+    let text = error["cut"].as_str().unwrap();
     assert!(text.starts_with(r#"{"step":"picky","error":"#) && text.contains("é…") && text.len() < 17_000, "{text}");
     server.command("job tail job pikcy").run().exits(2, &["did you mean `picky`?"]);
 

@@ -214,14 +214,18 @@ fn logs(client: &Client, name: &str, follow: bool) -> Result<()> {
 /// It ends when the job does.
 fn tail(client: &Client, name: &str, step: Option<&str>, most: Option<usize>) -> Result<()> {
     let path = of_job(name, "/sample?") + &step.map(|step| route("step={}&", &[step])).unwrap_or_default();
+    let state = || client.get::<Job>(&of_job(name, "")).map(|job| job.state);
+    if let Some(state) = Some(state()?).filter(|state| state.is_at_rest()) {
+        return Err(Report::failed(format!("job `{name}` is {state}")).help("only a job that runs has records to show"));
+    }
     // The first answer may hold what an earlier reader has left.
     let (mut from, mut left) = (client.get::<Logs>(&path)?.next, most.unwrap_or(usize::MAX));
     while left > 0 {
         std::thread::sleep(FOLLOW_TICK);
-        let mut sample: Logs = match client.get(&format!("{path}from={from}")) {
-            Err(_) if client.get::<Job>(&of_job(name, "")).is_ok_and(|job| job.state.is_at_rest()) => break,
-            sample => sample?,
-        };
+        let mut sample: Logs = client.get(&format!("{path}from={from}"))?;
+        if sample.lines.is_empty() && state()?.is_at_rest() {
+            break;
+        }
         sample.lines.truncate(left);
         (from, left) = (sample.next, left - sample.lines.len());
         sample.lines.iter().try_for_each(|line| client.print(line, |line| vec![line.text.clone()]))?;

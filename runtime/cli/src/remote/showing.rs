@@ -127,9 +127,7 @@ pub fn change(change: &Changed) -> Vec<String> {
         lines.push(format!("savepoint {id}; paused {pause_ms:.1} ms{seen}"));
     }
     lines.extend(paths(&change.paths).filter(|_| !change.in_place));
-    lines.extend(
-        change.repeats.iter().map(|sink| format!("note: `{sink}` repeats what it has written since that savepoint")),
-    );
+    lines.extend(change.repeats.iter().map(|sink| format!("note: `{sink}` repeats what it has written since then")));
     lines.extend(notes(&change.notes));
     lines
 }

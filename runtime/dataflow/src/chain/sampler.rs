@@ -1,7 +1,7 @@
 //! Shows a few of a stage's records each time that someone asks. Until then it looks at none.
 
 use weir_plan::{Operation, Plan, Port, Side};
-use weir_record::{Batch, Schema};
+use weir_record::{Batch, Schema, Type, Value};
 
 use crate::worker::Context;
 use crate::{Event, Output};
@@ -10,7 +10,7 @@ use crate::{Event, Output};
 const RECORDS: usize = 8;
 const BYTES: usize = 64 << 10;
 
-/// A longer record is cut.
+/// A longer record is given as `{"cut": START}`, which is still JSON.
 const RECORD_BYTES: usize = 16 << 10;
 
 pub struct Sampler {
@@ -29,13 +29,19 @@ struct Tap {
 }
 
 impl Sampler {
-    pub fn new(plan: &Plan, node: usize) -> Self {
+    pub fn new(context: &Context, plan: &Plan, node: usize) -> Self {
         let planned = &plan.nodes[node];
         let is_last = node == plan.last_node(&plan.steps[planned.step]);
         let is_sink = is_last && matches!(planned.operation, Operation::Sink(_) | Operation::Deliver(_));
         let tap = |port| {
             let schema = if is_sink && port == Port::Main { planned.fields(Side::Left) } else { planned.columns(port) };
-            Tap { output: (planned.step, port), schema, requests: 0, owed: 0 }
+            let output = (planned.step, port);
+            Tap {
+                output,
+                schema,
+                requests: context.orders.borrow().samples.get(&output).copied().unwrap_or(0),
+                owed: 0,
+            }
         };
         let taps = planned.ports().filter(|&port| is_last || port != Port::Main).map(tap).collect();
         Self { taps, subtasks: planned.parallelism, is_sink }
@@ -72,7 +78,9 @@ impl Sampler {
             bytes += record.len();
             tap.owed = if bytes < BYTES / self.subtasks { tap.owed - 1 } else { 0 };
             if record.len() > RECORD_BYTES {
-                record = format!("{}…", &record[..record.floor_char_boundary(RECORD_BYTES)]);
+                let cut = Schema::of([("cut", Type::String)]);
+                let start = format!("{}…", &record[..record.floor_char_boundary(RECORD_BYTES)]);
+                record = weir_formats::record_to_json(&cut, &Batch::from_rows(&cut, &[vec![Value::Text(start)]]), 0);
             }
             records.push(record);
         }

@@ -134,7 +134,7 @@ impl Stage {
             node,
             work,
             policy: ErrorPolicy::new(step, planned),
-            sampler: Sampler::new(plan, node),
+            sampler: Sampler::new(context, plan, node),
             // No key's watermark may go back, so what is due between the two fires now.
             input: (greatest > least).then(|| (Side::Left, Batch::of_watermark(greatest))),
             restored_watermark: (least > i64::MIN).then_some(least),

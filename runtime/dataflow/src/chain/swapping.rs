@@ -23,7 +23,7 @@ impl Chain {
                 Target::Outbox(outbox) => self.outboxes[*outbox].replan(&plan.edges[*edge]),
             }
         }
-        self.stages.iter_mut().for_each(|stage| stage.sampler = Sampler::new(plan, stage.node));
+        self.stages.iter_mut().for_each(|stage| stage.sampler = Sampler::new(&self.context, plan, stage.node));
         for stage in self.stages.iter_mut().filter(|stage| changed.contains(&stage.node)) {
             stage.swap(&standby, self.phase != Phase::Running).map_err(|report| stage.failed(report))?;
         }

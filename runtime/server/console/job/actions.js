@@ -36,7 +36,7 @@ function SwapDialog({ job, notify, onClose }) {
       </select>
     </label>`;
   const done = (/** @type {Changed} */ changed) =>
-    notify([outcome("Swapped", changed), html`<${SwapBackButton} name=${job.name} notify=${notify}>Swap back<//>`]);
+    notify([outcome("Swapped", changed), html`<${SwapBackButton} from=${changed} notify=${notify}>Swap back<//>`]);
   return html`
     <${ChangeDialog} title="Swap the code of ${job.name}" verb="Swap" target=${["POST", path`jobs/${job.name}/swap`]}
       request=${changes.length > 0 ? { modules: Object.fromEntries(changes) } : null} onDone=${done} onClose=${onClose}>
@@ -48,7 +48,9 @@ function SwapDialog({ job, notify, onClose }) {
 
 /** @param {DialogProps} props */
 function RescaleDialog({ job, notify, onClose }) {
-  const [text, setText] = useState(String(Math.max(1, ...job.steps.map((step) => step.parallelism))));
+  const [text, setText] = useState(
+    job.steps.length > 0 ? `${Math.max(...job.steps.map((step) => step.parallelism))}` : "",
+  );
   const parallelism = Number(text);
   const request = Number.isInteger(parallelism) && parallelism > 0 ? { parallelism } : null;
   return html`
@@ -71,7 +73,7 @@ function StartDialog({ job, notify, onClose }) {
   return html`
     <${ChangeDialog} title="Start ${job.name}" verb="Start" target=${["POST", path`jobs/${job.name}/start`]} request=${{ vars }}
       hasCheck=${false} onDone=${(/** @type {Changed} */ changed) => notify(outcome("Started", changed))} onClose=${onClose}>
-      <p>${job.state === "finished" ? "It has finished, so it starts from the beginning." : "It goes on from its latest state."}</p>
+      <p>${job.state === "finished" || job.checkpoints.is_off ? "It starts from the beginning." : "It goes on from its last checkpoint, if it has one."}</p>
       ${job.lost_variables.map(field)}
     <//>`;
 }
@@ -88,7 +90,7 @@ function StopDialog({ job, notify, onClose }) {
   };
   return html`
     <${Dialog} title="Stop ${job.name}" verb="Stop" onConfirm=${stop} onClose=${onClose}>
-      <p>It finishes what it has read, and stops with a savepoint.</p>
+      <p>It finishes what it has read, and stops${job.checkpoints.is_off ? ". It takes no checkpoints, so its state is lost" : " with a savepoint"}.</p>
       <label class="tick">
         <input type="checkbox" checked=${drain} onChange=${() => setDrain(!drain)} />
         Drain: fire every open window and timer first. All later records are then late.
@@ -115,12 +117,13 @@ export function Actions({ job, notify }) {
     const { id } = await call("POST", path`jobs/${job.name}/savepoints`);
     notify(html`<div><strong>Saved</strong> as <a href=${path`#/jobs/${job.name}/checkpoints`}>${id}</a>.</div>`);
   };
+  const hasState = !job.checkpoints.is_off && job.state !== "finished";
   const opener = (/** @type {string} */ text, /** @type {typeof open.Own} */ Own, kind = "") =>
     html`<button class=${kind} aria-haspopup="dialog" onClick=${() => setOpen({ Own })}>${text}</button>`;
   return html`
-    ${Object.keys(job.modules).length > 0 && opener("Swap code", SwapDialog, "primary")}
-    <button aria-disabled=${isBusy} onClick=${() => run(save)}>Savepoint</button>
-    ${opener("Rescale", RescaleDialog)}
+    ${hasState && Object.keys(job.modules).length > 0 && opener("Swap code", SwapDialog, "primary")}
+    ${hasState && html`<button aria-disabled=${isBusy} onClick=${() => run(save)}>Savepoint</button>`}
+    ${hasState && opener("Rescale", RescaleDialog)}
     ${isAtRest(job) ? opener("Start", StartDialog) : opener("Stop", StopDialog)}
     ${opener("Cancel", CancelDialog)}
     ${open.Own && html`<${open.Own} job=${job} notify=${notify} onClose=${() => setOpen({})} />`}`;

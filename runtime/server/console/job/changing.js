@@ -1,8 +1,8 @@
 // What swaps, updates and starts have in common: a check, consent to what it objects to, and the outcome.
 
-/** @import { Changed, Content } from "../types.js" */
+/** @import { Changed, Content, Job } from "../types.js" */
 import { call, Problem, path } from "../api.js";
-import { duration, modules, plural } from "../format.js";
+import { duration, isAtRest, modules, plural } from "../format.js";
 import { useAction } from "../hooks.js";
 import { html } from "../html.js";
 import { Report } from "../parts/basics.js";
@@ -46,16 +46,17 @@ function useConsent() {
 
 /** @param {Changed} changed */
 function remarks({ repeats, notes }) {
-  const all = [...repeats.map((sink) => `${sink} repeats what it has written since that savepoint`), ...notes];
+  const all = [...repeats.map((sink) => `${sink} repeats what it has written since then`), ...notes];
   return all.length > 0 && html`<ul>${all.map((text) => html`<li>${text}</li>`)}</ul>`;
 }
 
 /** @type {(checked: Changed, running?: string) => Content} */
 function prospect(checked, running) {
   const next = modules(checked.modules);
-  const how = checked.in_place
-    ? "The code changes in place, with the state in memory."
-    : "The job is deployed anew, with its stored state.";
+  const redeployed = isAtRest(checked)
+    ? `The job is ${checked.state}, and this starts it.`
+    : "The job is deployed anew.";
+  const how = checked.in_place ? "The code changes in place, with the state in memory." : redeployed;
   return html`<div class="notice"><div><strong>The check has passed.</strong> ${how}${remarks(checked)}</div></div>
     ${running && running !== next && html`<p class="notice caution">Its modules change from ${running} to ${next || "none"}.</p>`}`;
 }
@@ -130,11 +131,23 @@ export function ChangeDialog({ target, request, running, hasCheck = true, onRefu
     <//>`;
 }
 
-/** @param {{ name: string, notify: (notice: Content) => void, children?: Content }} props */
-export function SwapBackButton({ name, notify, children }) {
+/**
+ * @param {object} props
+ * @param {Pick<Job, "name" | "state" | "modules">} props.from The job as its user has seen it.
+ * @param {(notice: Content) => void} props.notify
+ * @param {Content} [props.children]
+ */
+export function SwapBackButton({ from, notify, children }) {
   const { run, isBusy, problem } = useAction();
-  const swapBack = async () =>
-    notify(outcome("Swapped back", await call("POST", path`jobs/${name}/swap`, { back: true })));
+  const swapBack = async () => {
+    /** @type {Job} */
+    const now = await call("GET", path`jobs/${from.name}`);
+    // After someone else's swap, back would be forward.
+    if (modules(now.modules) !== modules(from.modules) || isAtRest(now) !== isAtRest(from)) {
+      throw new Problem({ title: "the job has changed meanwhile; its history has the way back", status: 409 });
+    }
+    notify(outcome("Swapped back", await call("POST", path`jobs/${from.name}/swap`, { back: true })));
+  };
   return html`
     <button aria-disabled=${isBusy} onClick=${() => run(swapBack)}>${isBusy ? "Swapping back…" : children}</button>
     ${problem && html`<${Report} text=${problem.detail} />`}`;

@@ -22,7 +22,7 @@ function Checkpoints({ job: { checkpoints } }) {
   ]);
   return html`
     <${Card} title="Checkpoints" tools=${html`<span class="muted">${count(checkpoints.completed)} since it was deployed</span>`}>
-      ${checkpoints.recent.length > 0 ? list : html`<p class="muted">None yet.</p>`}
+      ${checkpoints.recent.length > 0 ? list : html`<p class="muted">${checkpoints.is_off ? "The job takes none." : "None since it was deployed, or since the server started."}</p>`}
     <//>`;
 }
 

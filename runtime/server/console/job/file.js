@@ -10,9 +10,13 @@ import { Editor, submission } from "../parts/editor.js";
 import { useState } from "../vendor/libraries.js";
 import { ChangeDialog, outcome } from "./changing.js";
 
+/** Edits by job. They outlast a visit to another page, but not the tab, since they may hold secrets. */
+const unsent = /** @type {Map<string, Partial<Draft>>} */ (new Map());
+
 /** @param {import("./page.js").TabProps} props */
 export function FileTab({ job, isReadOnly, notify }) {
-  const [edits, setEdits] = useState(/** @type {Partial<Draft>} */ ({}));
+  const [edits, setEdits] = useState(unsent.get(job.name) ?? {});
+  unsent.set(job.name, edits);
   const [request, setRequest] = useState(/** @type {object | null} */ (null));
   const [problem, setProblem] = useState(/** @type {Problem | undefined} */ (undefined));
   if (isReadOnly) return html`<${Card} title="Job file"><pre class="lines" tabindex="0">${job.job}</pre><//>`;

@@ -1,6 +1,6 @@
 // What ran when.
 
-import { duration, modules, NONE, time } from "../format.js";
+import { duration, isAtRest, modules, NONE, time } from "../format.js";
 import { html } from "../html.js";
 import { Badge, Card, table } from "../parts/basics.js";
 import { SwapBackButton } from "./changing.js";
@@ -9,7 +9,9 @@ import { SwapBackButton } from "./changing.js";
 export function HistoryTab({ job, notify }) {
   const before = job.previous_modules && modules(job.previous_modules);
   const target = before === modules(job.modules) ? "its earlier config" : before;
-  const back = before && html`<${SwapBackButton} name=${job.name} notify=${notify}>Swap back to ${target}<//>`;
+  const back =
+    before &&
+    html`<${SwapBackButton} from=${job} notify=${notify}>Swap back to ${target}${isAtRest(job) && ", and start"}<//>`;
   return html`
     <${Card} title="History" tools=${back}>
       ${table("History", job.history.toReversed(), (own) => own.time + own.event, [

@@ -9,8 +9,8 @@ import { bound, Card, Meter, Pairs, table } from "../parts/basics.js";
 import { Lines, PauseButton } from "../parts/lines.js";
 import { useState } from "../vendor/libraries.js";
 
-/** A subtask that takes this many times the others' mean is worth a word, once it has had enough records to tell. */
-const SKEW = { factor: 1.5, records: 100 };
+/** A subtask that takes this many times the others' mean is worth a word, once each could have had so many records. */
+const SKEW = { factor: 1.5, records: 50 };
 
 /** @param {Step} step */
 function figures(step) {
@@ -47,10 +47,10 @@ function figures(step) {
 
 /** @param {Step} step */
 function subtasks(step) {
-  const isLive = step.pace.rate_in > 0;
+  const isLive = step.pace.rate_in >= SKEW.records * step.parallelism;
   const loads = step.subtasks.map((own) => (isLive ? own.pace.rate_in : own.records_in));
   const [most, all] = [Math.max(...loads), loads.reduce((sum, own) => sum + own, 0)];
-  const isSkewed = step.records_in >= SKEW.records && most > (SKEW.factor * (all - most)) / (loads.length - 1);
+  const isSkewed = all >= SKEW.records * step.parallelism && most > (SKEW.factor * (all - most)) / (loads.length - 1);
   const load = (/** @type {unknown} */ _, /** @type {number} */ at) => html`
     <${Meter} share=${loads[at] / most} kind=${isSkewed && loads[at] === most ? "hot" : ""}>${(isLive ? rate : count)(loads[at])}<//>`;
   const lead = (/** @type {Step["subtasks"][number]} */ { watermark }) => {
@@ -64,7 +64,7 @@ function subtasks(step) {
     </div>
     ${table("Subtasks", step.subtasks, (_, at) => at, [
       ["No.", (_, at) => at, "number"],
-      ["In", load, "wide"],
+      [isLive ? "In" : "In so far", load, "wide"],
       ["Busy", (own) => percent(own.pace.busy), "number"],
       step.state_entries > 0 && ["State", (own) => size(own.state_bytes), "number"],
       step.errors > 0 && ["Failed", (own) => count(own.errors), "number"],

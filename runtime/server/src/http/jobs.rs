@@ -195,8 +195,7 @@ pub async fn logs(State(jobs): Server, Path(name): Path<String>, Query(query): Q
 #[utoipa::path(
     get, path = "/v1/jobs/{name}/sample", params(("name" = String, Path), SampleQuery),
     responses(
-        (status = 200, description = "The last 200 records, each as JSON cut at 16 KiB.", body = Logs),
-        (status = 409, description = "The job is not running."),
+        (status = 200, description = "The last 200 records, each as JSON.", body = Logs),
     ),
 )]
 pub async fn sample(

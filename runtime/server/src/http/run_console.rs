@@ -99,20 +99,15 @@ impl<'a> RunConsole<'a> {
     ///
     /// # Errors
     /// If it cannot have the port.
-    pub fn start(
-        port: u16,
-        token: Option<String>,
-        plan: &Plan,
-        text: String,
-        next: &'a mut dyn Observer,
-    ) -> Result<Self> {
+    pub fn start(port: u16, plan: &Plan, text: String, next: &'a mut dyn Observer) -> Result<Self> {
         let unusable = |error: std::io::Error| {
             Report::failed(format!("cannot show the console on port {port}: {error}"))
                 .help("choose another with `--ui=PORT`")
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(unusable)?;
         let address = listener.set_nonblocking(true).and_then(|()| listener.local_addr()).map_err(unusable)?;
-        let token = Token::of(token.map_or_else(random_hex::<32>, Ok)?.trim());
+        // Never `WEIR_TOKEN`, or the link would open that server too.
+        let token = Token::of(&random_hex::<32>()?);
         let (log, samples, status) = Default::default();
         let run = Arc::new(Run { deployed: Deployed::of(plan), text, log, samples, status });
         lock(&run.status).trend.restart();

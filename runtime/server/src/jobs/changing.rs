@@ -169,7 +169,8 @@ impl Job {
             }
         };
         let trial = Trial { length: None, watched };
-        let may_rerun = savepoint.is_some() || (event == "updated" && record.course == Course::Finished);
+        let reruns = savepoint.is_none() && event == "updated" && record.course == Course::Finished;
+        let may_rerun = savepoint.is_some() || reruns;
         let mut details = Vec::from_iter(savepoint.iter().map(|id| format!("from savepoint {id}")));
         details.extend(consent.drop_state.iter().map(|step| format!("without the state of `{step}`")));
         let answer = Changed {
@@ -182,8 +183,8 @@ impl Job {
             dry_run: false,
             modules: draft.revision.code.shown(),
             paths: Deployed::of(&program.plan).paths.clone(),
-            repeats: if savepoint.is_some() && event != "submitted" { writers(&program.plan) } else { Vec::new() },
-            notes: Vec::new(),
+            repeats: if may_rerun && event != "submitted" { writers(&program.plan) } else { Vec::new() },
+            notes: Vec::from_iter(reruns.then(|| "the job had finished, so it runs again from the beginning".into())),
         };
         let options =
             RunOptions { intent: Intent::Resume, from_savepoint, consent, trial: Some(trial), ..RunOptions::default() };

@@ -1,11 +1,9 @@
 //! A server's job as the API shows it.
 
-use weir_record::Report;
-
 use super::Job;
 use crate::catalog::Code;
 use crate::model::{self, Logs, SampleQuery};
-use crate::problem::{Outcome, Problem};
+use crate::problem::Outcome;
 
 impl Job {
     /// Only if it `is_whole` does it have what may be large.
@@ -30,16 +28,7 @@ impl Job {
     }
 
     pub fn sample(&self, SampleQuery { step, from }: &SampleQuery) -> Outcome<Logs> {
-        let status = self.status();
-        let state = status.state();
-        let output = match &status.deployed {
-            _ if state.is_at_rest() => {
-                let report = Report::failed(format!("job `{}` is {state}", self.name));
-                return Err(Problem::conflict(report.help("only a job that runs has records to show")));
-            }
-            Some(deployed) => deployed.output(step.as_deref())?,
-            None => return Ok(Logs { lines: Vec::new(), next: 0 }),
-        };
-        Ok(self.samples.read(output, from.unwrap_or(0)))
+        let Some(deployed) = self.status().deployed.clone() else { return Ok(Logs { lines: Vec::new(), next: 0 }) };
+        Ok(self.samples.read(deployed.output(step.as_deref())?, from.unwrap_or(0)))
     }
 }

@@ -95,7 +95,7 @@ pub struct Changed {
     pub modules: BTreeMap<String, String>,
     /// As in the job.
     pub paths: BTreeMap<String, String>,
-    /// After a rewind, the sinks that repeat what they have written since that savepoint.
+    /// The sinks that repeat some of their output: after a rewind, or if a job that had finished runs again.
     pub repeats: Vec<String>,
     /// What else its user should know, such as why the job was redeployed.
     pub notes: Vec<String>,

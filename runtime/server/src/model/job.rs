@@ -65,7 +65,7 @@ pub struct Job {
     pub rates: Vec<[f64; 2]>,
     /// The share of its input that it has read, if the input's size is known.
     pub done: Option<f64>,
-    /// The step that keeps it from going faster, unless it keeps up with its input.
+    /// The step that keeps it from going faster, or soon would.
     pub bottleneck: Option<String>,
     /// How often it has been restarted after a fault.
     pub restarts: u64,
@@ -151,7 +151,7 @@ pub struct Pace {
     pub busy: f64,
     /// The share that its functions took.
     pub in_function: f64,
-    /// The share in which its chain waited for a later step or a sink.
+    /// The share in which its chain waited for a later step, a sink, or a step with `concurrency`.
     pub backpressure: f64,
 }
 
@@ -201,6 +201,8 @@ pub struct HeldBy {
 /// A job's checkpoints.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Checkpoints {
+    /// Whether the job has `checkpoint: false`.
+    pub is_off: bool,
     /// How many it has taken.
     pub completed: u64,
     /// The newest.

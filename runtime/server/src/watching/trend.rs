@@ -86,9 +86,11 @@ impl Trend {
         }
         // Subtask `i` of every step shares one thread, so no step need be busy for long by itself.
         let workers = 0..paces.iter().map(Vec::len).max()?;
-        let load = |worker: usize| paces.iter().filter_map(|step| Some(step.get(worker)?.busy)).sum::<f64>();
-        let busiest = paces.iter().map(|step| overall(step).busy).enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?.0;
-        if workers.map(load).any(|load| load >= LIMIT) {
+        let on_workers = || paces.iter().zip(steps).filter(|(_, step)| !step.is_offloaded).map(|(paces, _)| paces);
+        let load = |worker: usize| on_workers().filter_map(|step| Some(step.get(worker)?.busy)).sum::<f64>();
+        let (busiest, most) =
+            paces.iter().map(|step| overall(step).busy).enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        if workers.map(load).chain([most]).any(|load| load >= LIMIT) {
             return Some(busiest);
         }
         // Otherwise sources wait for a sink's publisher, which is no subtask, or for the network.
@@ -112,6 +114,21 @@ pub fn overall(subtasks: &[Pace]) -> Pace {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn steps_on_one_thread_add_up_to_a_bottleneck_and_those_on_their_own_do_not() {
+        let bottleneck = |busy: [f64; 2], is_offloaded, backpressure, unpublished_bytes| {
+            let last = StepSummary { is_offloaded, unpublished_bytes, ..StepSummary::default() };
+            let summary = Summary { steps: vec![StepSummary::default(), last], ..Summary::default() };
+            let paces = busy.map(|busy| vec![Pace { busy, backpressure, ..Pace::default() }]);
+            Trend { summary, ..Trend::default() }.bottleneck(&paces)
+        };
+        assert_eq!(bottleneck([0.4, 0.3], false, 0.0, None), Some(0));
+        assert_eq!(bottleneck([0.4, 0.3], true, 0.0, None), None);
+        assert_eq!(bottleneck([0.1, 0.9], true, 0.0, None), Some(1));
+        assert_eq!(bottleneck([0.2, 0.1], false, 0.0, Some(9)), None);
+        assert_eq!(bottleneck([0.2, 0.1], false, 0.7, Some(9)), Some(1));
+    }
 
     #[test]
     fn a_rate_is_of_the_last_seconds_and_gets_over_a_restart() {

@@ -133,6 +133,7 @@ impl Trend {
         Job {
             state,
             checkpoints: Checkpoints {
+                is_off: deployed.is_some_and(|deployed| deployed.plan.recovery.checkpoints.is_none()),
                 completed: summary.checkpoints,
                 last: summary.last_checkpoint.as_ref().map(checkpoint),
                 recent: summary.recent_checkpoints.iter().filter(|_| is_whole).map(checkpoint).collect(),
