@@ -24,7 +24,7 @@ fn replay(job: &str, session: &str) {
 fn the_jobs_in_the_manual_run() {
     let pages = std::fs::read_dir(repo("docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut compared = 0;
-    for page in pages.chain([repo("README.md")]) {
+    for page in pages.filter(|page| page.extension().is_some_and(|it| it == "md")).chain([repo("README.md")]) {
         let text = std::fs::read_to_string(&page).unwrap();
         let fences = fences(&text);
         for (at, &(language, job)) in fences.iter().enumerate() {

@@ -127,7 +127,8 @@ fn a_step_s_watermark_names_the_slowest_split_of_all_its_sources() {
 fn a_link_s_pass_stands_in_for_the_token_but_cannot_outlast_itself() {
     let mut server = Server::new(&[]);
     let printed = server.command("console").run().succeeds().stdout;
-    for text in [printed, server.running.stderr()] {
+    let log = |server: &mut Server| server.running.wait_for("its link", |it| Some(it.stderr()).filter(|log| log.contains("console")));
+    for text in [printed, log(&mut server)] {
         assert!(!text.contains(&server.api.token));
         let pass = text.split_once(&format!("{}/#", server.api.url)).unwrap().1.lines().next().unwrap();
         let api = Api { token: pass.into(), ..server.api.clone() };
@@ -136,6 +137,6 @@ fn a_link_s_pass_stands_in_for_the_token_but_cannot_outlast_itself() {
             api.send("POST", route, "").refuses(401, &["only the token"]);
         }
     }
-    let public = Server::new(&["--behind-proxy"]).running.stderr();
+    let public = log(&mut Server::new(&["--behind-proxy"]));
     assert!(public.contains("`weir console`") && !public.contains("pass."), "{public}");
 }

@@ -63,12 +63,12 @@ pub fn serve(settings: Settings, wants_stop: impl Fn() -> bool + Send + 'static)
     let jobs = Arc::new(Jobs::resume(host.recover()?)?);
     let host = jobs.host.clone();
     host.watch_storage()?;
+    tell(&format!("listening on {scheme}://{address}"));
     // A log is often read by more people than may use a server that the network reaches.
     tell(&match is_private || std::io::stderr().is_terminal() {
         true => format!("console: {}", token.pass(now()).link(&local.url)),
         false => "`weir console` prints a link to the console".into(),
     });
-    tell(&format!("listening on {scheme}://{address}"));
 
     let (handle, router) = (axum_server::Handle::new(), routes::router(jobs.clone(), token)?);
     let stopper = handle.clone();
