@@ -24,6 +24,7 @@ mod moving;
 mod namespaces;
 mod outages;
 mod own_connectors;
+mod parquet;
 mod peers;
 mod pipelines;
 mod probes;

@@ -9,6 +9,7 @@ use weir_formats::Encoder;
 use weir_record::{Batch, Result, Schema};
 
 use crate::Condition;
+use crate::file::FileSink;
 
 /// What a sink knows of its target, in a form that only it reads.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,9 +64,19 @@ pub trait Sink {
         false
     }
 
-    /// How it turns records into bytes, if it does.
+    /// How it turns records into a stream of lines, if it does.
     fn encoder(&self) -> Option<&Encoder> {
         None
+    }
+
+    /// Itself, if it writes files.
+    fn as_files(&self) -> Option<&FileSink> {
+        None
+    }
+
+    /// Whether it needs its records' event time.
+    fn uses_event_time(&self) -> bool {
+        false
     }
 
     /// Whether its writers can go on with other fields after a barrier. A stream that began with a header cannot.

@@ -47,10 +47,10 @@ impl Decoding {
     /// At a bad value, or an option that the format has no use for.
     pub fn parse(table: &Table<'_>, format: Format) -> Result<Self> {
         if format == Format::Text {
-            refuse_keys(table.node(), &VALUE_KEYS, format)?;
+            refuse_keys(table.node(), &VALUE_KEYS, format.name())?;
         }
         if format != Format::Csv {
-            refuse_keys(table.node(), &CSV_KEYS, format)?;
+            refuse_keys(table.node(), &CSV_KEYS, format.name())?;
         }
         let schema = table.optional("schema", |node| schema(node, format))?;
         let schema = schema.or_else(|| (format == Format::Text).then(|| Schema::of([("line", Type::String)])));

@@ -35,7 +35,7 @@ impl Encoder {
     pub fn parse(table: &Table<'_>, usual: Format, schema: &Schema) -> Result<Self> {
         let format = table.optional("format", Format::parse)?.unwrap_or(usual);
         if format != Format::Csv {
-            refuse_keys(table.node(), &Self::KEYS[1..], format)?;
+            refuse_keys(table.node(), &Self::KEYS[1..], format.name())?;
         }
         if format == Format::Text && schema.fields.len() != 1 {
             let message = format!("the text format writes one field, but the stream has {}", schema.fields.len());

@@ -38,6 +38,11 @@ pub struct Unreadable {
 pub struct RowLines(Vec<(usize, u64)>);
 
 impl RowLines {
+    /// For rows that are on these lines.
+    pub(crate) fn of(lines: &[u32]) -> Self {
+        Self(lines.iter().map(|&line| line.into()).enumerate().collect())
+    }
+
     /// The line on which `row` starts.
     pub fn line(&self, row: usize) -> u64 {
         let known = self.0[..self.0.partition_point(|&(known, _)| known <= row)].last();

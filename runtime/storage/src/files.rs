@@ -8,6 +8,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use bytes::Bytes;
+
 use crate::bucket::{Address, Object, SCHEME};
 use crate::{Fence, local};
 
@@ -168,6 +170,14 @@ impl OpenFile {
                 file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
             }
             Self::Remote(object) => object.read_range(range).map(Vec::from),
+        }
+    }
+
+    /// The same, for a reader who jumps about: nothing is fetched ahead.
+    pub fn fetch_range(&self, range: Range<u64>) -> io::Result<Bytes> {
+        match self {
+            Self::Local(_) => self.read_range(range).map(Bytes::from),
+            Self::Remote(object) => object.fetch_range(range),
         }
     }
 

@@ -4,7 +4,6 @@ steps:
   - source:
       type: file
       path: ${INPUT}
-      format: json
       schema: { auction: int64, user: string, price: int64, channel: string, url: string, ts: timestamp }
   - map: bench.to_euros
   - id: totals

@@ -127,7 +127,9 @@ fn a_step_s_watermark_names_the_slowest_split_of_all_its_sources() {
 fn a_link_s_pass_stands_in_for_the_token_but_cannot_outlast_itself() {
     let mut server = Server::new(&[]);
     let printed = server.command("console").run().succeeds().stdout;
-    let log = |server: &mut Server| server.running.wait_for("its link", |it| Some(it.stderr()).filter(|log| log.contains("console")));
+    let log = |server: &mut Server| {
+        server.running.wait_for("its link", |it| Some(it.stderr()).filter(|log| log.contains("console")))
+    };
     for text in [printed, log(&mut server)] {
         assert!(!text.contains(&server.api.token));
         let pass = text.split_once(&format!("{}/#", server.api.url)).unwrap().1.lines().next().unwrap();

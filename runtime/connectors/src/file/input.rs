@@ -24,7 +24,7 @@ pub(super) struct Input {
     pub size: u64,
     /// What the listing said then, if it is an object.
     pub told: Option<Stamp>,
-    fence: Fence,
+    pub fence: Fence,
     /// What [`Input::landmark`] has found, so that the file's splits search it once between them.
     #[serde(skip)]
     landmarks: Mutex<BTreeMap<u64, Landmark>>,

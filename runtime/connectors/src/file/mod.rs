@@ -2,16 +2,20 @@
 
 mod ahead;
 mod bucket_listing;
+mod contents;
+mod encoding;
+mod folders;
 mod input;
 mod listing;
+mod parquet;
 mod parts;
 mod pipe;
 mod reader;
 mod resuming;
+mod shelf;
 mod sink;
 mod source;
 mod stamp;
-mod uploader;
 mod watch;
 mod writer;
 

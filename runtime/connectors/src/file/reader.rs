@@ -30,7 +30,7 @@ pub(super) struct Stretch {
 
 impl Stretch {
     pub fn size(&self, input: &Input) -> u64 {
-        self.stop.unwrap_or(input.size) - self.start
+        self.stop.unwrap_or(input.size).saturating_sub(self.start)
     }
 }
 

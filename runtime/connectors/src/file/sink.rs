@@ -1,11 +1,13 @@
 //! The file sink's options, and what it does to its folder as a whole.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
+use weir_formats::parquet::ParquetEncoding;
 use weir_formats::{Encoder, Format};
 use weir_options::Node;
 use weir_record::{Blame, Report, Result, Schema};
@@ -13,9 +15,10 @@ use weir_storage::fail_point;
 use weir_storage::files::{self, is_url, make_folder, sync_folder};
 use weir_storage::local::unless_gone;
 
+use super::encoding::Encoding;
+use super::folders::Folders;
 use super::parts::{self, StagedPart, unwritable};
 use super::path_option;
-use super::uploader::PartUploader;
 use super::writer::PartWriter;
 use crate::stored::{load, store};
 use crate::{Fence, Prepared, RunMark, Sink, SinkWriter, Staged, WriteContext};
@@ -26,11 +29,13 @@ pub struct FileSink {
     folder: PathBuf,
     /// The folder as the job file gives it.
     written: String,
-    encoder: Encoder,
+    pub(super) encoding: Encoding,
+    pub(super) folders: Folders,
+    pub(super) roll_size: Option<u64>,
     mode: Mode,
     /// Whether the folder is made only once there is a record.
     on_demand: bool,
-    fence: Fence,
+    pub(super) fence: Fence,
 }
 
 /// What becomes of the parts that are there already.
@@ -48,9 +53,14 @@ struct Known {
     to_delete: Vec<String>,
 }
 
+fn roll_size(node: &Node) -> Result<u64> {
+    Some(node.size()?).filter(|&size| size >= 1 << 10).ok_or_else(|| node.expected("at least 1KiB", "`128MiB`"))
+}
+
 impl FileSink {
     pub(crate) fn parse(node: &Node, base: &Path, schema: &Schema) -> Result<Self> {
-        let keys = [&["type", "path", "mode"][..], &Encoder::KEYS].concat();
+        let keys =
+            [&["type", "path", "mode", "partition_by", "roll_size", ParquetEncoding::KEY][..], &Encoder::KEYS].concat();
         let table = node.table("a file sink", &keys)?;
         let path = table.require("path", "out/main")?;
         if path.scalar() == Some("-") {
@@ -58,8 +68,11 @@ impl FileSink {
         }
         let folder = path_option(path, base)?;
         let modes = [("create", Mode::Create), ("append", Mode::Append), ("overwrite", Mode::Overwrite)];
+        let folders = table.optional("partition_by", |node| Folders::parse(node, schema))?.unwrap_or_default();
         Ok(Self {
-            encoder: Encoder::parse(&table, Format::of_file(&folder).unwrap_or(Format::Json), schema)?,
+            encoding: Encoding::parse(&table, &folder, &folders, schema)?,
+            folders,
+            roll_size: table.optional("roll_size", roll_size)?,
             mode: table.optional("mode", |node| node.choice("mode", &modes))?.unwrap_or(Mode::Create),
             folder,
             written: path.text()?.into(),
@@ -69,8 +82,9 @@ impl FileSink {
     }
 
     pub(crate) fn appending(folder: PathBuf, written: String, schema: &Schema) -> Self {
-        let encoder = Encoder::new(Format::Json, schema);
-        Self { folder, written, encoder, mode: Mode::Append, on_demand: true, fence: Fence::default() }
+        let (encoding, (folders, roll_size, fence)) =
+            (Encoding::Rows(Encoder::new(Format::Json, schema)), Default::default());
+        Self { folder, written, encoding, folders, roll_size, mode: Mode::Append, on_demand: true, fence }
     }
 
     pub(crate) fn confine(&mut self, fence: &Fence) -> Result<()> {
@@ -80,6 +94,10 @@ impl FileSink {
 
     pub(crate) fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    fn published(&self) -> io::Result<(Vec<String>, u64)> {
+        parts::published(&self.folder, !self.folders.is_empty())
     }
 
     fn unwritable(&self, error: io::Error) -> Report {
@@ -110,17 +128,17 @@ impl Sink for FileSink {
         "exactly once, shown at the next checkpoint"
     }
 
-    fn encoder(&self) -> Option<&Encoder> {
-        Some(&self.encoder)
+    fn as_files(&self) -> Option<&FileSink> {
+        Some(self)
     }
 
-    fn can_change_fields(&self) -> bool {
-        true
+    fn uses_event_time(&self) -> bool {
+        self.folders.uses_event_time()
     }
 
     fn prepare(&self) -> Result<Prepared> {
         let refuse = |error| self.unwritable(error).blamed(Blame::Invalid);
-        let (mut found, next_sequence) = parts::published(&self.folder).map_err(refuse)?;
+        let (mut found, next_sequence) = self.published().map_err(refuse)?;
         // A job that may never need the folder can run without the right to make it.
         if !self.on_demand && !is_url(&self.folder) {
             self.check_access().map_err(refuse)?;
@@ -134,7 +152,7 @@ impl Sink for FileSink {
     }
 
     fn has_output_since(&self, prepared: &Prepared) -> bool {
-        let sequences = load::<Known>(&prepared.0).ok().zip(parts::published(&self.folder).ok());
+        let sequences = load::<Known>(&prepared.0).ok().zip(self.published().ok());
         sequences.is_some_and(|(known, (_, next_sequence))| next_sequence > known.next_sequence)
     }
 
@@ -146,11 +164,11 @@ impl Sink for FileSink {
         let known = load::<Known>(&context.prepared.0)?.next_sequence;
         // Names in a bucket cannot clash, and listing all of them would take longer with each day.
         if is_url(&self.folder) {
-            return Ok(Box::new(PartUploader::new(&self.folder, &self.encoder, known, context)));
+            return Ok(Box::new(PartWriter::new(self, known, context)));
         }
         // After a restart the folder also has this run's parts, and may have lost those that it overwrites.
-        let (_, next_sequence) = parts::published(&self.folder).map_err(|error| self.unwritable(error))?;
-        Ok(Box::new(PartWriter::new(&self.folder, &self.fence, &self.encoder, next_sequence.max(known), context)))
+        let (_, next_sequence) = self.published().map_err(|error| self.unwritable(error))?;
+        Ok(Box::new(PartWriter::new(self, next_sequence.max(known), context)))
     }
 
     fn publish(&self, prepared: &Prepared, staged: &[Staged]) -> Result<Prepared> {
@@ -159,7 +177,11 @@ impl Sink for FileSink {
         let next_sequence = AtomicU64::new(next_sequence);
         // What is stored may be from another job file, or another folder.
         to_delete.retain(|name| self.mode == Mode::Overwrite && parts::is_part(name));
-        let staged = staged.iter().map(|staged| load(&staged.0)).collect::<Result<Vec<StagedPart>>>()?;
+        let staged = staged.iter().map(StagedPart::load).collect::<Result<Vec<_>>>()?;
+        let emptied = BTreeSet::from_iter(to_delete.iter().filter_map(|path| Some(path.rsplit_once('/')?.0)));
+        let filled = staged.iter().map(|part| &part.folder[..]).filter(|level| !level.is_empty());
+        let levels = BTreeSet::from_iter(filled.chain(emptied.iter().copied()));
+        levels.iter().try_for_each(|level| self.fence.check(&self.folder.join(level)))?;
         let commit = || {
             // New parts come first, so that a crash in between leaves too much rather than nothing.
             files::for_each(&self.folder, &staged, |part| {
@@ -170,6 +192,11 @@ impl Sink for FileSink {
             files::for_each(&self.folder, &to_delete, |name| {
                 files::remove(&self.folder.join(name)).inspect(|()| fail_point("part-deleted"))
             })?;
+            levels.iter().try_for_each(|level| unless_gone(sync_folder(&self.folder.join(level))))?;
+            for level in emptied.iter().filter(|_| !is_url(&self.folder)).flat_map(|it| Path::new(it).ancestors()) {
+                // One that holds anything stays.
+                _ = level.parent().map(|_| std::fs::remove_dir(self.folder.join(level)));
+            }
             if staged.is_empty() && to_delete.is_empty() { Ok(()) } else { unless_gone(sync_folder(&self.folder)) }
         };
         commit().map_err(|error| self.unwritable(error))?;

@@ -8,14 +8,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use weir_formats::{Decoding, Format, unreadable_input};
+use weir_formats::{Decoding, FileFormat, Format, unreadable_input};
 use weir_options::{Node, Table};
 use weir_record::{Blame, Report, Result, Schema};
 use weir_storage::files::is_url;
 
+use super::contents::{Contents, Survey, common_format};
 use super::input::Input;
-use super::listing::{Files, Listing, Location};
-use super::reader::{FileReader, Stretch};
+use super::listing::{Listing, Location};
+use super::reader::Stretch;
 use super::resuming::{self, CUT, Splits};
 use super::stamp::Stamp;
 use super::watch::FileWatcher;
@@ -23,15 +24,13 @@ use super::{path_option, pipe};
 use crate::{Bookmarks, Position, ReadContext, Source, SourceContext, Split, SplitReader, Watcher};
 
 const STANDARD_INPUT: &str = "stdin";
-/// The most splits that `split_size` may add.
-const MAX_CUTS: u64 = 100_000;
 
 /// Reads files, a pipe or standard input.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileSource {
     location: Location,
     supply: Supply,
-    decoding: Arc<Decoding>,
+    contents: Contents,
     notes: Vec<String>,
 }
 
@@ -53,7 +52,7 @@ impl FileSource {
         let keys = [&["type", "path", "split_size", "watch", "event_time"][..], &Decoding::keys()].concat();
         let table = node.table("a file source", &keys)?;
         let written = table.require("path", "orders.csv")?;
-        let format = table.optional("format", Format::parse)?;
+        let format = table.optional("format", FileFormat::parse)?;
         let (split_size, watch) = (table.optional("split_size", Node::size)?, table.optional("watch", Node::duration)?);
         if let Some(size) = table.get("split_size").filter(|_| watch.is_some()) {
             return Err(size.error("a source with `watch` does not cut its files").help("remove `split_size`"));
@@ -82,41 +81,46 @@ impl FileSource {
         if let Some(watch) = table.get("watch") {
             return Err(watch.error(format!("{what} cannot be watched")).help("remove `watch`"));
         }
-        let decoding = Decoding::parse(&table, format.or(Format::of_file(&path)).unwrap_or(Format::Text))?;
+        let FileFormat::Rows(format) = format.or(FileFormat::of_file(&path)).unwrap_or(FileFormat::Rows(Format::Text))
+        else {
+            let report = written.error(format!("Parquet cannot be read from {what}, since its index is at its end"));
+            return Err(report.help("save it as a file first"));
+        };
+        let decoding = Decoding::parse(&table, format)?;
         decoding.require_schema(node, what)?;
-        Ok(Self { location, supply, decoding: decoding.into(), notes: Vec::new() })
+        Ok(Self { location, supply, contents: Contents::Rows(decoding.into()), notes: Vec::new() })
     }
 
     fn stored(
         table: &Table<'_>,
         location: Location,
         Listing { files, skipped }: Listing,
-        format: Option<Format>,
+        format: Option<FileFormat>,
         size: Option<u64>,
         watch: Option<Duration>,
     ) -> Result<Self> {
         let path = location.path();
-        let is_declared = format.is_some_and(|format| format == Format::Text || table.get("schema").is_some());
+        let is_declared =
+            format.is_some_and(|format| format == FileFormat::Rows(Format::Text) || table.get("schema").is_some());
         if files.is_empty() && !is_declared {
             let also = skipped.map(|note| format!("; {note}")).unwrap_or_default();
-            let help = format!("add files, or declare `format` and, for JSON or CSV, a `schema`{also}");
+            let help = format!("add files, or declare `format` and, unless that is `text`, a `schema`{also}");
             return Err(Report::invalid(format!("`{}` is empty: it has no files to read", path.display())).help(help));
         }
-        let mut decoding = Decoding::parse(table, format.map_or_else(|| common_format(&path, &files), Ok)?)?;
+        let format = format.map_or_else(|| common_format(&path, &files), Ok)?;
         let inputs = Vec::from_iter(
             files
                 .into_iter()
                 .map(|(path, facts)| Arc::new(Input::new(path, facts.size, Stamp::told_by(&facts), &location.fence))),
         );
-        let mut notes = decoding.sample(inputs.len(), |at, decoding| Ok(inputs[at].open(decoding)?.framer))?;
+        let Survey { contents, stretches, mut notes } = Contents::survey(table, format, &location, &inputs, size)?;
         if inputs.is_empty() && watch.is_none() {
             notes.push(format!("`{}` has no files to read", path.display()));
         }
         notes.extend(skipped);
-        let stretches = cut(&inputs, size.unwrap_or(u64::MAX), &decoding, &mut notes)?;
         let supply =
             watch.map_or(Supply::Stored { inputs: inputs.into(), stretches: stretches.into() }, Supply::Watched);
-        Ok(Self { location, supply, decoding: decoding.into(), notes })
+        Ok(Self { location, supply, contents, notes })
     }
 
     fn split_name(&self, stretch: &Stretch, input: &Input) -> String {
@@ -154,50 +158,6 @@ impl FileSource {
     }
 }
 
-/// The format that the files' extensions agree on.
-fn common_format(path: &Path, files: &Files) -> Result<Format> {
-    let unknown = |message: String| Report::invalid(message).help("set `format` to `json`, `csv` or `text`");
-    let of = |(file, _): &(PathBuf, _)| {
-        Format::of_file(file)
-            .ok_or_else(|| unknown(format!("the name of `{}` does not tell its format", file.display())))
-    };
-    let first =
-        files.first().ok_or_else(|| unknown(format!("`{}` has no file to tell the format by", path.display())))?;
-    let format = of(first)?;
-    for file in files {
-        if of(file)? != format {
-            let message = format!("`{}` and `{}` differ in format", first.0.display(), file.0.display());
-            return Err(Report::invalid(message).help("choose files with a pattern such as `*.csv`, or set `format`"));
-        }
-    }
-    Ok(format)
-}
-
-/// Cuts each file that can be into stretches of `size` bytes.
-fn cut(inputs: &[Arc<Input>], size: u64, decoding: &Decoding, notes: &mut Vec<String>) -> Result<Vec<Stretch>> {
-    if inputs.iter().map(|input| input.size / size).sum::<u64>() > MAX_CUTS {
-        let message = format!("`split_size` would make more than {MAX_CUTS} splits");
-        return Err(Report::invalid(message).help("raise it; `64MiB` suits most files"));
-    }
-    let (mut stretches, mut uncut) = (Vec::new(), None);
-    for (at, input) in inputs.iter().enumerate() {
-        let opened = (input.size > size).then(|| input.open(decoding)).transpose()?;
-        let count = match opened.map(|opened| opened.text_start.filter(|_| opened.framer.can_split())) {
-            Some(Some(text_start)) => (input.size - text_start).div_ceil(size).max(1),
-            Some(None) => {
-                uncut.get_or_insert(input.name());
-                1
-            }
-            None => 1,
-        };
-        let stop = |next: u64| (next < count).then(|| next * size);
-        stretches.extend((0..count).map(|piece| Stretch { input: at, start: piece * size, stop: stop(piece + 1) }));
-    }
-    let why = "`split_size` cuts only plain UTF-8 files of CSV, text or JSON lines";
-    notes.extend(uncut.map(|name| format!("`{name}` stays one split: {why}")));
-    Ok(stretches)
-}
-
 impl Source for FileSource {
     fn describe(&self) -> String {
         format!("file {}", self.location.path().display())
@@ -208,7 +168,7 @@ impl Source for FileSource {
     }
 
     fn schema(&self) -> &Schema {
-        self.decoding.schema()
+        self.contents.schema()
     }
 
     fn reads_stdin(&self) -> bool {
@@ -257,28 +217,29 @@ impl Source for FileSource {
 
     fn watcher(&self) -> Option<Box<dyn Watcher>> {
         let Supply::Watched(interval) = self.supply else { return None };
-        Some(Box::new(FileWatcher::new(&self.location, &self.decoding, interval)))
+        Some(Box::new(FileWatcher::new(&self.location, &self.contents, interval)))
     }
 
     fn open(&self, split: usize, context: &ReadContext, from: Option<&Position>) -> Result<Box<dyn SplitReader>> {
-        let decoding = &self.decoding;
-        match &self.supply {
-            Supply::StandardInput => pipe::open(STANDARD_INPUT.into(), decoding, context, from, || {
-                // With a buffer of its own, it would take more than a stop passes on.
-                let unbuffered = io::stdin().as_fd().try_clone_to_owned().map(File::from);
-                unbuffered.map_err(|error| unreadable_input(STANDARD_INPUT, &error))
-            }),
-            Supply::Pipe => {
+        match (&self.supply, &self.contents) {
+            (Supply::StandardInput, Contents::Rows(decoding)) => {
+                pipe::open(STANDARD_INPUT.into(), decoding, context, from, || {
+                    // With a buffer of its own, it would take more than a stop passes on.
+                    let unbuffered = io::stdin().as_fd().try_clone_to_owned().map(File::from);
+                    unbuffered.map_err(|error| unreadable_input(STANDARD_INPUT, &error))
+                })
+            }
+            (Supply::Pipe, Contents::Rows(decoding)) => {
                 let path = self.location.path();
                 pipe::open(path.display().to_string(), decoding, context, from, move || {
                     File::open(&path).map_err(|error| unreadable_input(&path.to_string_lossy(), &error))
                 })
             }
-            Supply::Stored { inputs, stretches } => {
+            (Supply::Stored { inputs, stretches }, contents) => {
                 let stretch = stretches.get(split).ok_or_else(|| Report::internal("no such split"))?;
-                Ok(Box::new(FileReader::open(&inputs[stretch.input], stretch, decoding, context, from)?))
+                contents.open(&inputs[stretch.input], stretch, context, from)
             }
-            Supply::Watched(_) => Err(Report::internal("no such split")),
+            _ => Err(Report::internal("no such split")),
         }
     }
 }

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use weir_formats::Decoding;
 use weir_record::Result;
 
+use super::contents::Contents;
 use super::input::Input;
 use super::listing::Location;
-use super::reader::{FileReader, Place, Stretch};
+use super::reader::{Place, Stretch};
 use super::stamp::Stamp;
 use crate::stored::load;
 use crate::{Position, ReadContext, SplitReader, Watcher};
@@ -25,7 +25,7 @@ const READ_ONCE: &str = "a watched file is read once: write each under a name th
 
 pub(super) struct FileWatcher {
     location: Location,
-    decoding: Arc<Decoding>,
+    contents: Contents,
     interval: Duration,
     /// The files at the last look, and those that have gone lately, by name.
     seen: HashMap<String, Sighting>,
@@ -42,8 +42,8 @@ struct Sighting {
 }
 
 impl FileWatcher {
-    pub fn new(location: &Location, decoding: &Arc<Decoding>, interval: Duration) -> Self {
-        Self { location: location.clone(), decoding: decoding.clone(), interval, seen: HashMap::new() }
+    pub fn new(location: &Location, contents: &Contents, interval: Duration) -> Self {
+        Self { location: location.clone(), contents: contents.clone(), interval, seen: HashMap::new() }
     }
 }
 
@@ -110,6 +110,6 @@ impl Watcher for FileWatcher {
         let size = self.seen.get(name).map_or(0, |seen| seen.size);
         let input = Input::new(self.location.path_of(name), size, None, &self.location.fence);
         let whole = Stretch { input: 0, start: 0, stop: None };
-        Ok(Box::new(FileReader::open(&Arc::new(input), &whole, &self.decoding, context, from)?))
+        self.contents.open(&Arc::new(input), &whole, context, from)
     }
 }

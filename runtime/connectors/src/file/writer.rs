@@ -1,150 +1,175 @@
-//! Writes one subtask's part for each epoch. Waiting for the disk is left to other threads.
+//! Writes one subtask's parts. Each ends with its epoch at the latest.
+//!
+//! Records may be for more folders than can have a part open. Those of the others gather in memory, and the folder that
+//! has most gets its turn.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, TryRecvError, channel};
-use std::task::{Poll, Waker};
+use std::collections::{HashMap, VecDeque};
+use std::io;
+use std::task::Poll;
 
-use weir_formats::Encoder;
-use weir_record::{Batch, Result, Schema};
-use weir_storage::{fail_point, local};
+use weir_record::{Batch, Report, Result, Schema};
 
+use super::FileSink;
+use super::encoding::Part;
 use super::parts::{StagedPart, unwritable};
-use crate::stored::store;
-use crate::{Fence, RunMark, Sink, SinkWriter, Staged, WriteContext, threads};
+use super::shelf::{Shelf, shelf};
+use crate::{RunMark, Sink, SinkWriter, Staged, WriteContext};
 
-/// Lines gather up to this many bytes for one write.
+/// Bytes gather up to this many for one write.
 const BUFFER: usize = 128 << 10;
-/// The disk is told to catch up after this many bytes, so that little is left to wait for at the epoch's end.
-const WRITE_BACK: usize = 8 << 20;
+
+const MOST_OPEN: usize = 8;
+
+/// For the records that gather, and likewise for the row groups that are not complete.
+const MEMORY: usize = 32 << 20;
+
+/// What a column of a batch takes besides its values.
+const COLUMN_BYTES: usize = 256;
+
+/// How many folders one subtask may write to in one epoch.
+const MOST_FOLDERS: usize = 10_000;
 
 pub(super) struct PartWriter {
-    folder: PathBuf,
-    fence: Fence,
-    encoder: Encoder,
+    sink: FileSink,
+    shelf: Box<dyn Shelf>,
     mark: RunMark,
     subtask: usize,
     sequence: u64,
-    waker: Waker,
-    lines: Vec<u8>,
-    /// The part being written.
-    open: Option<(StagedPart, Arc<File>)>,
-    /// The part that is complete, and staged once `syncing` ends.
-    closed: Option<StagedPart>,
-    /// Bytes written since the last sync began.
-    unsynced: usize,
-    syncing: Option<Receiver<io::Result<()>>>,
+    /// By folder, with an entry for each of this epoch.
+    waiting: HashMap<String, Waiting>,
+    waiting_bytes: usize,
+    /// The folders whose waiting records are being written.
+    due: VecDeque<String>,
+    /// The one that was written to last is last.
+    open: Vec<(StagedPart, Part)>,
+    ended: Vec<StagedPart>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    batches: VecDeque<Batch>,
+    bytes: usize,
+}
+
+fn weight(batch: &Batch) -> usize {
+    batch.size() + COLUMN_BYTES * batch.columns().len()
 }
 
 impl PartWriter {
-    pub fn new(folder: &Path, fence: &Fence, encoder: &Encoder, sequence: u64, context: &WriteContext<'_>) -> Self {
-        Self {
-            folder: folder.into(),
-            fence: fence.clone(),
-            encoder: encoder.clone(),
-            mark: context.mark.clone(),
-            subtask: context.subtask,
-            sequence,
-            waker: context.waker.clone(),
-            lines: Vec::new(),
-            open: None,
-            closed: None,
-            unsynced: 0,
-            syncing: None,
+    pub fn new(sink: &FileSink, sequence: u64, context: &WriteContext<'_>) -> Self {
+        let (shelf, (waiting, waiting_bytes, due, open, ended)) =
+            (shelf(sink.folder(), &context.waker), Default::default());
+        let (sink, mark, subtask) = (sink.clone(), context.mark.clone(), context.subtask);
+        Self { sink, shelf, mark, subtask, sequence, waiting, waiting_bytes, due, open, ended }
+    }
+
+    fn on_shelf<T>(&mut self, work: impl FnOnce(&mut dyn Shelf) -> io::Result<T>) -> Result<T> {
+        work(&mut *self.shelf).map_err(|error| unwritable(self.sink.folder(), &error))
+    }
+
+    fn start_part(&mut self, folder: &str) -> Result<(StagedPart, Part)> {
+        if self.open.len() >= MOST_OPEN {
+            let oldest = self.open.remove(0);
+            self.end_part(oldest)?;
         }
-    }
-
-    fn checked<T>(&self, outcome: io::Result<T>) -> Result<T> {
-        outcome.map_err(|error| unwritable(&self.folder, &error))
-    }
-
-    fn start_part(&mut self) -> io::Result<()> {
-        local::make_folder(&self.folder)?;
-        let extension = self.encoder.format().extension();
-        let part = StagedPart::new(&self.mark, self.subtask, self.sequence, extension);
-        let file = File::create_new(self.folder.join(&part.name))?;
+        self.sink.fence.check(&self.sink.folder().join(folder))?;
+        let staged = StagedPart::new(&self.mark, self.subtask, self.sequence, self.sink.encoding.extension(), folder);
         self.sequence += 1;
-        self.open = Some((part, file.into()));
-        self.lines.extend(self.encoder.header());
+        self.on_shelf(|shelf| shelf.append(&staged.name, &[]))?;
+        Ok((staged, self.sink.encoding.start(if self.sink.folders.is_empty() { MEMORY } else { MEMORY / MOST_OPEN })?))
+    }
+
+    fn end_part(&mut self, (staged, part): (StagedPart, Part)) -> Result<()> {
+        let rest = part.finish()?;
+        self.on_shelf(|shelf| shelf.append(&staged.name, &rest).map(|()| shelf.end(&staged.name)))?;
+        self.ended.push(staged);
         Ok(())
     }
 
-    fn flush(&mut self, mut file: &File) -> Result<()> {
-        self.checked(file.write_all(&self.lines))?;
-        self.unsynced += self.lines.len();
-        self.lines.clear();
-        Ok(())
+    /// Writes to a folder's part, and gives back the records that are too many for one step towards its size.
+    fn write_some(&mut self, folder: &str, batch: Batch) -> Result<Option<Batch>> {
+        let open = self.open.iter().position(|(staged, _)| staged.folder == folder).map(|at| self.open.remove(at));
+        let (staged, mut part) = open.map_or_else(|| self.start_part(folder), Ok)?;
+        let largest = self.sink.roll_size.unwrap_or(u64::MAX).min(self.shelf.largest_part());
+        // As text, a record may take several times its memory.
+        let rows = (largest / 64 / (batch.size() / batch.rows()).max(1) as u64).clamp(1, batch.rows() as u64);
+        let (some, rest) = batch.split_at(rows as usize);
+        part.write(&some)?;
+        if part.size() >= largest {
+            return self.end_part((staged, part)).map(|()| rest);
+        } else if part.bytes.len() >= BUFFER {
+            self.on_shelf(|shelf| shelf.append(&staged.name, &part.bytes))?;
+            part.bytes.clear();
+        }
+        self.open.push((staged, part));
+        Ok(rest)
     }
 
-    /// Runs `sync` on another thread, beside any that is running already. It fails if either does.
-    fn start_sync(&mut self, sync: impl FnOnce() -> io::Result<()> + Send + 'static) -> Result<()> {
-        let (sender, outcome) = channel();
-        let (earlier, waker) = (self.syncing.replace(outcome), self.waker.clone());
-        self.unsynced = 0;
-        threads::spawn("sync", move || {
-            let synced = sync().and(earlier.and_then(|earlier| earlier.recv().ok()).unwrap_or(Ok(())));
-            if sender.send(synced).is_ok() {
-                waker.wake();
+    /// Writes what is due, for as long as the shelf has room.
+    fn catch_up(&mut self) -> Result<Poll<()>> {
+        while let Some(folder) = self.due.front().cloned() {
+            if self.on_shelf(|shelf| shelf.poll_room())?.is_pending() {
+                return Ok(Poll::Pending);
             }
-        })
-    }
-
-    fn is_syncing(&mut self) -> Result<bool> {
-        let synced = match self.syncing.as_ref().map(Receiver::try_recv) {
-            None => return Ok(false),
-            Some(Err(TryRecvError::Empty)) => return Ok(true),
-            Some(outcome) => outcome.unwrap_or_else(|error| Err(io::Error::other(error))),
-        };
-        self.syncing = None;
-        self.checked(synced).map(|()| false)
+            let waiting = self.waiting.entry(folder.clone()).or_default();
+            self.waiting_bytes -= std::mem::take(&mut waiting.bytes);
+            let Some(batch) = waiting.batches.pop_front() else {
+                self.due.pop_front();
+                continue;
+            };
+            if let Some(rest) = self.write_some(&folder, batch)? {
+                self.waiting.entry(folder).or_default().batches.push_front(rest);
+            }
+        }
+        Ok(Poll::Ready(()))
     }
 }
 
 impl SinkWriter for PartWriter {
     fn ready(&mut self) -> Result<Poll<()>> {
-        self.is_syncing().map(|_| Poll::Ready(()))
+        if self.catch_up()?.is_pending() { Ok(Poll::Pending) } else { self.on_shelf(|shelf| shelf.poll_room()) }
     }
 
     fn write(&mut self, batch: &Batch) -> Result<()> {
-        if self.open.is_none() && batch.rows() > 0 {
-            self.fence.check(&self.folder)?;
-            let started = self.start_part();
-            self.checked(started)?;
+        for (folder, batch) in self.sink.folders.deal(batch)?.into_iter().filter(|(_, batch)| batch.rows() > 0) {
+            let has_part = self.open.iter().any(|(staged, _)| staged.folder == folder);
+            let (bytes, waiting) = (weight(&batch), self.waiting.entry(folder.clone()).or_default());
+            waiting.batches.push_back(batch);
+            (waiting.bytes, self.waiting_bytes) = (waiting.bytes + bytes, self.waiting_bytes + bytes);
+            if has_part || self.open.len() + self.due.len() < MOST_OPEN {
+                self.due.push_back(folder);
+            }
         }
-        let Some(file) = self.open.as_ref().map(|(_, file)| file.clone()) else { return Ok(()) };
-        self.encoder.encode(batch, "", &mut self.lines);
-        if self.lines.len() >= BUFFER {
-            self.flush(&file)?;
+        if self.waiting.len() > MOST_FOLDERS {
+            let report = Report::failed(format!("a subtask has records for more than {MOST_FOLDERS} folders at once"));
+            return Err(report.help("give `partition_by` a field with fewer values, or a longer unit of time"));
+        } else if self.waiting_bytes > MEMORY {
+            let mut largest = Vec::from_iter(self.waiting.iter().map(|(folder, waiting)| (waiting.bytes, folder)));
+            largest.sort_unstable_by(|a, b| b.cmp(a));
+            let mut left = self.waiting_bytes;
+            for (bytes, folder) in largest {
+                self.due.extend((left > MEMORY * 3 / 4).then(|| folder.clone()));
+                left -= bytes;
+            }
         }
-        if self.unsynced >= WRITE_BACK && !self.is_syncing()? {
-            self.start_sync(move || file.sync_data())?;
-        }
-        Ok(())
+        self.catch_up().map(drop)
     }
 
     fn change_fields(&mut self, sink: &dyn Sink, _schema: &Schema) {
-        sink.encoder().into_iter().for_each(|encoder| self.encoder = encoder.clone());
+        sink.as_files().into_iter().for_each(|sink| self.sink = sink.clone());
     }
 
     fn stage(&mut self) -> Result<Poll<Vec<Staged>>> {
-        if self.closed.is_none()
-            && let Some((part, file)) = self.open.take()
-        {
-            self.flush(&file)?;
-            let (folder, path) = (self.folder.clone(), self.folder.join(&part.name));
-            self.closed = Some(part);
-            self.start_sync(move || {
-                file.sync_all()?;
-                // Publishing takes a part that is gone for one that is published, so a removal must show here.
-                fs::metadata(path)?;
-                local::sync_folder(&folder).inspect(|()| fail_point("part-staged"))
-            })?;
-        }
-        if self.is_syncing()? {
+        if self.catch_up()?.is_pending() {
             return Ok(Poll::Pending);
         }
-        Ok(Poll::Ready(Vec::from_iter(self.closed.take().map(|part| Staged(store(&part))))))
+        self.due.extend(self.waiting.iter().filter(|(_, waiting)| waiting.bytes > 0).map(|(folder, _)| folder.clone()));
+        if self.catch_up()?.is_pending() {
+            return Ok(Poll::Pending);
+        }
+        self.waiting.clear();
+        std::mem::take(&mut self.open).into_iter().try_for_each(|open| self.end_part(open))?;
+        let durable = self.on_shelf(|shelf| shelf.poll_durable())?;
+        Ok(durable.map(|()| self.ended.drain(..).map(|part| part.store()).collect()))
     }
 }

@@ -24,6 +24,7 @@ fn uses_time(operation: &Operation) -> bool {
     match operation {
         Operation::Fold { ttl: Some(ttl), .. } => ttl.domain == Domain::Event,
         Operation::Process(process) => process.timed,
+        Operation::Sink(sink) => sink.uses_event_time(),
         other => other.can_have_late(),
     }
 }

@@ -27,6 +27,12 @@ impl Verb for Sink {
             return Ok((Operation::Deliver(function.bind(site)?), Schema::default()));
         }
         let sink = SinkConfig::parse(&self.0, site.context.base, &site.context.fence, site.input)?;
+        if sink.uses_event_time() {
+            site.require_time(
+                self.0.peek("partition_by").unwrap_or(&self.0),
+                ", or name a timestamp as `field` beside `time`",
+            )?;
+        }
         Ok((Operation::Sink(sink), Schema::default()))
     }
 }

@@ -43,7 +43,7 @@ fn consent(drop_state: &[String], keys_unchanged: &[String], input_unchanged: &[
 /// The steps that write anything.
 fn writers(plan: &Plan) -> Vec<String> {
     let writes = |node: usize| match &plan.nodes[node].operation {
-        Operation::Sink(sink) => sink.encoder().is_some() || matches!(sink, weir_connectors::SinkConfig::Service(_)),
+        Operation::Sink(sink) => !matches!(sink, weir_connectors::SinkConfig::Discard(_)),
         other => matches!(other, Operation::Deliver(_)),
     };
     plan.steps.iter().filter(|step| writes(step.node)).map(|step| step.identity.clone()).collect()

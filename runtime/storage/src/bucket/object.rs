@@ -96,6 +96,13 @@ impl Object {
         }
     }
 
+    pub(crate) fn fetch_range(&self, range: Range<u64>) -> io::Result<Bytes> {
+        match range.is_empty() || range.end <= self.head.len() as u64 {
+            true => self.read_range(range),
+            false => wait(&self.address.client, self.fetch(range)),
+        }
+    }
+
     fn read_through_window(&self, range: Range<u64>) -> io::Result<Bytes> {
         let (start, bytes) = &mut *lock(&self.window);
         if range.start < *start || range.end > *start + bytes.len() as u64 {
