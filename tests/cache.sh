@@ -18,6 +18,24 @@ provide() {
   mv "$folder.partial" "$folder"
 }
 
+# maven_jars GROUP:NAME:VERSION...: copies these and what they depend on into `lib` in the working folder.
+maven_jars() {
+  local dependencies='' artifact group name version
+  for artifact in "$@"; do
+    IFS=: read -r group name version <<<"$artifact"
+    dependencies+="<dependency><groupId>$group</groupId><artifactId>$name</artifactId>"
+    dependencies+="<version>$version</version></dependency>"
+  done
+  cat >pom.xml <<POM
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>weir</groupId><artifactId>jars</artifactId><version>0</version>
+  <dependencies>$dependencies</dependencies>
+</project>
+POM
+  mvn --quiet --batch-mode dependency:copy-dependencies -DoutputDirectory=lib
+}
+
 # Puts a Python with the packages of requirements.txt first on the PATH.
 use_python_tools() {
   local venv=$cache/venv wanted=$root/tests/requirements.txt

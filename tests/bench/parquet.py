@@ -38,7 +38,9 @@ def main() -> None:
     for name, runs in zip(inputs, zip(*pairs, strict=True), strict=True):
         seconds, peak = [run.seconds for run in runs], max(run.peak_mb for run in runs)
         print(f"{name}: median {statistics.median(seconds):.2f} s, best {min(seconds):.2f} s, {peak:.0f} MB")
-    print(f"JSON / Parquet: {statistics.median(json.seconds / own.seconds for json, own in pairs):.2f}, as the pairs' median")
+    print(
+        f"JSON / Parquet: {statistics.median(json.seconds / own.seconds for json, own in pairs):.2f}, as the pairs' median"
+    )
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 use crate::support::{Folder, repo};
 
 /// The language and text of each fenced block.
-fn fences(page: &str) -> Vec<(&str, &str)> {
+pub fn fences(page: &str) -> Vec<(&str, &str)> {
     page.split("\n```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap_or((block, ""))).collect()
 }
 
@@ -36,6 +36,9 @@ fn the_jobs_in_the_manual_run() {
                 continue;
             } else if job.contains("s3://") {
                 crate::s3::manual::run(job);
+                continue;
+            } else if page.ends_with("hdfs.md") {
+                // The test of HDFS runs it, on the cluster that it has anyway.
                 continue;
             }
             if let Some(("console", session)) = fences.get(at + 1) {

@@ -14,6 +14,7 @@ mod examples;
 mod fail_points;
 mod functions;
 mod graphs;
+mod hdfs;
 mod input;
 mod kafka;
 mod kept_time;

@@ -73,7 +73,8 @@ impl Folder {
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"AWS_")) {
             command.env(name, "");
         }
-        command.env("AWS_ENDPOINT_URL", "none");
+        command.env("AWS_ENDPOINT_URL", "none").env_remove("HADOOP_CONF_DIR").env_remove("HADOOP_HOME");
+        command.env_remove("HADOOP_USER_NAME");
         Weir { command, limit: RUN_LIMIT }
     }
 

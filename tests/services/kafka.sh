@@ -1,23 +1,6 @@
 # shellcheck shell=bash
 # Sourced by tests/setup: Apache Kafka, and kcat as a client that has no code of Weir's. kafka/broker starts a broker.
 
-kafka_jars() {
-  local dependencies='' artifact group name version
-  for artifact in org.apache.kafka:{kafka_2.13,kafka-tools}:4.4.0 org.slf4j:slf4j-simple:1.7.36; do
-    IFS=: read -r group name version <<<"$artifact"
-    dependencies+="<dependency><groupId>$group</groupId><artifactId>$name</artifactId>"
-    dependencies+="<version>$version</version></dependency>"
-  done
-  cat >pom.xml <<POM
-<project>
-  <modelVersion>4.0.0</modelVersion>
-  <groupId>weir</groupId><artifactId>kafka</artifactId><version>0</version>
-  <dependencies>$dependencies</dependencies>
-</project>
-POM
-  mvn --quiet --batch-mode dependency:copy-dependencies -DoutputDirectory=lib
-}
-
 # The broker's key is in broker.p12, and broker.pem vouches for it. stranger.pem is for another key.
 kafka_certificates() {
   local name
@@ -41,7 +24,7 @@ SCRIPT
   chmod +x bin/kcat
 }
 
-provide kafka-4.4.0 kafka_jars
+provide kafka-4.4.0 maven_jars org.apache.kafka:{kafka_2.13,kafka-tools}:4.4.0 org.slf4j:slf4j-simple:1.7.36
 provide kafka-certificates kafka_certificates
 provide kcat kcat
 "$(dirname "${BASH_SOURCE[0]}")/kafka/broker" --prepare

@@ -23,7 +23,7 @@ pub struct ServeArguments {
     /// Where it keeps modules, jobs and their state [default: ~/.local/share/weir]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// A folder that every machine has mounted, or s3://BUCKET/FOLDER, for jobs' state and a copy of its modules and jobs
+    /// A folder that every machine has mounted, or an s3:// or hdfs:// URL, for jobs' state and a copy of its modules and jobs
     #[arg(long, value_name = "URL")]
     storage: Option<PathBuf>,
     /// If the data folder is new, take over the modules and jobs in the storage, and end the server that had them

@@ -21,7 +21,7 @@ pub fn on_interrupt() -> Result<Arc<AtomicBool>> {
     let mut first = None;
     let listen = move || {
         for signal in &mut signals {
-            weir_storage::bucket::hurry();
+            weir_storage::remote::hurry();
             if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }

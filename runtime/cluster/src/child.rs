@@ -12,7 +12,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use weir_dataflow::{Attempt, Deployment, Event, Peers};
 use weir_record::{Report, Result};
 use weir_sandbox::Sandbox;
-use weir_storage::bucket::Settings;
+use weir_storage::remote::Settings;
 
 use crate::Children;
 use crate::frames::{OUT_OF_MEMORY, PEER_LOST, Task, receive, receive_socket, send};

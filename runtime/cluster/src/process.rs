@@ -18,7 +18,7 @@ use weir_options::{show_duration, show_size};
 use weir_plan::Plan;
 use weir_record::threads::{self, lock};
 use weir_record::{Blame, Report, Result, Signature};
-use weir_storage::bucket::Settings;
+use weir_storage::remote::Settings;
 
 use crate::frames::{OUT_OF_MEMORY, PEER_LOST, Task, receive, send, send_socket};
 

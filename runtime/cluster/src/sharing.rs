@@ -60,7 +60,7 @@ pub fn require_shareable(plan: &Plan) -> Result<()> {
         plan.name
     ))
     .help(format!(
-        "start the server with `--storage URL`, or set {remedy}; either takes an `s3://` URL, or a folder that every \
+        "start the server with `--storage URL`, or set {remedy}; either takes an `s3://` or `hdfs://` URL, or a folder that every \
          machine has mounted at the same path"
     )))
 }
@@ -139,7 +139,11 @@ impl Sights {
                 Report::inside(&error, unshared()).unwrap_or_else(|| Report::failed(format!("{}: {error}", unshared())))
             })?;
             if !is_seen {
-                let help = if files::is_url(folder) { "give every machine the same `AWS_ENDPOINT_URL`" } else { MOUNT };
+                let help = if files::is_url(folder) {
+                    "give every machine the same `AWS_ENDPOINT_URL` or `HADOOP_CONF_DIR`"
+                } else {
+                    MOUNT
+                };
                 return Err(Report::invalid(unshared()).help(help));
             }
         }

@@ -230,6 +230,6 @@ fn connector<T: Clone>(node: &Node, role: &str, known: &[(&str, T)], unavailable
 }
 
 /// A report that `what` belongs to the job file's language, but not to this program.
-pub(crate) fn not_available(node: &Node, what: &str) -> Report {
+fn not_available(node: &Node, what: &str) -> Report {
     node.error(format!("{what} is not available in this version"))
 }

@@ -223,7 +223,9 @@ fn attempts(
             () => backoff.after(&fault, fate),
         };
         let wait = wait.map_err(|fault| with_consequences(fault, keeper))?;
-        observer.restarting(&fault, wait);
+        if observer.wants_stop().is_none() {
+            observer.restarting(&fault, wait);
+        }
         note_losses(plan, totals, observer);
         if !wait_unless_stopped(wait, launcher, observer) {
             return Err(with_consequences(fault, keeper));

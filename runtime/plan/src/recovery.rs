@@ -83,10 +83,10 @@ fn read<'a, T>(table: Option<Table<'a>>, key: &str, read: impl FnOnce(&'a Node) 
 fn read_url(node: &Node) -> Result<PathBuf> {
     let path = node.path(Path::new(""))?;
     match node.text()?.split_once("://") {
-        None | Some(("s3", _)) => Ok(path),
+        None | Some(("s3" | "hdfs", _)) => Ok(path),
         Some(("file", path)) if path.starts_with('/') => Ok(path.into()),
         Some(_) => Err(node
-            .error("checkpoints can be kept only in a folder or on S3 in this version")
+            .error("checkpoints can be kept only in a folder, on S3 or in HDFS")
             .help("give a path, or a URL such as `s3://bucket/weir` or `file:///var/lib/weir`")),
     }
 }

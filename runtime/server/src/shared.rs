@@ -41,7 +41,7 @@ pub fn locate(storage: &Path, data_dir: &Path, allowed: &[PathBuf]) -> Outcome<P
     let overlaps = |other: &Path| own.starts_with(other) || other.starts_with(&own);
     let (fault, help) = match allowed.iter().find(|folder| overlaps(folder)) {
         _ if !is_url(storage) && storage.to_string_lossy().contains("://") => {
-            ("it is neither a folder nor on S3".into(), "give a path, or a URL such as `s3://bucket/weir`")
+            ("it is neither a folder nor on S3 or HDFS".into(), "give a path, or a URL such as `s3://bucket/weir`")
         }
         _ if overlaps(data_dir) => {
             ("it overlaps the data folder".into(), "keep the two apart, since only that one may hold secrets")

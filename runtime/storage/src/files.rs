@@ -1,4 +1,4 @@
-//! Files wherever they are: a path that starts with `s3://` is in a bucket, and any other on a file system.
+//! Files wherever they are: a path that starts with `s3://` or `hdfs://` is remote, and any other on a file system.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use crate::bucket::{Address, Object, SCHEME};
+use crate::remote::{Address, Object, SCHEMES};
 use crate::{Fence, local};
 
 /// What is known of a file without reading it.
@@ -20,7 +20,7 @@ pub struct Facts {
     pub size: u64,
     /// When it was last written.
     pub modified: SystemTime,
-    /// Of an object: it changes with the contents.
+    /// Of a remote file: it changes with the contents.
     pub version: Option<u64>,
 }
 
@@ -30,9 +30,9 @@ impl From<fs::Metadata> for Facts {
     }
 }
 
-/// Whether a path is in a bucket.
+/// Whether a path is remote.
 pub fn is_url(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().starts_with(SCHEME.as_bytes())
+    SCHEMES.iter().any(|scheme| path.as_os_str().as_encoded_bytes().starts_with(scheme.as_bytes()))
 }
 
 /// A path that starts at `base`, unless it is absolute or a URL.
@@ -93,7 +93,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
 /// Removes a folder with all that it holds, if it is there.
 pub fn remove_folder(folder: &Path) -> io::Result<()> {
     match Address::of(folder)? {
-        Some(address) => for_each(folder, &address.walk()?, |(object, _)| remove(object)),
+        Some(address) => address.delete_folder(),
         None => local::unless_gone(fs::remove_dir_all(folder)),
     }
 }
@@ -140,7 +140,7 @@ pub fn write_new(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
 pub enum OpenFile {
     /// On a file system.
     Local(File),
-    /// In a bucket.
+    /// At a URL.
     Remote(Box<Object>),
 }
 

@@ -1,10 +1,10 @@
 //! Files that survive a crash, and the points at which tests make one.
 
-pub mod bucket;
 mod fail_point;
 mod fence;
 pub mod files;
 pub mod local;
+pub mod remote;
 mod storage;
 mod user_folders;
 

@@ -1,4 +1,4 @@
-//! A flat folder, on a file system or in a bucket, of files that are written once and never changed.
+//! A flat folder, on a file system or at a URL, of files that are written once and never changed.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use weir_record::{Report, Result};
 
 use crate::Fence;
-use crate::bucket::{Address, MAX_COPY, Upload};
 use crate::files::{self, OpenFile, is_url, make_folder, names, sync_folder};
 use crate::local::{claim_name, unless_gone};
+use crate::remote::{Address, MAX_COPY, Readers, Upload};
 
 /// Starts the name of a file that [`Storage::put_new`] has yet to finish.
 const UNFINISHED: &str = ".unfinished-";
@@ -43,7 +43,7 @@ pub struct StoredFile {
     pub size: u64,
 }
 
-fn unfinished_name() -> String {
+pub(crate) fn unfinished_name() -> String {
     format!("{UNFINISHED}{:016x}", fastrand::u64(..))
 }
 
@@ -135,7 +135,7 @@ impl Storage {
     pub fn create(&self, name: &str) -> Result<NewFile> {
         let path = self.changing(name)?;
         if let Some(address) = self.address(name)? {
-            return Ok(NewFile { path, body: Some(Body::Remote(Upload::new(address))) });
+            return Ok(NewFile { path, body: Some(Body::Remote(Upload::new(address, Readers::Owner))) });
         }
         let file = File::options()
             .write(true)
@@ -189,10 +189,10 @@ impl Storage {
     pub fn copy(&self, from: StoredFile, name: &str) -> Result<()> {
         let StoredFile { path, mut file, size } = from;
         if let (OpenFile::Remote(object), Some(to)) = (&file, self.address(name)?)
-            && object.address().shares_bucket(&to)
             && size <= MAX_COPY
+            && object.address().copy_to(&to).map_err(|error| unwritable(&self.folder.join(name), &error))?
         {
-            return object.address().copy_to(&to).map_err(|error| unwritable(&self.folder.join(name), &error));
+            return Ok(());
         }
         let mut copy = self.create(name)?;
         if let (OpenFile::Local(from), Some(Body::Local(to))) = (&mut file, &mut copy.body) {

@@ -51,7 +51,9 @@ def every_type():
 def samples():
     for codec in ["none", "snappy", "gzip", "zstd", "lz4", "brotli"]:
         write(f"pyarrow/{codec}.parquet", every_type(), compression=codec)
-    write("pyarrow/plain.parquet", every_type(), use_dictionary=False, data_page_version="2.0", write_page_checksum=True)
+    write(
+        "pyarrow/plain.parquet", every_type(), use_dictionary=False, data_page_version="2.0", write_page_checksum=True
+    )
     Path("duckdb").mkdir()
     duckdb.sql("COPY (FROM 'pyarrow/none.parquet') TO 'duckdb/1.parquet'")
     # In version 2, DuckDB writes a large UINTEGER in a way that pyarrow cannot read either.

@@ -11,7 +11,7 @@ use weir_formats::unreadable_input;
 use weir_record::{Report, Result, nearest};
 use weir_storage::files::{Facts, is_url};
 
-use super::bucket_listing;
+use super::remote_listing;
 use crate::Fence;
 
 pub(super) const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -76,7 +76,7 @@ impl Location {
         let (path, mut walk) = (&self.path(), Walk { is_watched, fence: self.fence.clone(), ..Walk::default() });
         self.fence.check(path)?;
         match path.try_exists() {
-            _ if is_url(path) => (walk.files, walk.skipped) = bucket_listing::list(path, is_watched)?,
+            _ if is_url(path) => (walk.files, walk.skipped) = remote_listing::list(path, is_watched)?,
             Ok(false) if self.written.contains(WILDCARDS) => {
                 let (hidden, found): (Vec<_>, Vec<_>) =
                     self.matches()?.into_iter().partition(|found| is_hidden(found) && !is_hidden(path));

@@ -1,7 +1,6 @@
 //! The `file` source and sink.
 
 mod ahead;
-mod bucket_listing;
 mod contents;
 mod encoding;
 mod folders;
@@ -11,6 +10,7 @@ mod parquet;
 mod parts;
 mod pipe;
 mod reader;
+mod remote_listing;
 mod resuming;
 mod shelf;
 mod sink;
@@ -24,8 +24,6 @@ use std::path::{Path, PathBuf};
 use weir_options::Node;
 use weir_record::Result;
 
-use crate::config::not_available;
-
 pub(crate) use parts::{publish_part, unwritable};
 pub use sink::FileSink;
 pub use source::FileSource;
@@ -34,10 +32,9 @@ pub use stamp::Stamp;
 /// A `path` option, which starts at `base` unless it is absolute or a URL.
 fn path_option(node: &Node, base: &Path) -> Result<PathBuf> {
     let path = weir_storage::files::resolve(base, node.path(Path::new(""))?);
-    let help = "use a path on this machine, or an `s3://` URL";
+    let help = "use a path on this machine, or an `s3://` or `hdfs://` URL";
     match node.text()?.split_once("://") {
-        Some(("hdfs", _)) => Err(not_available(node, "`hdfs://`").help(help)),
-        Some((scheme, _)) if scheme != "s3" && scheme.chars().all(char::is_alphanumeric) => {
+        Some((scheme, _)) if !weir_storage::files::is_url(&path) && scheme.chars().all(char::is_alphanumeric) => {
             Err(node.error("expected a path, but found a URL").help(help))
         }
         _ => Ok(path),

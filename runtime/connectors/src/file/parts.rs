@@ -3,7 +3,7 @@
 //! ```text
 //! .part-0-RUN-3-7.jsonl    staged by subtask 0 in attempt 3 of that run; the last number only makes the name unique
 //! part-0-12.jsonl          published: subtask 0, sequence 12
-//! part-0-12.TAG.jsonl      the same in a bucket, with a hash of the staged name
+//! part-0-12.TAG.jsonl      the same at a URL, with a hash of the staged name
 //! day=5/part-0-12.jsonl    the same with `partition_by`; it is staged at the top all the same
 //! ```
 //!
@@ -15,10 +15,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 use weir_record::Report;
-use weir_storage::bucket::Address;
-use weir_storage::fail_point;
 use weir_storage::files::{self, names_from, sync_folder};
 use weir_storage::local::{make_folder, rename_new, unless_gone};
+use weir_storage::remote::Address;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::folders::is_level;
@@ -79,9 +78,7 @@ impl StagedPart {
         let tag = xxh3_64(self.name.as_bytes());
         let tagged = folder.join(format!("part-{}-{sequence}.{tag:016x}.{}", self.subtask, self.extension));
         if let Some((from, to)) = Address::of(&staged)?.zip(Address::of(&tagged)?) {
-            unless_gone(from.copy_to(&to))?;
-            fail_point("part-copied");
-            return files::remove(&staged).map(|()| sequence + 1);
+            return unless_gone(from.move_to(&to)).map(|()| sequence + 1);
         }
         if !self.folder.is_empty() && staged.try_exists()? {
             make_folder(&folder)?;

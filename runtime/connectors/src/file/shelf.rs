@@ -1,4 +1,4 @@
-//! Where a subtask's hidden parts go as they are written: to a disk, or to a bucket. Neither keeps its caller waiting.
+//! Where a subtask's hidden parts go as they are written: to a disk, or to a URL. Neither keeps its caller waiting.
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::{self, File};
@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, TryRecvError, channel};
 use std::task::{Poll, Waker};
 
-use weir_storage::bucket::{Address, Finishing, MAX_COPY, Upload};
 use weir_storage::files::is_url;
+use weir_storage::remote::{Address, Finishing, MAX_COPY, Readers, Upload};
 use weir_storage::{fail_point, local};
 
 use crate::threads;
@@ -41,7 +41,7 @@ pub(super) trait Shelf {
 pub(super) fn shelf(folder: &Path, waker: &Waker) -> Box<dyn Shelf> {
     let (folder, waker) = (folder.to_owned(), waker.clone());
     match is_url(&folder) {
-        true => Box::new(Bucket { folder, waker, open: HashMap::new(), ending: VecDeque::new() }),
+        true => Box::new(Remote { folder, waker, open: HashMap::new(), ending: VecDeque::new() }),
         false => Box::new(Disk { folder, waker, open: HashMap::new(), ended: Vec::new(), unsynced: 0, syncing: None }),
     }
 }
@@ -137,14 +137,14 @@ impl Shelf for Disk {
     }
 }
 
-struct Bucket {
+struct Remote {
     folder: PathBuf,
     waker: Waker,
     open: HashMap<String, Upload>,
     ending: VecDeque<Finishing>,
 }
 
-impl Bucket {
+impl Remote {
     /// How many parts that have ended are not durable yet.
     fn still_ending(&mut self) -> io::Result<usize> {
         while let Some(Poll::Ready(finished)) = self.ending.front_mut().map(|oldest| oldest.poll(&self.waker)) {
@@ -156,17 +156,20 @@ impl Bucket {
     }
 }
 
-impl Shelf for Bucket {
-    /// Publishing copies a part in one request.
+impl Shelf for Remote {
+    /// In a bucket, publishing copies a part in one request.
     fn largest_part(&self) -> u64 {
         MAX_COPY
     }
 
     fn append(&mut self, name: &str, bytes: &[u8]) -> io::Result<()> {
         if !self.open.contains_key(name) {
-            self.open.extend(Address::of(&self.folder.join(name))?.map(|address| (name.into(), Upload::new(address))));
+            self.open.extend(
+                Address::of(&self.folder.join(name))?
+                    .map(|address| (name.into(), Upload::new(address, Readers::Usual))),
+            );
         }
-        self.open.get_mut(name).map(|upload| upload.write(bytes)).ok_or_else(|| io::Error::other("it is in no bucket"))
+        self.open.get_mut(name).map(|upload| upload.write(bytes)).ok_or_else(|| io::Error::other("it has no URL"))
     }
 
     fn end(&mut self, name: &str) {

@@ -43,7 +43,7 @@ fn bad_options_are_refused_at_their_line() {
         ("path: orders.csv, watch: 1s", "this is one file"),
         ("path: ., watch: 1s, split_size: 1MiB", "does not cut its files"),
         ("path: orders.csv, format: parquet", "does not end as a Parquet file does"),
-        ("path: hdfs://host/file", "not available in this version"),
+        ("path: hdfs:///file", "not a valid URL"),
     ] {
         let outcome = source(folder.path(), &format!("{{ type: file, {options} }}"));
         assert_refused(outcome.clone(), words);

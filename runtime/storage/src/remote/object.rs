@@ -1,4 +1,4 @@
-//! Reads one object: anywhere, or from start to end with the next stretches already on their way.
+//! Reads one remote file: anywhere, or from start to end with the next stretches already on their way.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
@@ -7,12 +7,10 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::{Buf, Bytes};
-use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 use tokio::task::JoinHandle;
 use weir_record::threads::lock;
 
-use super::client::wait;
-use super::{Address, facts, faults};
+use super::{Address, Found, Later, panicked};
 use crate::files::Facts;
 
 /// Opening fetches this much, which is all of a small object.
@@ -34,7 +32,7 @@ fn longer(stretch: u64) -> u64 {
 /// An object as it was when it was opened. Reading fails if it has been replaced since.
 pub struct Object {
     address: Address,
-    found: ObjectMeta,
+    found: Found,
     head: Bytes,
     /// Where the last fetch for a range started, and what it gave. Ranges mostly follow each other.
     window: Mutex<(u64, Bytes)>,
@@ -48,20 +46,10 @@ pub struct Object {
 impl Address {
     /// Opens the object.
     pub(crate) fn open(&self) -> io::Result<Object> {
-        let start = |at: Self| async move {
-            let answer = at.client.store.get_opts(&at.key, GetOptions::new().with_range(Some(0..HEAD))).await?;
-            Ok((answer.meta.clone(), answer.bytes().await?))
-        };
-        let (found, head) = match () {
-            () if self.key.as_ref().is_empty() => return Err(ErrorKind::NotFound.into()),
-            () => match self.call(start) {
-                // An empty object has no range.
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                    (self.call(|at| async move { at.client.store.head(&at.key).await })?, Bytes::new())
-                }
-                started => started?,
-            },
-        };
+        if self.key.as_ref().is_empty() {
+            return Err(ErrorKind::NotFound.into());
+        }
+        let (found, head) = self.service().open(self, HEAD)?;
         let (current, ahead, next) = (head.clone(), VecDeque::new(), head.len() as u64);
         OPEN.fetch_add(1, Relaxed);
         Ok(Object { address: self.clone(), found, head, window: Mutex::default(), current, ahead, next, stretch: HEAD })
@@ -74,23 +62,17 @@ impl Object {
     }
 
     pub(crate) fn facts(&self) -> Facts {
-        facts(&self.found)
+        self.found.facts
     }
 
-    fn fetch(&self, range: Range<u64>) -> impl Future<Output = io::Result<Bytes>> + use<> {
-        let options = GetOptions::new().with_range(Some(range)).with_if_match(self.found.e_tag.clone());
-        let address = self.address.clone();
-        let request = move |at: Address| {
-            let options = options.clone();
-            async move { at.client.store.get_opts(&at.key, options).await?.bytes().await }
-        };
-        async move { address.ask(request).await }
+    fn fetch(&self, range: Range<u64>) -> Later<Bytes> {
+        self.address.service().fetch(&self.address, &self.found, range)
     }
 
     pub(crate) fn read_range(&self, range: Range<u64>) -> io::Result<Bytes> {
         match () {
             () if range.is_empty() => Ok(Bytes::new()),
-            () if range.end > self.found.size => Err(ErrorKind::UnexpectedEof.into()),
+            () if range.end > self.found.facts.size => Err(ErrorKind::UnexpectedEof.into()),
             () if range.end <= self.head.len() as u64 => Ok(self.head.slice(range.start as usize..range.end as usize)),
             () => self.read_through_window(range),
         }
@@ -99,15 +81,15 @@ impl Object {
     pub(crate) fn fetch_range(&self, range: Range<u64>) -> io::Result<Bytes> {
         match range.is_empty() || range.end <= self.head.len() as u64 {
             true => self.read_range(range),
-            false => wait(&self.address.client, self.fetch(range)),
+            false => self.address.client.wait(self.fetch(range)),
         }
     }
 
     fn read_through_window(&self, range: Range<u64>) -> io::Result<Bytes> {
         let (start, bytes) = &mut *lock(&self.window);
         if range.start < *start || range.end > *start + bytes.len() as u64 {
-            let end = self.found.size.min(range.start + longer(2 * bytes.len() as u64)).max(range.end);
-            (*start, *bytes) = (range.start, wait(&self.address.client, self.fetch(range.start..end))?);
+            let end = self.found.facts.size.min(range.start + longer(2 * bytes.len() as u64)).max(range.end);
+            (*start, *bytes) = (range.start, self.address.client.wait(self.fetch(range.start..end))?);
         }
         let within = (range.start - *start) as usize..(range.end - *start) as usize;
         bytes.get(within).map(|wanted| bytes.slice_ref(wanted)).ok_or(ErrorKind::UnexpectedEof.into())
@@ -122,13 +104,13 @@ impl Object {
 impl Read for Object {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.current.is_empty() {
-            while self.ahead.len() < STRETCHES_AHEAD && self.next < self.found.size {
-                let range = self.next..self.found.size.min(self.next + self.stretch);
+            while self.ahead.len() < STRETCHES_AHEAD && self.next < self.found.facts.size {
+                let range = self.next..self.found.facts.size.min(self.next + self.stretch);
                 (self.next, self.stretch) = (range.end, longer(self.stretch));
                 self.ahead.push_back(self.address.client.runtime.spawn(self.fetch(range)));
             }
             let Some(fetch) = self.ahead.pop_front() else { return Ok(0) };
-            self.current = wait(&self.address.client, async { fetch.await.map_err(|_| faults::panicked())? })?;
+            self.current = self.address.client.wait(async { fetch.await.map_err(|_| panicked())? })?;
         }
         let length = buffer.len().min(self.current.len());
         self.current.copy_to_slice(&mut buffer[..length]);

@@ -1,4 +1,4 @@
-//! The objects that a source's `s3://` path stands for, by the same rules as files.
+//! The files that a source's URL stands for, by the same rules as on a disk.
 
 use std::path::{Path, PathBuf};
 
@@ -6,9 +6,9 @@ use glob::Pattern;
 use weir_formats::unreadable_input;
 use weir_record::{Report, Result};
 use weir_storage::Fence;
-use weir_storage::bucket::Address;
 use weir_storage::files::{OpenFile, is_url};
 use weir_storage::local::unless_gone;
+use weir_storage::remote::Address;
 
 use super::listing::{Files, MATCHING, before_wildcards, invalid_pattern, is_hidden};
 
@@ -39,7 +39,7 @@ pub(super) fn list(path: &Path, is_watched: bool) -> Result<(Files, Vec<PathBuf>
     }
     if files.is_empty() && skipped.is_empty() && !is_watched {
         let report = Report::invalid(format!("there is no file at `{written}`"));
-        return Err(report.help("name an object, a folder of objects, or a pattern such as `s3://bucket/logs/*.csv`"));
+        return Err(report.help("name a file, a folder of files, or a pattern such as `s3://bucket/logs/*.csv`"));
     }
     Ok((files, skipped))
 }

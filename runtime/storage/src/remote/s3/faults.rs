@@ -8,22 +8,10 @@ use object_store::aws::AmazonS3ConfigKey;
 use object_store::client::HttpError;
 use weir_record::Report;
 
+use crate::remote::client::Fault;
+
 pub(super) const KEYS: &str = "`AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`";
-const ADDRESS: &str = "check `AWS_ENDPOINT_URL`, `AWS_REGION` and the network";
-
-pub(super) enum Fault {
-    /// Another try may work.
-    Outage(Report),
-    Refusal(io::Error),
-}
-
-pub(super) fn panicked() -> io::Error {
-    io::Error::other(Report::internal("a request to S3 panicked"))
-}
-
-pub(super) fn silence() -> Fault {
-    Fault::Outage(Report::temporary("S3 does not answer").help(ADDRESS))
-}
+pub(super) const ADDRESS: &str = "check `AWS_ENDPOINT_URL`, `AWS_REGION` and the network";
 
 /// The library would panic on a value that fits no URL or header.
 pub(super) fn check_setting(key: AmazonS3ConfigKey, value: &str) -> Result<(), String> {
