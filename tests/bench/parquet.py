@@ -15,7 +15,8 @@ from workloads import BIDS
 def as_parquet(data: Path, folder: Path) -> Path:
     """DuckDB writes each file as it does by default. It runs apart, since a child's peak of memory starts at its parent's."""
     folder.mkdir()
-    convert = "import duckdb, sys; duckdb.read_json(sys.argv[1]).write_parquet(sys.argv[2])"
+    convert = "import duckdb, sys; duckdb.sql('SET enable_progress_bar = false'); "
+    convert += "duckdb.read_json(sys.argv[1]).write_parquet(sys.argv[2])"
     for file in data.iterdir():
         subprocess.run([sys.executable, "-c", convert, file, folder / f"{file.stem}.parquet"], check=True)
     return folder

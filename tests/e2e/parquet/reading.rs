@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::peer;
 use crate::lives::{OFTEN, counting};
+use crate::memory::peak_of;
 use crate::probes::numbers;
 use crate::s3::harness::Bucket;
 use crate::support::{Finished, Folder};
@@ -92,6 +93,11 @@ fn files_may_gain_columns_or_have_them_in_their_folders_but_may_not_clash() {
     assert_eq!(records(read(&folder, "path: clash, schema: { n: int64 }")), json!([{ "n": 1 }, { "n": 2 }]));
     assert_eq!(records(read(&folder, "path: interval.parquet, schema: { n: int64 }")), json!([{ "n": 1 }]));
 
+    assert_eq!(records(read(&folder, "path: cased")), json!([{ "a": 1, "A": 2 }, { "a": 3, "A": null }]));
+    assert_eq!(numbers(read(&folder, "path: moved").succeeds().records(), "shop"), [7, 8]);
+    let times = records(read(&folder, "path: units, schema: { at: timestamp }"));
+    assert_eq!(times, json!([{ "at": "2026-03-01T10:00:00.123Z" }, { "at": "2026-03-01T10:00:00.123Z" }]));
+
     folder.write("text.parquet", "a,b\n1,2\n");
     for (options, texts) in [
         ("path: clash", &["clash/2.parquet", "`n` is `string` there"][..]),
@@ -99,11 +105,25 @@ fn files_may_gain_columns_or_have_them_in_their_folders_but_may_not_clash() {
         ("path: fine.parquet, schema: { prize: string }", &["no file has the column `prize`", "did you mean `price`?"]),
         ("path: fine.parquet, schema: { counts: int64 }", &["`counts` is `[int64]` there"]),
         ("path: fine.parquet, delimiter: ';'", &["does not apply to the parquet format"]),
+        ("path: twice.parquet", &["`a` is there twice"]),
+        ("path: units", &["`clock` has different units"]),
+        ("path: units, schema: { at: int64 }", &["`at` has different units"]),
         ("path: text.parquet", &["does not end as a Parquet file does"]),
         ("path: '-', format: parquet", &["cannot be read from standard input"]),
     ] {
         read(&folder, options).exits(2, texts);
     }
+}
+
+#[test]
+fn long_texts_of_a_dictionary_are_expanded_a_few_at_a_time() {
+    let folder = samples();
+    let steps = "source: { type: file, path: long.parquet }, sink: { type: file, path: out, format: text }";
+    folder.write("job.yaml", format!("parallelism: 1\nsteps: [{steps}]"));
+    // All at once they would be 150 MB, and that again as output.
+    let peak = peak_of(folder.life(), "3,000 records");
+    assert!(peak < 150, "{peak} MiB");
+    assert_eq!(folder.parts("out")[0].1.metadata().unwrap().len(), 3000 * 50_001 + 1500);
 }
 
 #[test]

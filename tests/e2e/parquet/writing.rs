@@ -86,6 +86,10 @@ fn folders_are_named_by_fields_and_by_time_as_others_expect() {
     assert_eq!(places(peer(&folder, &["duckdb", "SELECT n, place FROM 'out/**/*.parquet'"])), all);
 
     folder.life().run().exits(2, &["holds the output of another run"]);
+    for (mode, refusal) in [("create", "another run"), ("overwrite", "holds partitioned output")] {
+        folder.write("job.yaml", job(SALES, &format!("path: out, mode: {mode}")));
+        folder.life().run().exits(2, &[refusal]);
+    }
     folder.write("out/place=%C3%A9/notes.txt", "");
     folder.write("job.yaml", job(SALES, "path: out, mode: overwrite, partition_by: { time: month, field: ts }"));
     folder.life().run().succeeds();
@@ -115,19 +119,19 @@ fn what_cannot_name_a_folder_is_refused() {
 
 #[test]
 fn parts_end_near_their_size_and_keep_their_order() {
-    for format in ["csv", "parquet"] {
+    for format in ["csv", "parquet", "parquet, compression: zstd"] {
         let folder =
-            run("{ type: sequence, from: 1, to: 50000 }", &format!("path: out, format: {format}, roll_size: 32KiB"));
+            run("{ type: sequence, from: 1, to: 99000 }", &format!("path: out, format: {format}, roll_size: 32KiB"));
         let sizes = Vec::from_iter(folder.parts("out").iter().map(|(_, part)| part.metadata().unwrap().len()));
         assert!(
-            sizes.len() > 5 && sizes[..sizes.len() - 1].iter().all(|size| (16 << 10..36 << 10).contains(size)),
+            sizes.len() > 3 && sizes[..sizes.len() - 1].iter().all(|size| (24 << 10..40 << 10).contains(size)),
             "{sizes:?}"
         );
         assert!(
             read_back(&folder, "out")
                 .iter()
                 .map(|record| &record["value"])
-                .eq(&Vec::from_iter((1..=50_000).map(Value::from)))
+                .eq(&Vec::from_iter((1..=99_000).map(Value::from)))
         );
     }
 }

@@ -71,6 +71,17 @@ def samples():
     write("fine.parquet", fine)
     write("growing/1.parquet", {"n": pa.array([1], pa.int32()), "note": pa.array([None], pa.null())})
     write("growing/2.parquet", {"note": ["new"], "N": [2**40], "more": [{"a": 1}]})
+    write("growing/3.parquet", {})
+    write("cased/1.parquet", {"a": [1], "A": [2]})
+    write("cased/2.parquet", {"a": [3]})
+    pq.write_table(pa.table([[1], [2]], names=["a", "a"]), "twice.parquet")
+    for unit, clock in [("ms", pa.time32), ("us", pa.time64)]:
+        write(
+            f"units/{unit}.parquet", {"at": pa.array([MOMENT], pa.timestamp(unit)), "clock": pa.array([1], clock(unit))}
+        )
+    write("moved/1.parquet", {"n": [1], "shop": pa.array([7], pa.int32())})
+    write("moved/shop=8/2.parquet", {"n": [2]})
+    duckdb.sql("COPY (SELECT repeat('x', 50000 + n % 2) AS text FROM range(3000) AS _(n)) TO 'long.parquet'")
     write("clash/1.parquet", {"n": [1]})
     write("clash/2.parquet", {"n": ["2"]})
     table = pa.table({"n": [1, 2, 3], "year": [2025, 2026, None], "place": ["a/b c", "é=", "x"]})

@@ -86,11 +86,11 @@ impl Part {
         }
     }
 
-    /// About how large it would be if it ended now.
-    pub fn size(&self) -> u64 {
-        match &self.form {
-            Form::Rows(_, size) => *size,
-            Form::Parquet(writer, _) => writer.size(),
+    /// Whether it has about this size, or more.
+    pub fn has_reached(&mut self, wanted: u64) -> Result<bool> {
+        match &mut self.form {
+            Form::Rows(_, size) => Ok(*size >= wanted),
+            Form::Parquet(writer, _) => writer.has_reached(wanted),
         }
     }
 

@@ -98,6 +98,7 @@ impl Level {
             },
             (Value::Int(number), None) => write!(out, "{number}"),
             (Value::Bool(flag), _) => write!(out, "{flag}"),
+            (Value::Text(text), _) if text == NULL => write!(out, "%5F{}", &NULL[1..]),
             (Value::Text(text), _) => write!(out, "{}", utf8_percent_encode(text, ESCAPED)),
             _ => out.write_str(NULL),
         };
@@ -117,8 +118,10 @@ impl Folders {
                 if entry.is_map() { Level::of_time(entry, schema)? } else { vec![Level::of_field(entry, schema)?] }
             {
                 // A reader would take the folder for that field.
-                let is_shadowing = level.column().is_none() && schema.position(&level.name).is_some();
-                if is_shadowing || levels.iter().any(|other| other.name == level.name) {
+                let fields =
+                    schema.names().enumerate().filter(|(at, _)| level.column() != Some(*at)).map(|(_, name)| name);
+                let mut taken = fields.chain(levels.iter().map(|other| &other.name[..]));
+                if taken.any(|name| name.to_lowercase() == level.name.to_lowercase()) {
                     let report = entry
                         .error(format!("its folders would be named `{}=`, as a field or another level is", level.name));
                     return Err(report.help("rename that field with `select`, or take one level out"));

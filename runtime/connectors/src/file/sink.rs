@@ -138,7 +138,18 @@ impl Sink for FileSink {
 
     fn prepare(&self) -> Result<Prepared> {
         let refuse = |error| self.unwritable(error).blamed(Blame::Invalid);
-        let (mut found, next_sequence) = self.published().map_err(refuse)?;
+        let has_levels = !self.folders.is_empty();
+        let (mut found, next_sequence) =
+            parts::published(&self.folder, has_levels || self.mode != Mode::Append).map_err(refuse)?;
+        // They may as well be another sink's, so they are not deleted.
+        if let Some(part) = found.iter().find(|part| !has_levels && self.mode == Mode::Overwrite && part.contains('/'))
+        {
+            return Err(Report::invalid(format!(
+                "`{}` holds partitioned output, such as `{part}`",
+                self.folder.display()
+            ))
+            .help("a sink without `partition_by` does not overwrite that; delete it, or choose another `path`"));
+        }
         // A job that may never need the folder can run without the right to make it.
         if !self.on_demand && !is_url(&self.folder) {
             self.check_access().map_err(refuse)?;

@@ -95,7 +95,7 @@ impl PartWriter {
         let rows = (largest / 64 / (batch.size() / batch.rows()).max(1) as u64).clamp(1, batch.rows() as u64);
         let (some, rest) = batch.split_at(rows as usize);
         part.write(&some)?;
-        if part.size() >= largest {
+        if part.has_reached(largest)? {
             return self.end_part((staged, part)).map(|()| rest);
         } else if part.bytes.len() >= BUFFER {
             self.on_shelf(|shelf| shelf.append(&staged.name, &part.bytes))?;

@@ -81,7 +81,7 @@ impl Conversion<'_> {
             (Stored::List(item), Type::List(ty), _) => self.list(array, item, ty)?,
             (Stored::Struct(columns), Type::Struct(schema), _) => {
                 let (own, known) = (array.as_struct(), self.faults.len());
-                let children = schema.fields.iter().map(|field| match columns.find(&field.name) {
+                let children = schema.fields.iter().map(|field| match columns.find(&field.name, schema.names()) {
                     Some((at, stored)) => self.column(own.column(at), stored, &field.ty),
                     None => Ok(new_null_array(&field.ty.arrow(), own.len())),
                 });

@@ -54,13 +54,16 @@ impl ParquetDecoding {
             let near = nearest(&path, all.0.iter().map(|(name, _)| &name[..]));
             return Err(report.help(near.map_or("remove it".into(), |near| format!("did you mean `{near}`?"))));
         }
-        files.iter().try_for_each(|(name, columns)| self.check(name, columns))
+        files.iter().try_for_each(|(name, columns)| self.check(name, columns))?;
+        all.check(&self.0.schema, !self.0.inferred).map_err(|(path, why)| {
+            Report::invalid(format!("the Parquet column `{path}` {why}")).help("read those files with separate sources")
+        })
     }
 
     /// Refuses a file whose columns do not fit. A field that it lacks is null.
     pub(super) fn check(&self, name: &str, columns: &Columns) -> Result<()> {
         let Decoding { schema, inferred, .. } = &self.0;
-        if schema.names().all(|field| columns.find(field).is_none()) {
+        if !columns.0.is_empty() && schema.names().all(|field| columns.find(field, schema.names()).is_none()) {
             let report = Report::failed(format!("`{name}` has none of the source's fields"));
             return Err(report
                 .detail(format!("those are {schema}"))

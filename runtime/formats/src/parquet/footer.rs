@@ -134,7 +134,7 @@ impl Footer {
         labels.retain(|Label { name, value }| {
             let is_integer = |text: &String| text.parse::<i64>().is_ok_and(|number| number.to_string() == *text);
             let stored = value.as_ref().map_or(Stored::Null, |text| Stored::Label { is_integer: is_integer(text) });
-            let is_new = columns.find(name).is_none();
+            let is_new = columns.find(name, std::iter::empty()).is_none();
             columns.0.extend(is_new.then(|| (name.clone(), stored)));
             is_new
         });

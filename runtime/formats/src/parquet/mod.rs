@@ -4,6 +4,7 @@
 mod blocks;
 mod convert;
 mod decoding;
+mod dictionaries;
 mod footer;
 mod read;
 mod stored;

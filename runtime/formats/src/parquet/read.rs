@@ -10,7 +10,7 @@ use weir_record::{Batch, Blame, Report, Result, Schema, column, threads};
 
 use super::blocks::Blocks;
 use super::convert::Conversion;
-use super::{Footer, ParquetDecoding, Ranges, damaged};
+use super::{Footer, ParquetDecoding, Ranges, damaged, dictionaries};
 use crate::scalar::Scalars;
 use crate::{CHUNK, Decoded, MAX_ROWS, RowLines, Unreadable, record_to_json, unreadable_input};
 
@@ -20,7 +20,8 @@ pub struct ParquetReader {
     footer: Arc<Footer>,
     schema: Schema,
     scalars: Scalars,
-    needed: Vec<bool>,
+    /// For each field, whether it is needed, and its column if the file has one.
+    sources: Vec<(bool, Option<usize>)>,
     /// The file's own columns that are read, in its order.
     roots: Vec<usize>,
     /// Those yet to start, and how many of their rows are to be skipped.
@@ -28,6 +29,8 @@ pub struct ParquetReader {
     skip: u64,
     /// With how many rows it has yet to give.
     current: Option<(ParquetRecordBatchReader, Blocks, u64)>,
+    /// What has been read, and is too much for one batch.
+    rest: Option<RecordBatch>,
 }
 
 impl ParquetReader {
@@ -43,13 +46,14 @@ impl ParquetReader {
     ) -> Result<Self> {
         decoding.check(&footer.name, &footer.columns)?;
         let (schema, scalars) = (decoding.schema().clone(), decoding.0.scalars()?);
-        let wanted = schema.names().zip(needed).filter(|(_, needed)| **needed);
+        let source =
+            |(name, &needed)| (needed, footer.columns.find(name, schema.names()).filter(|_| needed).map(|it| it.0));
+        let sources = Vec::from_iter(schema.names().zip(needed).map(source));
         let own = footer.columns.0.len() - footer.labels.len();
-        let mut roots =
-            Vec::from_iter(wanted.filter_map(|(name, _)| Some(footer.columns.find(name)?.0)).filter(|&at| at < own));
+        let mut roots = Vec::from_iter(sources.iter().filter_map(|(_, at)| *at).filter(|&at| at < own));
         roots.sort_unstable();
         roots.dedup();
-        Ok(Self { file, footer, schema, scalars, needed: needed.into(), roots, groups, skip, current: None })
+        Ok(Self { file, footer, schema, scalars, sources, roots, groups, skip, current: None, rest: None })
     }
 
     /// `None` at the end.
@@ -62,12 +66,16 @@ impl ParquetReader {
             Blame::Internal => damaged(&self.footer.name, "a page is not valid"),
             _ => fault,
         });
-        read?.map(|batch| self.convert(&batch)).transpose()
+        let Some((batch, rest)) = read?.map(dictionaries::split) else { return Ok(None) };
+        self.rest = rest;
+        self.convert(&batch).map(Some)
     }
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         loop {
-            if let Some((reader, blocks, left @ 1..)) = &mut self.current {
+            if self.rest.is_some() {
+                return Ok(self.rest.take());
+            } else if let Some((reader, blocks, left @ 1..)) = &mut self.current {
                 let name = &self.footer.name;
                 let failed = |error| {
                     blocks.take_failure().map_or_else(|| damaged(name, error), |it| unreadable_input(name, &it))
@@ -97,7 +105,9 @@ impl ParquetReader {
         let sizes =
             chunks.iter().map(|it| it.unencoded_byte_array_data_bytes().unwrap_or(0).max(it.uncompressed_size()));
         let row_bytes = sizes.fold(0_i64, i64::saturating_add).max(0) as u64 / rows;
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(blocks.clone(), metadata.clone())
+        let metadata =
+            dictionaries::keeping_keys(metadata, group, &self.roots).map_err(|it| damaged(&self.footer.name, it))?;
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(blocks.clone(), metadata)
             .with_row_groups(vec![group])
             .with_projection(mask)
             .with_batch_size((4 * CHUNK as u64 / row_bytes.max(1)).clamp(1, MAX_ROWS as u64) as usize);
@@ -108,18 +118,20 @@ impl ParquetReader {
     fn convert(&self, read: &RecordBatch) -> Result<Decoded> {
         let (rows, Footer { columns, labels, .. }, mut faults) = (read.num_rows(), &*self.footer, Vec::new());
         let stored_column = |at: usize| match self.roots.binary_search(&at) {
-            Ok(root) => read.column(root).clone(),
+            Ok(root) => dictionaries::expanded(read.column(root)),
             Err(_) => {
                 let value = labels[at + labels.len() - columns.0.len()].value.as_deref();
-                Arc::new(StringArray::from_iter(std::iter::repeat_n(value, rows))) as ArrayRef
+                Ok(Arc::new(StringArray::from_iter(std::iter::repeat_n(value, rows))) as ArrayRef)
             }
         };
-        let converted = self.schema.fields.iter().zip(&self.needed).map(|(field, &needed)| {
-            let Some((at, stored)) = needed.then(|| columns.find(&field.name)).flatten() else {
+        let converted = self.schema.fields.iter().zip(&self.sources).map(|(field, &(needed, at))| {
+            let Some(at) = at else {
                 return Ok(if needed { new_null_array(&field.ty.arrow(), rows) } else { column::skipped(rows) });
             };
             let mut conversion = Conversion { scalars: &self.scalars, field: &field.name, faults: Vec::new() };
-            conversion.column(&stored_column(at), stored, &field.ty).inspect(|_| faults.append(&mut conversion.faults))
+            conversion
+                .column(&stored_column(at)?, &columns.0[at].1, &field.ty)
+                .inspect(|_| faults.append(&mut conversion.faults))
         });
         let batch = Batch::new(rows, converted.collect::<Result<_, Report>>()?);
         if faults.is_empty() {

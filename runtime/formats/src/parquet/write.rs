@@ -134,9 +134,17 @@ impl ParquetWriter {
         Ok(())
     }
 
-    /// About how large the file would be if it ended now.
-    pub fn size(&self) -> u64 {
-        (self.writer.bytes_written() + self.writer.in_progress_size()) as u64
+    /// Whether the file has about this size, or more.
+    ///
+    /// # Errors
+    /// Only at a fault of Weir's.
+    pub fn has_reached(&mut self, size: u64) -> Result<bool> {
+        if ((self.writer.bytes_written() + self.writer.in_progress_size()) as u64) < size {
+            return Ok(false);
+        }
+        // Only ending the row group tells how well it compresses.
+        self.writer.flush().map_err(Report::internal)?;
+        Ok(self.writer.bytes_written() as u64 >= size - size / 4)
     }
 
     /// Appends the rest to `out`.
