@@ -78,6 +78,7 @@ enum Command {
 
 fn main() -> ExitCode {
     // SAFETY: no other thread has started.
+    #[cfg(feature = "sql")]
     #[allow(unsafe_code)]
     unsafe {
         weir_connectors::ignore_postgres_variables();

@@ -10,11 +10,13 @@ use weir_record::{Report, Result, Schema};
 use crate::collection::CollectionSource;
 use crate::discard::DiscardSink;
 use crate::file::{FileSink, FileSource};
+#[cfg(feature = "kafka")]
 use crate::kafka::{KafkaSink, KafkaSource};
 use crate::print::PrintSink;
 use crate::sequence::SequenceSource;
 use crate::service::AnyService;
 use crate::socket::{SocketSink, SocketSource};
+#[cfg(feature = "sql")]
 use crate::sql::SqlSink;
 use crate::{Bookmarks, Fence, FunctionSource, ServiceSink, Sink, Source};
 
@@ -41,6 +43,7 @@ pub enum SourceConfig {
     /// What a TCP server sends.
     Socket(SocketSource),
     /// Kafka topics.
+    #[cfg(feature = "kafka")]
     Kafka(Box<KafkaSource>),
     /// What a user's function gives. The planner makes it, since it knows the modules.
     Function(FunctionSource),
@@ -53,14 +56,15 @@ impl SourceConfig {
     /// At a bad option, or an input that is missing or does not fit the schema.
     pub fn parse(node: &Node, context: &SourceContext<'_>) -> Result<Self> {
         type Parse = fn(&Node, &SourceContext<'_>) -> Result<SourceConfig>;
-        let sources: [(&str, Parse); 5] = [
+        let sources: &[(&str, Parse)] = &[
             ("collection", |node, _| CollectionSource::parse(node).map(Self::Collection)),
             ("sequence", |node, context| SequenceSource::parse(node, context.parallelism).map(Self::Sequence)),
             ("file", |node, context| FileSource::parse(node, context).map(Self::File)),
             ("socket", |node, _| SocketSource::parse(node).map(Self::Socket)),
+            #[cfg(feature = "kafka")]
             ("kafka", |node, context| Ok(Self::Kafka(KafkaSource::parse(node, context)?.into()))),
         ];
-        let parse = connector(node, "source", &sources, &["pulsar"])?;
+        let parse = connector(node, "source", sources, &["kafka"])?;
         parse(node, context)
     }
 
@@ -69,7 +73,11 @@ impl SourceConfig {
     /// # Errors
     /// Within seconds, with what is wrong.
     pub fn connect(&mut self) -> Result<()> {
-        if let Self::Kafka(source) = self { source.connect() } else { Ok(()) }
+        match self {
+            #[cfg(feature = "kafka")]
+            Self::Kafka(source) => source.connect(),
+            _ => Ok(()),
+        }
     }
 
     /// Adds what it found when it connected to the bookmarks that a run starts with.
@@ -77,16 +85,25 @@ impl SourceConfig {
     /// # Errors
     /// If one is of another kind of source.
     pub fn settle(&self, bookmarks: &mut Bookmarks, is_new_run: bool) -> Result<()> {
-        if let Self::Kafka(source) = self { source.settle(bookmarks, is_new_run) } else { Ok(()) }
+        match self {
+            #[cfg(feature = "kafka")]
+            Self::Kafka(source) => source.settle(bookmarks, is_new_run),
+            _ => Ok(()),
+        }
     }
 
     /// Whether it starts wherever its input ends at the time, so that a later start would skip records.
     pub fn starts_now(&self) -> bool {
-        matches!(self, Self::Kafka(source) if source.starts_now())
+        match self {
+            #[cfg(feature = "kafka")]
+            Self::Kafka(source) => source.starts_now(),
+            _ => false,
+        }
     }
 
     /// If it is [partitioned](Source::is_partitioned), its splits at an attempt's start are those with bookmarks.
     pub fn take_splits(&mut self, bookmarks: &Bookmarks) {
+        #[cfg(feature = "kafka")]
         if let Self::Kafka(source) = self {
             source.splits = bookmarks.keys().cloned().collect();
         }
@@ -103,6 +120,7 @@ impl SourceConfig {
             Self::Sequence(source) => source.resume(bookmarks),
             Self::File(source) => source.resume(bookmarks, is_trusted),
             Self::Socket(_) => Ok(()),
+            #[cfg(feature = "kafka")]
             Self::Kafka(source) => source.resume(bookmarks, is_trusted),
             Self::Function(source) => source.resume(bookmarks),
         }
@@ -118,6 +136,7 @@ impl Deref for SourceConfig {
             Self::Sequence(source) => source,
             Self::File(source) => source,
             Self::Socket(source) => source,
+            #[cfg(feature = "kafka")]
             Self::Kafka(source) => &**source,
             Self::Function(source) => source,
         }
@@ -151,14 +170,16 @@ impl SinkConfig {
             ("discard", |node, _, _, _| DiscardSink::parse(node).map(Self::Discard)),
             ("file", |node, base, _, schema| FileSink::parse(node, base, schema).map(Self::File)),
             ("socket", |node, _, _, schema| SocketSink::parse(node, schema).map(Self::Socket)),
+            #[cfg(feature = "kafka")]
             ("kafka", |node, base, fence, schema| {
                 KafkaSink::parse(node, base, fence, schema).map(AnyService::Kafka).map(Self::of_service)
             }),
+            #[cfg(feature = "sql")]
             ("sql", |node, base, fence, schema| {
                 SqlSink::parse(node, base, fence, schema).map(AnyService::Sql).map(Self::of_service)
             }),
         ];
-        let mut sink = connector(node, "sink", sinks, &["pulsar"])?(node, base, fence, schema)?;
+        let mut sink = connector(node, "sink", sinks, &["kafka", "sql"])?(node, base, fence, schema)?;
         sink.confine(fence).map(|()| sink)
     }
 
@@ -210,8 +231,8 @@ impl Deref for SinkConfig {
     }
 }
 
-/// The entry of `known` that the mapping's `type` names. `role` is `source` or `sink`.
-fn connector<T: Clone>(node: &Node, role: &str, known: &[(&str, T)], unavailable: &[&str]) -> Result<T> {
+/// The entry of `known` that the mapping's `type` names. `role` is `source` or `sink`. The `optional` ones are features.
+fn connector<T: Clone>(node: &Node, role: &str, known: &[(&str, T)], optional: &[&str]) -> Result<T> {
     let names = Vec::from_iter(known.iter().map(|(name, _)| *name));
     let choose = format!("use one of `{}`, `function`", names.join("`, `"));
     if !node.is_map() {
@@ -219,17 +240,13 @@ fn connector<T: Clone>(node: &Node, role: &str, known: &[(&str, T)], unavailable
         return Err(node.expected(&format!("a {role} with its `type`"), &format!("`{{ type: {example} }}`")));
     }
     let ty = node.peek("type").ok_or_else(|| node.error(format!("a {role} needs `type`")).help(&choose))?;
-    match ty.scalar().filter(|name| unavailable.contains(name)) {
-        Some(name) => Err(not_available(ty, &format!("the `{name}` {role}")).help(choose)),
-        None => {
+    match ty.scalar().filter(|name| !names.contains(name)) {
+        Some("pulsar") => Err(ty.error(format!("the `pulsar` {role} is not available in this version")).help(choose)),
+        Some(name) if optional.contains(&name) => Err(Report::without_feature(name).at(&ty.place)),
+        _ => {
             let all = known.iter().map(|(name, it)| (*name, Some(it.clone()))).chain([("function", None)]);
             let chosen = ty.choice(&format!("type of {role}"), &Vec::from_iter(all))?;
             chosen.ok_or_else(|| Report::internal("a function is no connector's to read"))
         }
     }
-}
-
-/// A report that `what` belongs to the job file's language, but not to this program.
-fn not_available(node: &Node, what: &str) -> Report {
-    node.error(format!("{what} is not available in this version"))
 }

@@ -39,6 +39,7 @@ pub struct RowLines(Vec<(usize, u64)>);
 
 impl RowLines {
     /// For rows that are on these lines.
+    #[cfg(feature = "parquet")]
     pub(crate) fn of(lines: &[u32]) -> Self {
         Self(lines.iter().map(|&line| line.into()).enumerate().collect())
     }

@@ -91,6 +91,12 @@ impl Report {
         Self::new(Blame::Internal, format!("internal fault: {cause}")).help("this is a bug in Weir; please report it")
     }
 
+    /// The job needs a cargo feature that this binary was built without.
+    pub fn without_feature(feature: &str) -> Self {
+        Self::invalid(format!("this Weir was built without `{feature}`"))
+            .help(format!("build it with its default features, or with `--features {feature}`"))
+    }
+
     /// Reads a report back from how it is shown, as when a server has sent it.
     pub fn parse(blame: Blame, shown: &str) -> Self {
         let mut lines = shown.lines();

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+#[cfg(feature = "parquet")]
 use weir_formats::parquet::ParquetDecoding;
 use weir_formats::{Decoding, FileFormat};
 use weir_options::Table;
@@ -11,6 +12,7 @@ use weir_record::{Report, Result, Schema};
 
 use super::input::Input;
 use super::listing::{Files, Location};
+#[cfg(feature = "parquet")]
 use super::parquet::ParquetFiles;
 use super::reader::{FileReader, Stretch};
 use crate::{Position, ReadContext, SplitReader};
@@ -21,6 +23,7 @@ const MAX_CUTS: u64 = 100_000;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Contents {
     Rows(Arc<Decoding>),
+    #[cfg(feature = "parquet")]
     Parquet(Arc<ParquetFiles>),
 }
 
@@ -47,16 +50,20 @@ impl Contents {
                 let stretches = cut(inputs, size.unwrap_or(u64::MAX), &decoding, &mut notes)?;
                 Ok(Survey { contents: Self::Rows(decoding.into()), stretches, notes })
             }
+            #[cfg(feature = "parquet")]
             FileFormat::Parquet => {
                 let (files, stretches) = ParquetFiles::new(ParquetDecoding::parse(table)?, location, inputs, size)?;
                 Ok(Survey { contents: Self::Parquet(files.into()), stretches, notes: Vec::new() })
             }
+            #[cfg(not(feature = "parquet"))]
+            FileFormat::Parquet => Err(Report::without_feature("parquet")),
         }
     }
 
     pub fn schema(&self) -> &Schema {
         match self {
             Self::Rows(decoding) => decoding.schema(),
+            #[cfg(feature = "parquet")]
             Self::Parquet(files) => files.decoding.schema(),
         }
     }
@@ -70,6 +77,7 @@ impl Contents {
     ) -> Result<Box<dyn SplitReader>> {
         match self {
             Self::Rows(decoding) => Ok(Box::new(FileReader::open(input, stretch, decoding, context, from)?)),
+            #[cfg(feature = "parquet")]
             Self::Parquet(files) => files.open(input, stretch, context, from),
         }
     }

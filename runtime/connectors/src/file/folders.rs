@@ -2,16 +2,14 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
-use std::path::Path;
 
 use jiff::Timestamp;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use weir_formats::parquet::Label;
 use weir_options::Node;
 use weir_record::{Batch, FieldPath, Report, Result, Schema, Type, Value, shortened};
 
-const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+pub(super) const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
@@ -37,14 +35,6 @@ struct Level {
 /// Whether a folder's name is of the kind that a level has.
 pub(super) fn is_level(name: &str) -> bool {
     name.contains('=') && !name.starts_with(['.', '_', '='])
-}
-
-/// What the folders above a file say of its records.
-pub(super) fn labels(file: &Path) -> Vec<Label> {
-    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let folders = file.parent().into_iter().flatten().filter_map(|name| name.to_str()).filter(|name| is_level(name));
-    let label = |(name, value)| Label { name: decoded(name), value: (value != NULL).then(|| decoded(value)) };
-    folders.filter_map(|name| name.split_once('=')).map(label).collect()
 }
 
 impl Level {

@@ -6,6 +6,7 @@ mod encoding;
 mod folders;
 mod input;
 mod listing;
+#[cfg(feature = "parquet")]
 mod parquet;
 mod parts;
 mod pipe;

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
-use weir_formats::parquet::{Footer, Group, ParquetDecoding, ParquetReader, Ranges};
+use weir_formats::parquet::{Footer, Group, Label, ParquetDecoding, ParquetReader, Ranges};
 use weir_formats::{Cursor, unreadable_input};
 use weir_record::Result;
 use weir_storage::files::{self, OpenFile};
 
-use super::folders;
+use super::folders::{NULL, is_level};
 use super::input::Input;
 use super::listing::Location;
 use super::reader::{Place, Stretch};
@@ -117,8 +118,16 @@ impl ParquetFiles {
     }
 }
 
+/// What the folders above a file say of its records.
+fn labels(file: &Path) -> Vec<Label> {
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let folders = file.parent().into_iter().flatten().filter_map(|name| name.to_str()).filter(|name| is_level(name));
+    let label = |(name, value)| Label { name: decoded(name), value: (value != NULL).then(|| decoded(value)) };
+    folders.filter_map(|name| name.split_once('=')).map(label).collect()
+}
+
 fn footer(location: &Location, input: &Input, file: &Stored) -> Result<Footer> {
-    Footer::read(input.name(), file, folders::labels(Path::new(&location.name_of(&input.path))))
+    Footer::read(input.name(), file, labels(Path::new(&location.name_of(&input.path))))
 }
 
 struct Groups {

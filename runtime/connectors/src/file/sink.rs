@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
-use weir_formats::parquet::ParquetEncoding;
 use weir_formats::{Encoder, Format};
 use weir_options::Node;
 use weir_record::{Blame, Report, Result, Schema};
@@ -59,8 +58,7 @@ fn roll_size(node: &Node) -> Result<u64> {
 
 impl FileSink {
     pub(crate) fn parse(node: &Node, base: &Path, schema: &Schema) -> Result<Self> {
-        let keys =
-            [&["type", "path", "mode", "partition_by", "roll_size", ParquetEncoding::KEY][..], &Encoder::KEYS].concat();
+        let keys = [&["type", "path", "mode", "partition_by", "roll_size", "compression"][..], &Encoder::KEYS].concat();
         let table = node.table("a file sink", &keys)?;
         let path = table.require("path", "out/main")?;
         if path.scalar() == Some("-") {

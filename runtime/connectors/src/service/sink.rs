@@ -7,7 +7,9 @@ use weir_record::Result;
 
 use super::direct::DirectWriter;
 use super::{Letters, Service};
+#[cfg(feature = "kafka")]
 use crate::kafka::KafkaSink;
+#[cfg(feature = "sql")]
 use crate::sql::SqlSink;
 use crate::{Sink, SinkWriter, WriteContext};
 
@@ -15,8 +17,10 @@ use crate::{Sink, SinkWriter, WriteContext};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum AnyService {
     /// A Kafka topic.
+    #[cfg(feature = "kafka")]
     Kafka(KafkaSink),
     /// A database.
+    #[cfg(feature = "sql")]
     Sql(SqlSink),
 }
 
@@ -24,9 +28,11 @@ impl Deref for AnyService {
     type Target = dyn Service;
 
     fn deref(&self) -> &Self::Target {
-        match self {
-            Self::Kafka(service) => service,
-            Self::Sql(service) => service,
+        match *self {
+            #[cfg(feature = "kafka")]
+            Self::Kafka(ref service) => service,
+            #[cfg(feature = "sql")]
+            Self::Sql(ref service) => service,
         }
     }
 }

@@ -77,10 +77,7 @@ fn column(name: &str, ty: &Type) -> Result<TypePtr, ParquetError> {
 }
 
 impl ParquetEncoding {
-    /// The key that [`ParquetEncoding::parse`] reads.
-    pub const KEY: &str = "compression";
-
-    /// Reads a sink's options.
+    /// Reads a sink's `compression`.
     ///
     /// # Errors
     /// At a bad value, or if Parquet cannot hold records of this schema.
@@ -94,7 +91,7 @@ impl ParquetEncoding {
                 .help("`select` the others")
         })?;
         let codecs = [("snappy", Codec::Snappy), ("zstd", Codec::Zstd), ("gzip", Codec::Gzip), ("none", Codec::None)];
-        let codec = table.optional(Self::KEY, |node| node.choice("compression", &codecs))?;
+        let codec = table.optional("compression", |node| node.choice("compression", &codecs))?;
         Ok(Self { schema: schema.clone(), codec: codec.unwrap_or(Codec::Snappy) })
     }
 

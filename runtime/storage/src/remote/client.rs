@@ -11,6 +11,7 @@ use tokio::runtime::Runtime;
 use weir_record::Report;
 use weir_record::threads::lock;
 
+#[cfg(feature = "hdfs")]
 use super::hdfs::Hdfs;
 use super::s3::{self, S3};
 use super::{Service, panicked};
@@ -66,7 +67,10 @@ impl Client {
         };
         let (service, name): (Box<dyn Service>, _) = match scheme {
             s3::SCHEME => (Box::new(S3::new(server).map_err(io::Error::other)?), format!("the bucket `{server}`")),
+            #[cfg(feature = "hdfs")]
             _ => (Box::new(Hdfs::new(&url, runtime.handle()).map_err(io::Error::other)?), format!("`{url}`")),
+            #[cfg(not(feature = "hdfs"))]
+            _ => return Err(io::Error::other(Report::without_feature("hdfs"))),
         };
         let (has_answered, answered_at, is_waiting) = Default::default();
         let client = Self { url: url.clone(), name, service, runtime, has_answered, answered_at, is_waiting };

@@ -20,8 +20,6 @@ use crate::files::Facts;
 use crate::local::unless_gone;
 use crate::storage::unfinished_name;
 
-pub(super) const SCHEME: &str = "hdfs://";
-
 const ADDRESS: &str = "check the NameNode's host and RPC port, and that the DataNodes can be reached";
 
 /// Ends the name of a file that `hdfs dfs -put` has yet to finish.

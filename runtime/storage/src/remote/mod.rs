@@ -2,6 +2,7 @@
 //! a [`Report`].
 
 mod client;
+#[cfg(feature = "hdfs")]
 mod hdfs;
 mod object;
 mod s3;
@@ -25,7 +26,7 @@ pub use self::settings::Settings;
 pub use self::upload::{Finishing, Upload};
 use crate::files::Facts;
 
-pub(crate) const SCHEMES: [&str; 2] = [s3::SCHEME, hdfs::SCHEME];
+pub(crate) const SCHEMES: [&str; 2] = [s3::SCHEME, "hdfs://"];
 
 /// About the most that a server is asked to copy, so that the request ends in time.
 pub const MAX_COPY: u64 = 256 << 20;
