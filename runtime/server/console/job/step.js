@@ -10,7 +10,7 @@ import { Lines, PauseButton } from "../parts/lines.js";
 import { useState } from "../vendor/libraries.js";
 
 /** A subtask that takes this many times the others' mean is worth a word, once each could have had so many records. */
-const SKEW = { factor: 1.5, records: 50 };
+const SKEW = { factor: 1.4, records: 50 };
 
 /** @param {Step} step */
 function figures(step) {
@@ -51,8 +51,10 @@ function subtasks(step) {
   const loads = step.subtasks.map((own) => (isLive ? own.pace.rate_in : own.records_in));
   const [most, all] = [Math.max(...loads), loads.reduce((sum, own) => sum + own, 0)];
   const isSkewed = all >= SKEW.records * step.parallelism && most > (SKEW.factor * (all - most)) / (loads.length - 1);
+  // Near equals are marked alike, or the mark would jump between them.
+  const isHot = (/** @type {number} */ own) => isSkewed && own >= 0.9 * most;
   const load = (/** @type {unknown} */ _, /** @type {number} */ at) => html`
-    <${Meter} share=${loads[at] / most} kind=${isSkewed && loads[at] === most ? "hot" : ""}>${(isLive ? rate : count)(loads[at])}<//>`;
+    <${Meter} share=${loads[at] / most} kind=${isHot(loads[at]) ? "hot" : ""}>${(isLive ? rate : count)(loads[at])}<//>`;
   const lead = (/** @type {Step["subtasks"][number]} */ { watermark }) => {
     const ahead = (watermark ?? 0) - (step.watermark ?? 0);
     return html`<span title=${eventTime(watermark)}>${watermark == null ? NONE : ahead > 0 ? `${duration(ahead / 1000)} ahead` : "the least"}</span>`;
