@@ -1,5 +1,8 @@
 //! What the API shows of a running job: its graph, its subtasks, its bottleneck and samples of its records.
 
+use std::io::Write;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::harness::{Api, Server};
@@ -42,7 +45,7 @@ steps:
 }
 
 #[test]
-fn a_sample_has_an_output_s_records_in_order_and_cuts_a_long_one() {
+fn a_sample_has_an_output_s_records_in_order() {
     let mut server = with_probes();
     server.run(&format!(
         "steps:
@@ -57,14 +60,30 @@ fn a_sample_has_an_output_s_records_in_order_and_cuts_a_long_one() {
         assert!(values.iter().all(|value| value % 10 != 0));
     }
     let error = tail(&server, "picky.errors -n 1").remove(0);
-    let text = error["cut"].as_str().unwrap();
-    assert!(text.starts_with(r#"{"step":"picky","error":"#) && text.contains("é…") && text.len() < 17_000, "{text}");
+    assert!(error["step"] == "picky" && error["error"].as_str().unwrap().ends_with("é…"), "{error}");
     server.command("job tail job pikcy").run().exits(2, &["did you mean `picky`?"]);
 
     let mut following = server.command("job tail job").spawn();
     assert!(following.next_record()["value"].is_i64());
     server.api.post("stop", json!({})).is(200);
     following.finish().succeeds();
+}
+
+#[test]
+fn a_sample_cuts_a_long_record_and_stays_json() {
+    let (mut server, (listener, address)) = (Server::new(&[]), listen());
+    let source = format!("{{ type: socket, address: '{address}', format: json, schema: {{ word: string }} }}");
+    server.api.submit(&format!("name: job\nsteps: [source: {source}, sink: {{ type: discard }}]")).is(201);
+    let mut peer = server.running.accept(&listener);
+    let line = format!("{{\"word\":\"{}\"}}\n", "é".repeat(20_000));
+    std::thread::spawn(move || {
+        while peer.write_all(line.as_bytes()).is_ok() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    });
+    let record = tail(&server, "-n 1").remove(0);
+    let text = record["cut"].as_str().unwrap();
+    assert!(text.starts_with(r#"{"word":"é"#) && text.ends_with("é…") && text.len() < 17_000, "{text}");
 }
 
 #[test]
@@ -115,7 +134,7 @@ fn a_step_s_watermark_names_the_slowest_split_of_all_its_sources() {
     for (peer, time, holder, watermark) in
         [(0, 5000, "b", None), (1, 9000, "a", Some(4999)), (0, 20_000, "b", Some(8999))]
     {
-        std::io::Write::write_all(&mut peers[peer], format!("{{\"ts\":{time}}}\n").as_bytes()).unwrap();
+        peers[peer].write_all(format!("{{\"ts\":{time}}}\n").as_bytes()).unwrap();
         server.wait_for("job", "the slowest split", |job| {
             let window = &job["steps"][2];
             window["held_by"]["source"] == holder && window["watermark"].as_i64() == watermark
