@@ -11,7 +11,17 @@ from functools import partial
 from pathlib import Path
 
 import failover
-from engines import DISCARD, HERE, PARALLELISM, Flink, Run, build_weir, emptied, end_cleanly_on_signals
+from engines import (
+    DISCARD,
+    HERE,
+    PARALLELISM,
+    Flink,
+    Run,
+    argument_parser,
+    emptied,
+    end_cleanly_on_signals,
+    weir_binary,
+)
 from flink_cluster import standalone
 from main import checked_count, print_table, row
 from workers import Cluster, coordinated
@@ -92,7 +102,7 @@ def rates(cluster: Cluster, args: argparse.Namespace) -> None:
 
 
 def options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="tests/bench/run --cluster", description=__doc__)
+    parser = argument_parser("tests/bench/run --cluster", __doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--no-flink", action="store_true", help="measure only Weir")
     parser.add_argument("--scale", type=float, default=1, help="the share of the full input to use (default: 1)")
@@ -100,8 +110,6 @@ def options() -> argparse.Namespace:
     parser.add_argument("--flink-runs", type=int, default=3, help="how many of those Flink joins (default: 3)")
     parser.add_argument("--swaps", type=int, default=30, help="how many (default: 30)")
     parser.add_argument("--losses", type=int, default=4, help="workers to kill, and to freeze (default: 4)")
-    parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
-    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := [part for part in args.parts if part not in PARTS]:
         parser.error(f"no part is named {unknown[0]}; there are {', '.join(PARTS)}")
@@ -114,7 +122,7 @@ def options() -> argparse.Namespace:
 def main() -> None:
     args = options()
     end_cleanly_on_signals()
-    binary = args.weir.resolve() if args.weir else build_weir()
+    binary = weir_binary(args.weir)
     args.cache.mkdir(parents=True, exist_ok=True)
     shares = SHARES if "rates" in args.parts else []
     inputs = [WORKLOADS[name].input.provide(args.cache, args.scale * share) for name in NAMES for share in shares]

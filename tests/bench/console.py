@@ -3,7 +3,6 @@
 A rate alone varies too much to show a percent or two. So two like jobs share one core, and only one is watched.
 """
 
-import argparse
 import contextlib
 import math
 import os
@@ -15,7 +14,7 @@ import time
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from engines import build_weir, cpu_seconds
+from engines import argument_parser, cpu_seconds, weir_binary
 from server import Server, built_module, serving
 
 JOB = """
@@ -104,12 +103,10 @@ def start_jobs(server: Server) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tests/bench/run --console", description=__doc__)
+    parser = argument_parser("tests/bench/run --console", __doc__)
     parser.add_argument("--pairs", type=int, default=20, help="windows with the page open and closed (default: 20)")
-    parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
-    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    binary, chromium = args.weir.resolve() if args.weir else build_weir(), args.cache.parent / "chromium/bin/chromium"
+    binary, chromium = weir_binary(args.weir), args.cache.parent / "chromium/bin/chromium"
     if not chromium.exists():
         parser.error("it needs the Chromium that `tests/setup` fetches")
     with (

@@ -1,5 +1,6 @@
 """Running one job on Weir or on Flink, and measuring that run."""
 
+import argparse
 import json
 import os
 import re
@@ -76,6 +77,18 @@ def end_cleanly_on_signals() -> None:
     """So that servers are stopped and their data deleted."""
     for number in [signal.SIGINT, signal.SIGTERM]:
         signal.signal(number, lambda received, _: sys.exit(128 + received))
+
+
+def argument_parser(command: str, description: str | None) -> argparse.ArgumentParser:
+    """It has the options that every benchmark takes."""
+    parser = argparse.ArgumentParser(prog=command, description=description)
+    parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
+    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
+    return parser
+
+
+def weir_binary(given: Path | None) -> Path:
+    return given.resolve() if given else build_weir()
 
 
 def build_weir() -> Path:

@@ -1,6 +1,5 @@
 """Measure the word count in each language, beside Flink and Bytewax, and what `concurrency` does for slow calls."""
 
-import argparse
 import asyncio
 import json
 import statistics
@@ -12,7 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from engines import FUNCTIONS, HERE, Flink, Run, Weir, build_weir, measure
+from engines import FUNCTIONS, HERE, Flink, Run, Weir, argument_parser, measure, weir_binary
 from main import checked_count, print_table, row, summed_up
 from workloads import WORDS
 
@@ -115,14 +114,12 @@ def slow_calls(binary: Path, scratch: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tests/bench/run --languages", description=__doc__)
+    parser = argument_parser("tests/bench/run --languages", __doc__)
     parser.add_argument("only", nargs="?", choices=["words", "calls"], help="measure only this (default: both)")
     parser.add_argument("--runs", type=int, default=3, help="runs of each word count (default: 3)")
-    parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
-    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)
-    binary = args.weir.resolve() if args.weir else build_weir()
+    binary = weir_binary(args.weir)
     with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
         if args.only != "calls":
             word_counts(binary, args.cache, Path(scratch), args.runs)

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from engines import Flink, Run, Weir, build_weir
+from engines import Flink, Run, Weir, argument_parser, weir_binary
 from workloads import WORKLOADS
 
 START_UPS = 20
@@ -89,14 +89,12 @@ def row(cells: list[str]) -> str:
 
 def options() -> argparse.Namespace:
     names = [*WORKLOADS, "startup", "idle"]
-    parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+    parser = argument_parser("tests/bench/run", __doc__)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(names)} (default: all)")
     parser.add_argument("--no-flink", action="store_true", help="measure only Weir")
     parser.add_argument("--checkpoints", action="store_true", help="measure what a checkpoint each second costs Weir")
     parser.add_argument("--scale", type=float, default=1, help="the share of the full input to use (default: 1)")
     parser.add_argument("--runs", type=int, default=3, help="runs of each workload on each engine (default: 3)")
-    parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
-    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in names]:
         parser.error(f"no workload is named {unknown[0]}; there are {', '.join(names)}")
@@ -108,7 +106,7 @@ def options() -> argparse.Namespace:
 
 def main() -> None:
     args = options()
-    binary = args.weir.resolve() if args.weir else build_weir()
+    binary = weir_binary(args.weir)
     args.cache.mkdir(parents=True, exist_ok=True)
     inputs = {name: WORKLOADS[name].input.provide(args.cache, args.scale) for name in args.names if name in WORKLOADS}
 

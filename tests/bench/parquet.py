@@ -1,13 +1,12 @@
 """Measure `keyed` from Parquet beside the same records as JSON."""
 
-import argparse
 import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from engines import Run, Weir, build_weir
+from engines import Run, Weir, argument_parser, weir_binary
 from main import checked_count
 from workloads import BIDS
 
@@ -23,12 +22,10 @@ def as_parquet(data: Path, folder: Path) -> Path:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tests/bench/run --parquet", description=__doc__)
+    parser = argument_parser("tests/bench/run --parquet", __doc__)
     parser.add_argument("--runs", type=int, default=11, help="pairs of runs (default: 11)")
-    parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
-    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    binary, data = args.weir.resolve() if args.weir else build_weir(), BIDS.provide(args.cache, 1)
+    binary, data = weir_binary(args.weir), BIDS.provide(args.cache, 1)
     with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
         weir = Weir(binary, Path(scratch))
         inputs = {"JSON": data, "Parquet": as_parquet(data, Path(scratch) / "parquet")}

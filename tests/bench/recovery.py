@@ -1,6 +1,5 @@
 """Measure what checkpoints cost, and how fast state comes back. Weir runs alone, at parallelism 2."""
 
-import argparse
 import itertools
 import os
 import random
@@ -16,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from engines import PARALLELISM, build_weir, measure
+from engines import PARALLELISM, argument_parser, measure, weir_binary
 
 LIVE_SUM = """
 checkpoint: {checkpoint}
@@ -210,15 +209,13 @@ MEASURES: dict[str, Callable[[Bench], None]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tests/bench/run --recovery", description=__doc__)
+    parser = argument_parser("tests/bench/run --recovery", __doc__)
     parser.add_argument("names", nargs="*", metavar="MEASURE", help=f"any of {', '.join(MEASURES)} (default: all)")
-    parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
-    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in MEASURES]:
         parser.error(f"no measure is named {unknown[0]}")
     args.cache.mkdir(parents=True, exist_ok=True)
-    bench = Bench(args.weir.resolve() if args.weir else build_weir(), args.cache)
+    bench = Bench(weir_binary(args.weir), args.cache)
     random.seed(1)
     for name in args.names or MEASURES:
         MEASURES[name](bench)

@@ -1,6 +1,5 @@
 """Measure how long a swap pauses a job's output, beside an upgrade on Flink, and how fast a busy server answers."""
 
-import argparse
 import itertools
 import json
 import os
@@ -16,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from engines import FUNCTIONS, PARALLELISM, Flink, build_weir
+from engines import FUNCTIONS, PARALLELISM, Flink, argument_parser, weir_binary
 
 COUNTING = """
 name: counting
@@ -175,14 +174,12 @@ def enlarged(component: bytes, copies: int) -> bytes:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tests/bench/run --server", description=__doc__)
+    parser = argument_parser("tests/bench/run --server", __doc__)
     parser.add_argument("--keys", type=int, default=1_000_000, help="the keys of the swapped job (default: a million)")
     parser.add_argument("--swaps", type=int, default=10, help="how many on each engine (default: 10)")
     parser.add_argument("--no-flink", action="store_true", help="measure only Weir")
-    parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
-    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    binary = args.weir.resolve() if args.weir else build_weir()
+    binary = weir_binary(args.weir)
     module = built_module(binary)
     args.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.cache) as scratch:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import on_kafka
 import on_sql
-from engines import HERE, Flink, Weir, build_weir, end_cleanly_on_signals
+from engines import HERE, Flink, Weir, argument_parser, end_cleanly_on_signals, weir_binary
 from workloads import BID_ROWS, BIDS
 
 NAMES = ["kafka", *on_sql.DATABASES]
@@ -44,14 +44,12 @@ def measure_database(name: str, args: argparse.Namespace, weir: Weir, scratch: P
 
 
 def options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="tests/bench/run --services", description=__doc__)
+    parser = argument_parser("tests/bench/run --services", __doc__)
     parser.add_argument("names", nargs="*", metavar="SERVICE", help=f"any of {', '.join(NAMES)} (default: all)")
     parser.add_argument("--no-flink", action="store_true", help="leave Flink out")
     parser.add_argument("--scale", type=float, default=1, help="the share of the full input to use (default: 1)")
     parser.add_argument("--runs", type=int, default=3, help="runs of each contender (default: 3)")
-    parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
     parser.add_argument("--hold", action="store_true", help="only keep one service up, and print Weir's command for it")
-    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in NAMES]:
         parser.error(f"no service is named {unknown[0]}; there are {', '.join(NAMES)}")
@@ -66,7 +64,7 @@ def main() -> None:
     args = options()
     end_cleanly_on_signals()
     subprocess.run([HERE.parent / "setup"], check=True)
-    binary = args.weir.resolve() if args.weir else build_weir()
+    binary = weir_binary(args.weir)
     args.cache.mkdir(parents=True, exist_ok=True)
     for name in args.names or NAMES:
         with tempfile.TemporaryDirectory(dir=args.cache) as folder:

@@ -3,7 +3,6 @@
 It counts bytes, packets and CPU time, so many workers may share few cores.
 """
 
-import argparse
 import re
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from engines import build_weir, cpu_seconds, end_cleanly_on_signals
+from engines import argument_parser, cpu_seconds, end_cleanly_on_signals, weir_binary
 from main import print_table, row
 from workers import CHECKPOINTS, Cluster, coordinated
 
@@ -171,16 +170,14 @@ class Cases:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tests/bench/run --traffic", description=__doc__)
+    parser = argument_parser("tests/bench/run --traffic", __doc__)
     described = f"workers and the slots of each (default: {' '.join(LAYOUTS)})"
     parser.add_argument("layouts", nargs="*", metavar="WORKERSxSLOTS", default=LAYOUTS, help=described)
-    parser.add_argument("--weir", type=Path, help="measure this binary, and build none")
-    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if not all(re.fullmatch(r"([2-9]|[1-9]\d+)x[1-9]\d*", layout) for layout in args.layouts):
         parser.error("a layout is two or more workers and the slots of each, such as 4x8")
     end_cleanly_on_signals()
-    binary = args.weir.resolve() if args.weir else build_weir()
+    binary = weir_binary(args.weir)
     args.cache.mkdir(parents=True, exist_ok=True)
 
     tables: dict[str, list[dict[str, str]]] = defaultdict(list)
