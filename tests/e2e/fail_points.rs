@@ -1,6 +1,6 @@
 //! A job dies at each step of taking a checkpoint, publishing, recovering and finishing, and its output is still exact.
 
-use crate::lives::{CHECKPOINTS, ENDLESS, OFTEN, SELDOM, STATE, THOUSAND, counted, counting};
+use crate::lives::{CHECKPOINT_STEPS, CHECKPOINTS, ENDLESS, OFTEN, SELDOM, STATE, THOUSAND, counted, counting};
 use crate::support::{Folder, Weir};
 
 /// Another run's parts. The last has a subtask that this job never has.
@@ -97,19 +97,8 @@ fn a_sink_that_overwrites_survives_a_death_at_every_step() {
 
 #[test]
 fn a_job_survives_a_death_at_every_step_of_a_checkpoint_taken_while_records_flow() {
-    let steps = [
-        "data-half-written",
-        "data-written",
-        "part-staged",
-        "barrier-passed",
-        "manifest-hidden",
-        "manifest-written",
-        "part-published",
-        "published",
-        "manifest-deleted",
-    ];
     let folder = counting(OFTEN, ENDLESS);
-    for (life, (point, nth)) in steps.into_iter().flat_map(|point| [(point, 4), (point, 11)]).enumerate() {
+    for (life, (point, nth)) in CHECKPOINT_STEPS.into_iter().flat_map(|point| [(point, 4), (point, 11)]).enumerate() {
         folder.life().parallelism(life % 4 + 1).dies_at(point, nth);
     }
     let before = folder.published("out").len() as i64;

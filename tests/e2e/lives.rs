@@ -15,6 +15,19 @@ use crate::support::{Finished, Folder, Running, Weir, json, module};
 pub const STATE: &str = ".weir/job";
 pub const CHECKPOINTS: &str = ".weir/job/checkpoints";
 
+/// The fail points that every checkpoint passes, in order.
+pub const CHECKPOINT_STEPS: [&str; 9] = [
+    "data-half-written",
+    "data-written",
+    "part-staged",
+    "barrier-passed",
+    "manifest-hidden",
+    "manifest-written",
+    "part-published",
+    "published",
+    "manifest-deleted",
+];
+
 /// Checkpoints one after another, or only at a stop.
 pub const OFTEN: &str = "checkpoint: { interval: 5ms }";
 pub const SELDOM: &str = "checkpoint: { interval: 1h }";

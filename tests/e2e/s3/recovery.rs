@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use rustix::process::Signal;
 
 use super::harness::{Bucket, Minio};
-use crate::lives::{ENDLESS, THOUSAND, counted, counting, number_lines};
+use crate::lives::{CHECKPOINT_STEPS, ENDLESS, THOUSAND, counted, counting, number_lines};
 use crate::sql::database::{Database, Kind};
 use crate::support::{Folder, Running, listen};
 
@@ -39,18 +39,9 @@ fn wait_for_parts(running: &mut Running, bucket: &Bucket, more: usize) {
 fn a_job_survives_a_death_at_every_step_and_the_loss_of_its_own_folder() {
     let bucket = Bucket::new();
     let folder = job(&bucket, "20ms", ENDLESS);
-    let steps = [
-        "data-half-written",
-        "data-written",
-        "part-staged",
-        "barrier-passed",
-        "manifest-hidden",
-        "manifest-written",
-        "part-copied",
-        "part-published",
-        "published",
-        "manifest-deleted",
-    ];
+    let mut steps = CHECKPOINT_STEPS.to_vec();
+    // A bucket publishes a part by copying it.
+    steps.insert(steps.iter().position(|&step| step == "part-published").unwrap(), "part-copied");
     for (life, point) in steps.into_iter().enumerate() {
         folder.life().on(&bucket).parallelism(life % 3 + 1).dies_at(point, 4);
         std::fs::remove_dir_all(folder.path(".weir")).unwrap();
