@@ -26,7 +26,10 @@ test("the console of a server", async (t) => {
   await server.upload("probes", process.env.PROBES);
   await server.api("POST", "jobs", marked("running", "dead_letter"));
   await server.api("POST", "jobs", marked("failed", "fail"));
+  // The link signs in even if the address changes before the page is first painted.
+  await page.addInitScript(() => addEventListener("DOMContentLoaded", () => location.replace("#/modules")));
   await page.goto(server.link);
+  await named(page, "heading", "Modules").waitFor();
 
   await t.test("shows markup as text", async () => {
     const shows = async (route, where, act = () => {}) => {

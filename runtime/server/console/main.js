@@ -12,7 +12,7 @@ import { SignInPage, signInFromLink } from "./pages/sign-in.js";
 import { SubmitPage } from "./pages/submit.js";
 import { WorkersPage } from "./pages/workers.js";
 import { Links } from "./parts/basics.js";
-import { render, useEffect, useMemo, useState } from "./vendor/libraries.js";
+import { render, useEffect, useLayoutEffect, useMemo, useState } from "./vendor/libraries.js";
 
 /** The pieces of `#/jobs/NAME/TAB?step=ID`. */
 function address() {
@@ -73,7 +73,8 @@ function Console() {
     const why = await signInFromLink();
     setState({ at: address(), why });
   };
-  useEffect(() => {
+  // At once: by the first paint the address may have changed, and its pass would be lost.
+  useLayoutEffect(() => {
     // Another tab may sign in or out.
     for (const type of ["hashchange", "storage"]) addEventListener(type, arrive);
     arrive();
