@@ -3,13 +3,37 @@
 use crate::value::Writer;
 use crate::wire::Column;
 
+/// Makes room for `more` items. A list whose address no call is given can stay in registers, so it moves to grow.
+#[inline(always)]
+fn reserve<T>(items: &mut Vec<T>, more: usize) {
+    #[cold]
+    #[inline(never)]
+    fn grown<T>(mut items: Vec<T>, more: usize) -> Vec<T> {
+        items.reserve(more);
+        items
+    }
+    if items.capacity() - items.len() < more {
+        *items = grown(std::mem::take(items), more);
+    }
+}
+
+#[inline(always)]
+fn extend<T: Copy>(items: &mut Vec<T>, more: &[T]) {
+    reserve(items, more.len());
+    // SAFETY: there is room for them now.
+    unsafe {
+        items.as_mut_ptr().add(items.len()).copy_from_nonoverlapping(more.as_ptr(), more.len());
+        items.set_len(items.len() + more.len());
+    }
+}
+
 /// Values of `N` bytes each.
 pub struct Fixed<const N: usize>(Vec<[u8; N]>);
 
 impl<const N: usize> Fixed<N> {
     #[inline(always)]
     pub(crate) fn push(&mut self, value: [u8; N]) {
-        self.0.push(value);
+        extend(&mut self.0, &[value]);
     }
 
     #[inline(always)]
@@ -17,20 +41,24 @@ impl<const N: usize> Fixed<N> {
         self.0.len()
     }
 
+    #[inline(always)]
     pub(crate) fn into_bytes(self) -> Vec<u8> {
         self.0.into_flattened()
     }
 }
 
 impl<const N: usize> Writer for Fixed<N> {
+    #[inline(always)]
     fn with_capacity(rows: usize) -> Self {
         Self(Vec::with_capacity(rows))
     }
 
+    #[inline(always)]
     fn skip(&mut self) {
         self.push([0; N]);
     }
 
+    #[inline(always)]
     fn truncate(&mut self, rows: usize) {
         self.0.truncate(rows);
     }
@@ -40,6 +68,7 @@ impl<const N: usize> Writer for Fixed<N> {
         self.0.len() * N
     }
 
+    #[inline(always)]
     fn finish(self, columns: &mut Vec<Column>) {
         columns.push(Column { values: self.into_bytes(), ..Column::default() });
     }
@@ -50,6 +79,7 @@ pub type Indices = Fixed<4>;
 
 impl Indices {
     /// Offsets with room for `rows` rows, which start with 0.
+    #[inline(always)]
     pub(crate) fn offsets(rows: usize) -> Self {
         let mut offsets = Self::with_capacity(rows + 1);
         offsets.push_index(0);
@@ -83,7 +113,7 @@ pub struct Bitmap(Vec<bool>);
 impl Bitmap {
     #[inline(always)]
     pub(crate) fn push(&mut self, bit: bool) {
-        self.0.push(bit);
+        extend(&mut self.0, &[bit]);
     }
 
     pub(crate) fn is_all_set(&self) -> bool {
@@ -101,14 +131,17 @@ pub(crate) fn bit(bitmap: &[u8], row: usize) -> bool {
 }
 
 impl Writer for Bitmap {
+    #[inline(always)]
     fn with_capacity(rows: usize) -> Self {
         Self(Vec::with_capacity(rows))
     }
 
+    #[inline(always)]
     fn skip(&mut self) {
         self.push(false);
     }
 
+    #[inline(always)]
     fn truncate(&mut self, rows: usize) {
         self.0.truncate(rows);
     }
@@ -118,6 +151,7 @@ impl Writer for Bitmap {
         self.0.len()
     }
 
+    #[inline(always)]
     fn finish(self, columns: &mut Vec<Column>) {
         columns.push(Column { values: self.into_bytes(), ..Column::default() });
     }
@@ -151,7 +185,7 @@ fn append(values: &mut Vec<u8>, value: &[u8]) {
 
     let (from, end) = (value.as_ptr(), values.len());
     if value.len().wrapping_sub(1) >= BLOCK || from.addr() % PAGE > PAGE - BLOCK || values.capacity() - end < BLOCK {
-        return values.extend_from_slice(value);
+        return extend(values, value);
     }
     // SAFETY: the block lies within one page of linear memory, all of which is readable, and being volatile the read
     // lets the compiler assume nothing about the bytes past `value`. Those land in spare capacity and are never used.
@@ -165,18 +199,21 @@ fn append(values: &mut Vec<u8>, value: &[u8]) {
 #[cfg(not(all(target_arch = "wasm32", target_feature = "simd128")))]
 #[inline(always)]
 fn append(values: &mut Vec<u8>, value: &[u8]) {
-    values.extend_from_slice(value);
+    extend(values, value);
 }
 
 impl Writer for Variable {
+    #[inline(always)]
     fn with_capacity(rows: usize) -> Self {
         Self { offsets: Indices::offsets(rows), values: Vec::with_capacity(rows * 16) }
     }
 
+    #[inline(always)]
     fn skip(&mut self) {
         self.offsets.push_index(self.values.len());
     }
 
+    #[inline(always)]
     fn truncate(&mut self, rows: usize) {
         self.offsets.truncate(rows + 1);
         self.values.truncate(self.offsets.last());
@@ -187,6 +224,7 @@ impl Writer for Variable {
         self.offsets.size() + self.values.len()
     }
 
+    #[inline(always)]
     fn finish(self, columns: &mut Vec<Column>) {
         columns.push(Column { validity: Vec::new(), offsets: self.offsets.into_bytes(), values: self.values });
     }

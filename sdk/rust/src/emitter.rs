@@ -19,6 +19,7 @@ impl<T: Value> Emitter<T> {
         Self::with_capacity(0)
     }
 
+    #[inline(always)]
     pub(crate) fn with_capacity(rows: usize) -> Self {
         let (records, parents) = (Writer::with_capacity(rows), Writer::with_capacity(rows));
         Self { records, parents, parent: 0, taken: Batch::default() }
@@ -71,6 +72,7 @@ impl<T: Value> Output for Emitter<T> {
         self.records.size() + self.parents.size()
     }
 
+    #[inline(always)]
     fn finish(&mut self) -> (Batch, Vec<u8>) {
         let Self { records, parents, .. } = std::mem::take(self);
         (into_batch::<T>(records, parents.rows()), parents.into_bytes())

@@ -64,15 +64,18 @@ impl<'a, T: Read<'a>> Read<'a> for Option<T> {
 }
 
 impl<W: Writer> Writer for Nullable<W> {
+    #[inline(always)]
     fn with_capacity(rows: usize) -> Self {
         Self { present: Bitmap::with_capacity(rows), values: W::with_capacity(rows) }
     }
 
+    #[inline(always)]
     fn skip(&mut self) {
         self.present.skip();
         self.values.skip();
     }
 
+    #[inline(always)]
     fn truncate(&mut self, rows: usize) {
         self.present.truncate(rows);
         self.values.truncate(rows);
@@ -83,6 +86,7 @@ impl<W: Writer> Writer for Nullable<W> {
         self.values.size()
     }
 
+    #[inline(always)]
     fn finish(self, columns: &mut Vec<Column>) {
         let own = columns.len();
         self.values.finish(columns);
@@ -140,14 +144,17 @@ impl<'a, T: Read<'a>> Read<'a> for Vec<T> {
 }
 
 impl<W: Writer> Writer for List<W> {
+    #[inline(always)]
     fn with_capacity(rows: usize) -> Self {
         Self { offsets: Indices::offsets(rows), items: W::with_capacity(rows) }
     }
 
+    #[inline(always)]
     fn skip(&mut self) {
         self.offsets.push_index(self.offsets.last());
     }
 
+    #[inline(always)]
     fn truncate(&mut self, rows: usize) {
         self.offsets.truncate(rows + 1);
         self.items.truncate(self.offsets.last());
@@ -158,6 +165,7 @@ impl<W: Writer> Writer for List<W> {
         self.offsets.size() + self.items.size()
     }
 
+    #[inline(always)]
     fn finish(self, columns: &mut Vec<Column>) {
         columns.push(Column { offsets: self.offsets.into_bytes(), ..Column::default() });
         self.items.finish(columns);
@@ -166,10 +174,13 @@ impl<W: Writer> Writer for List<W> {
 
 /// The writer of no fields.
 impl Writer for () {
+    #[inline(always)]
     fn with_capacity(_: usize) {}
 
+    #[inline(always)]
     fn skip(&mut self) {}
 
+    #[inline(always)]
     fn truncate(&mut self, _: usize) {}
 
     #[inline(always)]
@@ -177,19 +188,23 @@ impl Writer for () {
         0
     }
 
+    #[inline(always)]
     fn finish(self, _: &mut Vec<Column>) {}
 }
 
 impl<A: Writer, B: Writer> Writer for (A, B) {
+    #[inline(always)]
     fn with_capacity(rows: usize) -> Self {
         (A::with_capacity(rows), B::with_capacity(rows))
     }
 
+    #[inline(always)]
     fn skip(&mut self) {
         self.0.skip();
         self.1.skip();
     }
 
+    #[inline(always)]
     fn truncate(&mut self, rows: usize) {
         self.0.truncate(rows);
         self.1.truncate(rows);
@@ -200,6 +215,7 @@ impl<A: Writer, B: Writer> Writer for (A, B) {
         self.0.size() + self.1.size()
     }
 
+    #[inline(always)]
     fn finish(self, columns: &mut Vec<Column>) {
         self.0.finish(columns);
         self.1.finish(columns);
@@ -210,12 +226,15 @@ impl<A: Writer, B: Writer> Writer for (A, B) {
 pub struct Struct;
 
 impl Writer for Struct {
+    #[inline(always)]
     fn with_capacity(_: usize) -> Self {
         Struct
     }
 
+    #[inline(always)]
     fn skip(&mut self) {}
 
+    #[inline(always)]
     fn truncate(&mut self, _: usize) {}
 
     #[inline(always)]
@@ -223,6 +242,7 @@ impl Writer for Struct {
         0
     }
 
+    #[inline(always)]
     fn finish(self, columns: &mut Vec<Column>) {
         columns.push(Column::default());
     }

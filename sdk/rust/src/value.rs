@@ -106,6 +106,7 @@ pub(crate) fn batch_reader<'a, T: Read<'a>>(batch: &'a Batch) -> T::Reader {
     T::batch_reader(&mut batch.columns.iter())
 }
 
+#[inline(always)]
 pub(crate) fn into_batch<T: Value>(writer: T::Writer, rows: usize) -> Batch {
     let mut columns = Vec::new();
     writer.finish(&mut columns);
