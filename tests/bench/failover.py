@@ -28,8 +28,10 @@ def swaps(cluster: Cluster, count: int) -> None:
     with cluster.of(1, 1):
         name = cluster.submit(text)
         reader.wait_for_every_key()
-        report("no change, 3 times", [reader.pause_ms(lambda: None, 1) for _ in range(3)])
-        report(f"a swap, {count} times", [reader.pause_ms(swap, SETTLE_SECONDS) for _ in range(count)])
+        # In turns, and for as long each, so that both meet the machine's own stalls alike.
+        pairs = [[reader.pause_ms(change, SETTLE_SECONDS) for change in (lambda: None, swap)] for _ in range(count)]
+        for what, pauses in zip(["no change", "a swap"], zip(*pairs, strict=True), strict=True):
+            report(f"{what}, {count} times", list(pauses))
         if len(reader.beginnings) != 1:
             sys.exit("the job was restarted or redeployed during the swaps")
         cluster.cancel(name)
