@@ -32,7 +32,9 @@ def main() -> None:
 
     database = duckdb.connect(config={"temp_directory": str(args.output.with_name("duckdb"))})
     database.execute("SET enable_progress_bar = false")
-    database.execute(f"CREATE VIEW input AS SELECT *, filename FROM {table(args.input)}")
+    streams = {own.name: own for own in args.input.iterdir() if own.is_dir()} or {"input": args.input}
+    for name, folder in streams.items():
+        database.execute(f"CREATE VIEW {name} AS SELECT *, filename FROM {table(folder)}")
     database.execute(f"CREATE VIEW output AS FROM {table(args.output)}")
 
     def digest(query: str) -> tuple[int, int]:

@@ -19,6 +19,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 FUNCTIONS = HERE / "functions"
+NEXMARK = HERE.parent.parent / "guest-examples" / "nexmark"
 SERVICES = HERE.parent / "services"
 PARALLELISM = "2"
 DISCARD = "{ type: discard }"
@@ -170,9 +171,15 @@ class Weir:
         settings = [f"--var={name}={value}" for name, value in {"FUNCTIONS": self.functions, **variables}.items()]
         return [self.binary, "run", job, "--parallelism", self.parallelism, "--state-dir", self.state, *settings]
 
-    @staticmethod
-    def _job(name: str) -> Path:
-        return HERE / "jobs" / f"{name}.yaml"
+    def _job(self, name: str) -> Path:
+        example, job = NEXMARK / f"{name}.yaml", self.scratch / f"{name}.yaml"
+        if not example.exists():
+            return HERE / "jobs" / job.name
+        if not job.exists():
+            subprocess.run([self.binary, "build", NEXMARK], check=True, capture_output=True)
+            text = example.read_text().replace("nexmark: .", f"nexmark: {json.dumps(str(NEXMARK))}")
+            job.write_text(text.replace("{ type: print }", DISCARD))
+        return job
 
 
 class Flink:
@@ -188,6 +195,11 @@ class Flink:
         """It takes no checkpoints."""
         run, figures = self._launch(workload, data, emptied(self.output), PARALLELISM)
         return replace(run, records=figures.get("records"))
+
+    def results(self, query: str, data: Path) -> Path:
+        """The folder with the output of a Nexmark query."""
+        self._launch(query, data, emptied(self.output), PARALLELISM, "write")
+        return self.output
 
     def run_on_kafka(self, settings: str, brokers: str, source: str, target: str) -> Run:
         run, figures = self._launch("kafka", brokers, source, target, emptied(self.output), PARALLELISM, settings)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import nexmark_events
 import numpy as np
 
 SEED = 1
@@ -90,13 +91,17 @@ KINDS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=KINDS)
+    parser.add_argument("kind", choices=[*KINDS, "nexmark"])
     parser.add_argument("lines", type=int)
     parser.add_argument("folder", type=Path)
     args = parser.parse_args()
 
+    rng = np.random.default_rng(SEED)
+    if args.kind == "nexmark":
+        nexmark_events.write(rng, args.lines, args.folder, parts=2)
+        return
     kind = KINDS[args.kind]
-    lines = kind.lines(np.random.default_rng(SEED))
+    lines = kind.lines(rng)
     args.folder.mkdir(parents=True, exist_ok=True)
     for part in range(kind.parts):
         numbers = range(args.lines * part // kind.parts, args.lines * (part + 1) // kind.parts)

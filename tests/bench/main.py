@@ -12,10 +12,12 @@ import tempfile
 from pathlib import Path
 
 from engines import Flink, Run, Weir, argument_parser, weir_binary
-from workloads import WORKLOADS
+from workloads import NEXMARK, WORKLOADS
 
 START_UPS = 20
 IDLE_SECONDS = 10
+# Of the input, on which Flink's answers to Nexmark are checked.
+CHECKED_SHARE = 0.1
 CHECKPOINTS = ["checkpoint: false", "checkpoint: { interval: 1s }"]
 
 
@@ -24,17 +26,17 @@ def summed_up(runs: list[Run]) -> Run:
 
 
 def checked_count(name: str, data: Path, results: Path) -> int:
-    """How many records Weir's output has. It ends the benchmark unless they are the right ones."""
+    """How many records an output has. It ends the benchmark unless they are the right ones."""
     # A child's peak of memory starts at its parent's, so this process has to stay small.
     command = [sys.executable, str(Path(__file__).with_name("check.py")), name, str(data), str(results)]
     check = subprocess.run(command, capture_output=True, text=True, check=False)
     if check.returncode != 0:
-        sys.exit(f"{name}: Weir's output failed the check: {check.stderr}")
+        sys.exit(f"{name}: the output in {results.name} failed the check: {check.stderr}")
     return int(check.stdout)
 
 
-def compare(name: str, data: Path, weir: Weir, flink: Flink | None, runs: int) -> str:
-    """Gives the workload's row of the table."""
+def compare(name: str, data: Path, weir: Weir, flink: Flink | None, runs: int) -> list[Run]:
+    """Gives Weir's figures, and then Flink's."""
     weir_runs, flink_runs = [], []
     for number in range(1, runs + 1):
         weir_runs.append(weir.run(name, data))
@@ -51,12 +53,20 @@ def compare(name: str, data: Path, weir: Weir, flink: Flink | None, runs: int) -
     if counts := {run.records for run in flink_runs} - {None, records}:
         print(f"{name}: Flink's runs gave {counts} records, where {records} are right")
 
-    ours = summed_up(weir_runs)
-    cells = [name, f"{ours.seconds:.2f} s", f"{ours.peak_mb:.0f} MB"]
-    if flink:
-        theirs = summed_up(flink_runs)
-        cells += [f"{theirs.seconds:.2f} s", f"{theirs.peak_mb:.0f} MB", f"{theirs.seconds / ours.seconds:.1f}"]
-    return row(cells)
+    return [summed_up(own) for own in [weir_runs, flink_runs] if own]
+
+
+def report(results: dict[str, list[Run]]) -> None:
+    gains = {name: theirs.seconds / ours.seconds for name, (ours, *others) in results.items() for theirs in others}
+    rows = []
+    for name, runs in results.items():
+        cells = [cell for run in runs for cell in [f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB"]]
+        rows.append(row([name, *cells, *([f"{gains[name]:.1f}"] if gains else [])]))
+    print_table(
+        ["workload", "Weir", "Weir's peak", *(["Flink", "Flink's peak", "Flink / Weir"] if gains else [])], rows
+    )
+    if gains:
+        print(f"Flink / Weir, as the geometric mean: {statistics.geometric_mean(gains.values()):.1f}")
 
 
 def cost_of_checkpoints(name: str, data: Path, weir: Weir, runs: int) -> str:
@@ -118,9 +128,11 @@ def main() -> None:
             print_table(["workload", "none", "each second", "median added", "middle half"], rows)
         elif inputs:
             flink = None if args.no_flink else Flink(Path(scratch))
-            rows = [compare(name, data, weir, flink, args.runs) for name, data in inputs.items()]
-            heads = ["workload", "Weir", "Weir's peak", *(["Flink", "Flink's peak", "Flink / Weir"] if flink else [])]
-            print_table(heads, rows)
+            report({name: compare(name, data, weir, flink, args.runs) for name, data in inputs.items()})
+            for name in NEXMARK.keys() & inputs:
+                if flink:
+                    part = NEXMARK[name].input.provide(args.cache, args.scale * CHECKED_SHARE)
+                    checked_count(name, part, flink.results(name, part))
         if "startup" in args.names:
             times = [weir.start_up().seconds * 1000 for _ in range(START_UPS)]
             print(f"a job of one record: {statistics.median(times):.0f} ms (median of {START_UPS} runs)")

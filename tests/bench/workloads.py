@@ -36,7 +36,7 @@ class Workload:
     """Two queries that must give the same rows, in any order."""
 
     input: Input
-    # Of the table `input`.
+    # Of the table `input`, or of one for each of its folders.
     expected: str
     # Of the table `output`. A job that discards its output is checked by a run that writes it as CSV.
     observed: str = "FROM output"
@@ -56,10 +56,13 @@ def sliding(size: int, slide: int) -> str:
         GROUP BY user, start"""
 
 
-SESSIONS = """
-    WITH gaps AS (SELECT *, ts - lag(ts) OVER (PARTITION BY user ORDER BY ts) AS gap FROM input),
-    numbered AS (SELECT *, count(*) FILTER (gap > 1000) OVER (PARTITION BY user ORDER BY ts) AS session FROM gaps)
-    SELECT user, sum(price), max(ts), min(ts), max(ts) + 1000 FROM numbered GROUP BY user, session"""
+def sessions(table: str, key: str, gap: int, results: str) -> str:
+    by_time = f"OVER (PARTITION BY {key} ORDER BY ts)"
+    return f"""
+        WITH gaps AS (SELECT *, ts - lag(ts) {by_time} AS gap FROM {table}),
+        numbered AS (SELECT *, count(*) FILTER (gap > {gap}) {by_time} AS session FROM gaps)
+        SELECT {key}, {results}, min(ts), max(ts) + {gap} FROM numbered GROUP BY {key}, session"""
+
 
 # The two seconds that a partner can be in make the join one of equal values, which spares DuckDB most pairs of a user.
 RAISES = """
@@ -75,7 +78,50 @@ WORDS = Input("words", 5_000_000)
 BIDS = Input("bids", 10_000_000)
 MANY_USERS = Input("many-users", 10_000_000)
 TWO_STREAMS = Input("two-streams", 10_000_000)
+EVENTS = Input("nexmark", 10_000_000)
 BID_ROWS = Input("bid-rows", 2_000_000)
+
+# Their jobs are examples, and their twins are in `flink/Nexmark.java`.
+NEXMARK = {
+    "q0": Workload(EVENTS, "SELECT auction, bidder, price, ts, extra FROM bids"),
+    "q1": Workload(EVENTS, f"SELECT auction, bidder, {EUROS}, ts, extra FROM bids"),
+    "q2": Workload(EVENTS, "SELECT auction, price FROM bids WHERE auction % 123 = 0"),
+    "q3": Workload(
+        EVENTS,
+        """SELECT name, city, state, auctions.id FROM auctions JOIN persons ON seller = persons.id
+        WHERE category = 10 AND state IN ('OR', 'ID', 'CA')""",
+    ),
+    "q4": Workload(
+        EVENTS,
+        """SELECT category, count(*), sum(price) // count(*) FROM (
+            SELECT category, max(price) AS price FROM auctions JOIN bids ON id = auction
+            WHERE bids.ts BETWEEN auctions.ts AND expires GROUP BY id, category
+        ) GROUP BY category""",
+        last_totals("category", "price"),
+    ),
+    "q5": Workload(
+        EVENTS,
+        """SELECT auction, count(*) AS n, (ts // 2000 + ahead) * 2000 AS ending FROM bids, range(1, 6) AS _(ahead)
+        GROUP BY auction, ending QUALIFY n = max(n) OVER (PARTITION BY ending)""",
+        "SELECT auction, bids, epoch_ms(window_end) FROM output",
+    ),
+    "q7": Workload(
+        EVENTS,
+        """SELECT auction, bidder, price, ts, extra FROM bids
+        QUALIFY row_number() OVER (PARTITION BY ts // 10000 ORDER BY price DESC, ts, bidder, auction) = 1""",
+    ),
+    "q8": Workload(
+        EVENTS,
+        """SELECT id, name, ts // 10000 * 10000 FROM persons
+        SEMI JOIN auctions ON seller = persons.id AND auctions.ts // 10000 = persons.ts // 10000""",
+        "SELECT id, name, epoch_ms(window_start) FROM output",
+    ),
+    "q11": Workload(
+        EVENTS,
+        sessions("bids", "bidder", 10_000, "count(*)"),
+        "SELECT bidder, bids, epoch_ms(window_start), epoch_ms(window_end) FROM output",
+    ),
+}
 
 WORKLOADS = {
     "wordcount": Workload(
@@ -89,7 +135,7 @@ WORKLOADS = {
     "etl": Workload(BIDS, f"SELECT user, {EUROS} FROM input WHERE price % 4 != 0"),
     "tumbling": Workload(BIDS, sliding(10_000, 10_000), WINDOWS),
     "sliding": Workload(BIDS, sliding(60_000, 5000), WINDOWS),
-    "session": Workload(BIDS, SESSIONS, WINDOWS),
+    "session": Workload(BIDS, sessions("input", "user", 1000, "sum(price), max(ts)"), WINDOWS),
     "join": Workload(TWO_STREAMS, RAISES),
     "process": Workload(
         BIDS,
@@ -101,6 +147,7 @@ WORKLOADS = {
         "SELECT user, count(*), sum(price), max(url) FROM input GROUP BY user",
         last_totals("user", "price", "url"),
     ),
+    **NEXMARK,
 }
 
 # `keyed` between topics is checked by what Topics.java read: a line for each key.

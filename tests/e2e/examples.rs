@@ -82,6 +82,29 @@ fn each_hour_has_its_top_items_in_order() {
 }
 
 #[test]
+fn each_nexmark_query_gives_its_answer() {
+    let at = |second: &str| format!("2026-03-01T09:00:{second}Z");
+    let cases: [(u8, &[&str], String); 9] = [
+        (0, &["price"], "1000,1500,2000,4000,700,9000".into()),
+        (1, &["price"], "1362,1816,3632,635,8172,908".into()),
+        (2, &["auction", "price"], "123 1000,123 1500,123 4000".into()),
+        (3, &["name", "auction"], "user-1 123,user-3 126".into()),
+        // The bids of 9000 and 4000 are outside the times of their auctions.
+        (4, &["category", "price"], "10 1400,10 1500,10 1750".into()),
+        (5, &["auction", "bids"], ["123 1,123 1,123 2,123 2,123 3,123 3,123 3,124 1,124 2", &",126 1".repeat(5)].concat()),
+        (7, &["auction", "price"], "124 9000,126 700".into()),
+        (8, &["name", "window_start"], format!("user-1 {0},user-2 {0}", at("00"))),
+        (11, &["bidder", "bids", "window_end"], format!("1 1 {},2 1 {},2 2 {},3 2 {}", at("12.500"), at("35"), at("17"), at("14"))),
+    ];
+    for (query, fields, expected) in cases {
+        let folder = Folder::new();
+        // With one subtask, the auctions of a category close in the order of their times.
+        let run = folder.example("run", "nexmark", &format!("nexmark/q{query}.yaml")).parallelism(1).run();
+        assert_eq!(rows(run.succeeds().records(), fields).join(","), expected, "query {query}");
+    }
+}
+
+#[test]
 fn a_duplicate_passes_only_after_its_time_to_live() {
     let expected = [
         "2026-03-01T09:00:00Z m1 door opened",
