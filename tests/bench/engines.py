@@ -114,7 +114,7 @@ class Weir:
         self.start_up()
 
     def run(self, workload: str, data: Path | str, **variables: str) -> Run:
-        return self._run(self._job(workload), data, **variables)
+        return self.run_file(self._job(workload), data, **variables)
 
     def command(self, workload: str, **variables: str) -> str:
         """What to type in a shell for a run from the start."""
@@ -125,7 +125,7 @@ class Weir:
         """A run with one more line at the top of the job."""
         job = self.scratch / "changed.yaml"
         job.write_text(f"{setting}\n{self._job(workload).read_text()}")
-        return self._run(job, data)
+        return self.run_file(job, data)
 
     def results(self, workload: str, data: Path) -> Path:
         """The folder with the last run's output. If that was discarded, the same steps run again to write it."""
@@ -133,7 +133,7 @@ class Weir:
         if DISCARD in job:
             writing = self.scratch / "writing.yaml"
             writing.write_text(job.replace(DISCARD, '{ type: file, path: "${OUTPUT}", format: csv }'))
-            self._run(writing, data)
+            self.run_file(writing, data)
         return self.output
 
     def start_up(self) -> Run:
@@ -158,7 +158,7 @@ class Weir:
                 job.communicate()
         return used / seconds
 
-    def _run(self, job: Path, data: Path | str, **variables: str) -> Run:
+    def run_file(self, job: Path, data: Path | str, **variables: str) -> Run:
         summary = self.scratch / "summary.json"
         command = self._command(job, INPUT=data, OUTPUT=emptied(self.output), **variables)
         run, _ = measure([*command, "--summary", summary])
