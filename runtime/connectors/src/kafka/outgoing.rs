@@ -65,14 +65,17 @@ impl Outgoing {
         shares.resize_with(target.partitions.max(1), Vec::new);
         shares.iter_mut().for_each(Vec::clear);
         let any = fastrand::choice(&target.led).copied().filter(|&any| any < shares.len()).unwrap_or(0);
-        let partition = |row| match values.get(row).and(if has_key { keys.get(row) } else { Ok(None) })? {
-            Some(key) => Ok(self.sender.partition_of(key, target.partitions)),
-            None if target.is_compacted => Err("it has no key, which a compacted topic needs"),
-            None => Ok(any),
-        };
-        let place =
-            |row| partition(row).map(|at| shares[at].push(row)).err().map(|why| Refusal { row, why: why.into() });
-        Ok((0..records.rows()).filter_map(place).collect())
+        let mut refusals = Vec::new();
+        for row in 0..records.rows() {
+            let mut refuse = |why: &str| refusals.push(Refusal { row, why: why.into() });
+            match values.get(row).and(if has_key { keys.get(row) } else { Ok(None) }) {
+                Ok(Some(key)) => shares[self.sender.partition_of(key, target.partitions)].push(row),
+                Ok(None) if target.is_compacted => refuse("it has no key, which a compacted topic needs"),
+                Ok(None) => shares[any].push(row),
+                Err(why) => refuse(why),
+            }
+        }
+        Ok(refusals)
     }
 
     /// Queues the records that were last prepared, and gives those that the client refuses. Its own failure is the inner

@@ -18,10 +18,10 @@ use super::outgoing::{Outgoing, Target};
 use crate::service::{Connection, Refusal, Written};
 
 /// How many records are encoded at once: so many for each partition, within these bounds.
-const ROWS_EACH: usize = 1024;
-const ROWS: [usize; 2] = [4096, 32_768];
+const ROWS_EACH: usize = 512;
+const ROWS: [usize; 2] = [2048, 32_768];
 /// How many such rounds may be on their way. More would outgrow the processor's cache.
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 4;
 
 /// Just within what a broker takes by default: in one batch, and in one request.
 const BATCH_BYTES: usize = 1_000_000;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rdkafka::Offset;
 use rdkafka::error::RDKafkaErrorCode as Code;
-use weir_formats::{CHUNK, Decoded, MAX_ROWS};
+use weir_formats::{CHUNK, Decoded};
 use weir_record::{Batch, Origin, Report, Result, column};
 
 use super::faults::in_words;
@@ -20,6 +20,9 @@ use crate::{Hush, Position, Read, ReadContext, Rejected, SplitReader};
 
 /// The most bytes of messages in a batch, unless one has more.
 const BATCH: usize = 4 * CHUNK;
+
+/// The most messages in a batch. The client has some 450 bytes for each, which are gone through several times.
+const MESSAGES: usize = 2048;
 
 /// A partition that is not listed may be back, as after a broker's start, so it counts as deleted only after this long.
 const GRACE: Duration = Duration::from_secs(60);
@@ -74,7 +77,7 @@ impl PartitionReader {
             if self.place.next.is_some_and(|next| next >= end) {
                 return Ok(Read::Finished);
             }
-            let messages = self.fetcher.messages(most.clamp(1, MAX_ROWS), Duration::ZERO);
+            let messages = self.fetcher.messages(most.clamp(1, MESSAGES), Duration::ZERO);
             // A client that has looked the beginning up may do so again from a leftover timer, and go back there.
             let is_behind = |message: &&Message| message.news().is_none() && Some(message.offset()) < self.place.next;
             let repeated = messages.iter().take_while(is_behind).count();
@@ -188,7 +191,7 @@ impl Decoder {
 
 impl SplitReader for PartitionReader {
     fn read(&mut self) -> Result<Read> {
-        self.read_some(MAX_ROWS)
+        self.read_some(MESSAGES)
     }
 
     /// Compaction may remove records between two reads, so they cannot be skipped by their count.

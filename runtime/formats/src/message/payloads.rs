@@ -27,7 +27,7 @@ impl Payloads {
     ///
     /// # Errors
     /// With why the record cannot be encoded.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Result<Option<&[u8]>, &str> {
         match self.gaps.binary_search_by_key(&row, |(row, _)| *row) {
             Ok(gap) => self.gaps[gap].1.as_deref().map_or(Ok(None), Err),
