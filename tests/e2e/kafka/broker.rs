@@ -1,5 +1,6 @@
 //! A real Kafka broker on loopback. Java's own clients write to it and manage it, and kcat reads it.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, Write};
 use std::net::TcpListener;
@@ -260,6 +261,14 @@ impl Topic<'_> {
     /// Their values, which are JSON.
     #[track_caller]
     pub fn records(&self) -> Vec<Value> {
-        String::from_utf8(self.kcat(&[])).unwrap().lines().map(json).collect()
+        let (text, mut offsets) = (String::from_utf8(self.kcat(&["-f", "%p %o %s\n"])).unwrap(), HashMap::new());
+        let value = |line: &str| {
+            let [partition, offset, value] = Vec::from_iter(line.splitn(3, ' '))[..] else { panic!("{line}") };
+            let offset: i64 = offset.parse().unwrap();
+            // So a record that shows twice is in the topic twice.
+            assert!(offsets.insert(partition.to_owned(), offset) < Some(offset), "kcat has gone back to {line}");
+            json(value)
+        };
+        text.lines().map(value).collect()
     }
 }

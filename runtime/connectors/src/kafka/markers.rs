@@ -71,7 +71,8 @@ pub(super) fn read(cluster: &Cluster, topic: &str, lane: &str, is_final: bool) -
             match message.news() {
                 None if message.key() == Some(lane.as_bytes()) => {
                     let digits = message.value().and_then(|value| std::str::from_utf8(value).ok()?.parse().ok());
-                    progress = digits.ok_or_else(|| {
+                    // The client may go back to the beginning by itself.
+                    progress = digits.map(|own: u64| own.max(progress)).ok_or_else(|| {
                         Report::failed(format!("the marker at {topic}/0@{} is damaged", message.offset()))
                             .help("let nothing but Weir write to the progress topic")
                     })?;
