@@ -1,5 +1,7 @@
 //! A time to live: when each key's state runs out.
 
+use std::sync::LazyLock;
+
 use arrow_array::ArrayRef;
 use weir_record::Result;
 
@@ -45,7 +47,12 @@ impl Lifetimes {
 
     /// The deadlines of these keys.
     pub fn column(&self, keys: &[u32]) -> ArrayRef {
-        frozen::integer_column(keys.iter().map(|&key| self.deadline(key)))
+        // Fresh memory is most of what a freeze costs, so tables without deadlines share one column.
+        static NONE: LazyLock<ArrayRef> = LazyLock::new(|| frozen::integer_column([NO_DEADLINE; frozen::PART_ROWS]));
+        match self.deadlines.is_empty() && keys.len() <= NONE.len() {
+            true => NONE.slice(0, keys.len()),
+            false => frozen::integer_column(keys.iter().map(|&key| self.deadline(key))),
+        }
     }
 
     /// Sets deadlines from the first of `columns`.

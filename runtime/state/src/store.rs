@@ -28,8 +28,8 @@ enum Values {
     Int64(Vec<i64>),
     Float64(Vec<f64>),
     Bytes(Cells),
-    /// With the bytes that the values point to.
-    Nested(Vec<Value>, usize),
+    /// Each with the bytes that it points to, and their sum.
+    Nested(Vec<(Value, usize)>, usize),
 }
 
 /// The bytes that a value points to.
@@ -81,16 +81,9 @@ impl Store {
 
     /// About how many bytes a slot's value takes.
     pub fn size(&self, slot: usize) -> usize {
-        fn size(value: &Value) -> usize {
-            match value {
-                Value::Text(text) => text.len(),
-                Value::Bytes(bytes) => bytes.len(),
-                other => 8 + other.parts().iter().map(size).sum::<usize>(),
-            }
-        }
         match &self.values {
             Values::Bytes(cells) => cells.get(slot).len(),
-            Values::Nested(values, _) => size(&values[slot]),
+            Values::Nested(values, _) => 8 + values[slot].1,
             _ => 8,
         }
     }
@@ -99,7 +92,7 @@ impl Store {
     pub fn clear(&mut self, slot: usize) {
         match &mut self.values {
             Values::Bytes(cells) if cells.has_long() => cells.write(slot, &[], 0),
-            Values::Nested(values, bytes) => *bytes -= heap(&std::mem::take(&mut values[slot])),
+            Values::Nested(values, bytes) => *bytes -= std::mem::take(&mut values[slot]).1,
             _ => {}
         }
     }
@@ -131,7 +124,7 @@ impl Store {
                 unsafe { collect_bytes(values, slots.len() * Packed::CAPACITY, &self.ty.arrow(), nulls)? }
             }
             Values::Nested(values, _) => {
-                Value::column(&self.ty, &Vec::from_iter(slots.iter().map(|&slot| &values[slot as usize])))
+                Value::column(&self.ty, &Vec::from_iter(slots.iter().map(|&slot| &values[slot as usize].0)))
             }
         })
     }
@@ -155,11 +148,12 @@ impl Store {
             Values::Int64(values) => numbers::<Int64Type>(values, moves, slots, column),
             Values::Float64(values) => numbers::<Float64Type>(values, moves, slots, column),
             Values::Nested(values, bytes) => {
-                values.resize(slots, Value::Null);
+                values.resize(slots, (Value::Null, 0));
                 for &(slot, row) in moves {
                     let value = Value::at(column, row as usize);
-                    *bytes += heap(&value);
-                    *bytes -= heap(&std::mem::replace(&mut values[slot as usize], value));
+                    let size = heap(&value);
+                    *bytes += size;
+                    *bytes -= std::mem::replace(&mut values[slot as usize], (value, size)).1;
                 }
             }
             Values::Bytes(cells) => {
