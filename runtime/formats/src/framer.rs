@@ -16,6 +16,9 @@ const LONGEST: usize = MAX_RECORD + 2;
 /// Wide records come in shorter batches, so that a batch has at most this many values.
 const MAX_VALUES: usize = 1 << 20;
 
+/// Each column of a batch has a fixed cost, so a chunk has this much for each field, from one [`CHUNK`] to four.
+const BYTES_A_FIELD: usize = 8 << 10;
+
 /// Whether an input is all there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Supply {
@@ -37,8 +40,9 @@ pub struct Framer {
     exhausted: bool,
     cursor: Cursor,
     stop: u64,
-    /// The bytes that are expected to hold `rows` records, at most [`CHUNK`].
+    /// The bytes that are expected to hold `rows` records, at most `widest_window`.
     window: usize,
+    widest_window: usize,
     rows: usize,
     preamble_lines: u64,
 }
@@ -60,6 +64,7 @@ impl Framer {
             cursor: Cursor::default(),
             stop: u64::MAX,
             window: CHUNK,
+            widest_window: (BYTES_A_FIELD * width(&decoding.schema)).clamp(CHUNK, 4 * CHUNK),
             rows: (MAX_VALUES / width(&decoding.schema).max(1)).clamp(16, MAX_ROWS),
             preamble_lines: 0,
         };
@@ -160,7 +165,7 @@ impl Framer {
             chunk.rows = lines::estimate(bytes, self.rows);
             let fitting = bytes.len() * (self.rows - self.rows / 16) / chunk.rows;
             if chunk.rows < self.rows {
-                self.window = fitting.clamp(self.window, CHUNK);
+                self.window = fitting.clamp(self.window, self.widest_window);
                 return want;
             }
             self.window = fitting.max(1);
@@ -198,7 +203,7 @@ impl Framer {
         self.consume(length);
         let swap = self.pending.len() < length;
         let copied = if swap { self.pending.clone() } else { records.clone() };
-        if chunk.buffer.len() > 4 * CHUNK {
+        if chunk.buffer.len() > 4 * self.widest_window {
             chunk.buffer = Vec::new();
         }
         chunk.buffer.resize(chunk.buffer.len().max(copied.len()), 0);
