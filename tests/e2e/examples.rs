@@ -91,10 +91,18 @@ fn each_nexmark_query_gives_its_answer() {
         (3, &["name", "auction"], "user-1 123,user-3 126".into()),
         // The bids of 9000 and 4000 are outside the times of their auctions.
         (4, &["category", "price"], "10 1400,10 1500,10 1750".into()),
-        (5, &["auction", "bids"], ["123 1,123 1,123 2,123 2,123 3,123 3,123 3,124 1,124 2", &",126 1".repeat(5)].concat()),
+        (
+            5,
+            &["auction", "bids"],
+            ["123 1,123 1,123 2,123 2,123 3,123 3,123 3,124 1,124 2", &",126 1".repeat(5)].concat(),
+        ),
         (7, &["auction", "price"], "124 9000,126 700".into()),
         (8, &["name", "window_start"], format!("user-1 {0},user-2 {0}", at("00"))),
-        (11, &["bidder", "bids", "window_end"], format!("1 1 {},2 1 {},2 2 {},3 2 {}", at("12.500"), at("35"), at("17"), at("14"))),
+        (
+            11,
+            &["bidder", "bids", "window_end"],
+            format!("1 1 {},2 1 {},2 2 {},3 2 {}", at("12.500"), at("35"), at("17"), at("14")),
+        ),
     ];
     for (query, fields, expected) in cases {
         let folder = Folder::new();

@@ -9,6 +9,7 @@ mod conformance;
 mod console;
 mod crashes;
 mod docs;
+mod editors;
 mod engine;
 mod examples;
 mod fail_points;

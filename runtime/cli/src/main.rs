@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use weir_record::{Blame, Report, Result};
 
 use crate::job::JobArguments;
@@ -72,6 +72,10 @@ enum Command {
     Job(remote::Remote<remote::JobCommand>),
     /// Print a link that signs in to a server's console
     Console(remote::ConsoleArguments),
+    /// Print a script that completes Weir's commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print a JSON Schema of the job file, for an editor
+    Schema,
     #[command(name = weir_cluster::CHILD_COMMAND, hide = true)]
     Child { title: String },
 }
@@ -93,6 +97,8 @@ fn main() -> ExitCode {
         Command::Module(remote) => remote.run(remote::ModuleCommand::run),
         Command::Job(remote) => remote.run(remote::JobCommand::run),
         Command::Console(arguments) => arguments.run(),
+        Command::Completions { shell } => completions(shell),
+        Command::Schema => write(include_bytes!("../job.schema.json")),
         Command::Child { .. } => weir_cluster::serve_parent(),
         Command::Check { job, connect } => check(&job, connect),
         Command::New { name, lang } => new(&name, &lang),
@@ -154,6 +160,15 @@ fn build(project: &std::path::Path) -> Result<()> {
     let functions = module.functions().iter().map(|function| format!("{} ({})", function.name, function.kind));
     tell(weir_record::printable(&format!("functions: {}", Vec::from_iter(functions).join(", "))));
     print(path.display())
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    // The generator would offer hidden commands too, and panic at a closed pipe.
+    let (all, mut script) = (Arguments::command(), Vec::new());
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let mut command = clap::Command::new("weir").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
+    clap_complete::generate(shell, &mut command, "weir", &mut script);
+    write(&script)
 }
 
 fn print(result: impl std::fmt::Display) -> Result<()> {
