@@ -12,15 +12,15 @@ use crate::real_data::data;
 use crate::server::harness::Server;
 use crate::support::{Folder, Running, listen, repo};
 
-struct Hdfs {
-    url: String,
+pub struct Hdfs {
+    pub url: String,
     process: Child,
     answers: Lines<BufReader<ChildStdout>>,
     folder: Folder,
 }
 
 impl Hdfs {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let (folder, jars) = (Folder::new(), data("hadoop-3.5.0/pom.xml").with_file_name("lib/*"));
         let mut java = Command::new("java");
         java.args(["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]);
@@ -46,7 +46,7 @@ impl Hdfs {
     }
 
     #[track_caller]
-    fn run(&mut self, request: &str) -> String {
+    pub fn run(&mut self, request: &str) -> String {
         writeln!(self.process.stdin.as_ref().unwrap(), "{request}").unwrap();
         let mut lines = self.up_to("status ");
         assert_eq!(lines.pop().unwrap(), "status 0", "{request}");

@@ -53,3 +53,4 @@ mod trying;
 mod tutorial;
 mod watching;
 mod windows;
+mod yarn;
