@@ -54,3 +54,4 @@ mod trying;
 mod tutorial;
 mod watching;
 mod windows;
+mod yarn;
