@@ -88,7 +88,11 @@ impl<'de> Deserialize<'de> for Batch {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (Columns(mut batch), marks): (Columns<Batch>, _) = Deserialize::deserialize(deserializer)?;
         batch.marks = marks;
-        Ok(batch)
+        if batch.marks.fit(batch.rows()) {
+            Ok(batch)
+        } else {
+            Err(de::Error::custom("its watermarks are out of place"))
+        }
     }
 }
 
@@ -107,5 +111,30 @@ mod tests {
 
         let copy: Batch = postcard::from_bytes(&postcard::to_stdvec(&batch).unwrap()).unwrap();
         assert_eq!((copy.to_rows(), copy.times, copy.marks), (rows[1..].to_vec(), batch.times, batch.marks));
+    }
+
+    #[test]
+    fn damaged_bytes_are_refused_or_give_a_sound_batch() {
+        let inner = Type::Struct(Schema::of([("flag", Type::Bool), ("name", Type::String)]));
+        let schema = Schema::of([("n", Type::Int64), ("items", Type::List(Box::new(inner)))]);
+        let item = Value::Struct(vec![Value::Bool(true), "é".into()]);
+        let rows = [vec![1.into(), Value::List(vec![item, Value::Null])], vec![Value::Null; 2]];
+        let mut batch = Batch::from_rows(&schema, &rows);
+        batch.times = Some(vec![5, 6].into());
+        batch.marks.push(1, 4);
+        batch.marks.push(2, 9);
+        let (whole, mut random, mut taken) = (postcard::to_stdvec(&batch).unwrap(), fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let mut bytes = whole.clone();
+            for _ in 0..random.usize(1..4) {
+                bytes[random.usize(..whole.len())] = [0, 1, 255, random.u8(..)][random.usize(..4)];
+            }
+            let Ok(batch) = postcard::from_bytes::<Batch>(&bytes) else { continue };
+            batch.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
+            assert!(batch.marks.as_slice().iter().all(|mark| mark.rows as usize <= batch.rows()));
+            assert!(batch.marks.as_slice().is_sorted_by(|a, b| a.rows < b.rows && a.watermark < b.watermark));
+            taken += 1;
+        }
+        assert!((1000..19_500).contains(&taken), "{taken} were taken");
     }
 }

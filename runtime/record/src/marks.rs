@@ -40,6 +40,12 @@ impl Marks {
         &self.0
     }
 
+    /// Whether marks that have come from outside can be those of so many rows.
+    pub(crate) fn fit(&self, rows: usize) -> bool {
+        self.0.is_sorted_by(|a, b| a.rows < b.rows && a.watermark < b.watermark)
+            && self.0.last().is_none_or(|last| last.rows as usize <= rows)
+    }
+
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
