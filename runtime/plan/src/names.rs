@@ -24,7 +24,7 @@ pub(crate) fn identifier(node: &Node, what: &str) -> Result<String> {
         Some(text) if (1..=MAX_NAME).contains(&text.len()) && text.chars().all(is_plain) => Ok(text.into()),
         _ => Err(node
             .error(format!("{} cannot be {what}", node.shown()))
-            .help(format!("use letters, digits, `-` and `_`, at most {MAX_NAME} bytes of them"))),
+            .help(format!("use ASCII letters, digits, `-` and `_`, at most {MAX_NAME} bytes of them"))),
     }
 }
 
@@ -37,7 +37,7 @@ pub fn is_job_name(text: &str) -> bool {
 pub(crate) fn job_name(node: &Node) -> Result<String> {
     node.scalar().filter(|text| is_job_name(text)).map(String::from).ok_or_else(|| {
         node.error(format!("{} cannot be a job's name", node.shown()))
-            .help(format!("use letters, digits, `-`, `_` and `.` (not first), at most {MAX_NAME} bytes of them"))
+            .help(format!("use ASCII letters, digits, `-`, `_` and `.` (not first), at most {MAX_NAME} bytes of them"))
     })
 }
 

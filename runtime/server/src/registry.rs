@@ -18,7 +18,7 @@ impl Host {
         if !weir_plan::is_job_name(name) {
             let report = Report::invalid(format!("`{name}` cannot be a module's name"));
             return Err(report
-                .help("use letters, digits, `-`, `_` and `.` (not first); the server picks the version")
+                .help("use ASCII letters, digits, `-`, `_` and `.` (not first); the server picks the version")
                 .into());
         }
         let (store, digest, size) = (&self.children.modules, digest_of(&bytes), bytes.len() as u64);

@@ -248,7 +248,7 @@ fn fit_to_server(plan: &mut Plan, host: &Host) -> Outcome<()> {
         weir_cluster::require_shareable(plan)?;
     }
     if plan.workers() > slots {
-        plan.notes.push(format!("it needs {} slots, and waits, since the server has {slots}", plan.workers()));
+        plan.notes.push(format!("it needs {} slots, and waits whenever the server has fewer", plan.workers()));
     }
     // A process takes up to twice its state's budget, and its functions need room too.
     let most = host.settings.job_memory / 2;
