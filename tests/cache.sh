@@ -18,18 +18,25 @@ provide() {
   mv "$folder.partial" "$folder"
 }
 
-# maven_jars GROUP:NAME:VERSION...: copies these and what they depend on into `lib` in the working folder.
+# maven_jars GROUP:NAME:VERSION...: copies these and what they depend on into `lib` in the working folder. MAVEN_BOM may
+# name, in the same way, a POM that sets the versions of their dependencies.
 maven_jars() {
-  local dependencies='' artifact group name version
+  local dependencies='' managed='' artifact group name version
   for artifact in "$@"; do
     IFS=: read -r group name version <<<"$artifact"
     dependencies+="<dependency><groupId>$group</groupId><artifactId>$name</artifactId>"
     dependencies+="<version>$version</version></dependency>"
   done
+  if [ -n "${MAVEN_BOM:-}" ]; then
+    IFS=: read -r group name version <<<"$MAVEN_BOM"
+    managed="<dependency><groupId>$group</groupId><artifactId>$name</artifactId><version>$version</version>"
+    managed+="<type>pom</type><scope>import</scope></dependency>"
+  fi
   cat >pom.xml <<POM
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>weir</groupId><artifactId>jars</artifactId><version>0</version>
+  <dependencyManagement><dependencies>$managed</dependencies></dependencyManagement>
   <dependencies>$dependencies</dependencies>
 </project>
 POM

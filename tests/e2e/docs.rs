@@ -34,6 +34,9 @@ fn the_jobs_in_the_manual_run() {
             if job.contains("${BROKERS}") {
                 crate::kafka::manual::run(job);
                 continue;
+            } else if job.contains("${PULSAR_URL}") {
+                crate::pulsar::manual::run(job);
+                continue;
             } else if job.contains("s3://") {
                 crate::s3::manual::run(job);
                 continue;

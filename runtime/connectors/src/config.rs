@@ -13,6 +13,8 @@ use crate::file::{FileSink, FileSource};
 #[cfg(feature = "kafka")]
 use crate::kafka::{KafkaSink, KafkaSource};
 use crate::print::PrintSink;
+#[cfg(feature = "pulsar")]
+use crate::pulsar::{PulsarSink, PulsarSource};
 use crate::sequence::SequenceSource;
 use crate::service::AnyService;
 use crate::socket::{SocketSink, SocketSource};
@@ -45,6 +47,9 @@ pub enum SourceConfig {
     /// Kafka topics.
     #[cfg(feature = "kafka")]
     Kafka(Box<KafkaSource>),
+    /// Pulsar topics.
+    #[cfg(feature = "pulsar")]
+    Pulsar(Box<PulsarSource>),
     /// What a user's function gives. The planner makes it, since it knows the modules.
     Function(FunctionSource),
 }
@@ -63,8 +68,10 @@ impl SourceConfig {
             ("socket", |node, _| SocketSource::parse(node).map(Self::Socket)),
             #[cfg(feature = "kafka")]
             ("kafka", |node, context| Ok(Self::Kafka(KafkaSource::parse(node, context)?.into()))),
+            #[cfg(feature = "pulsar")]
+            ("pulsar", |node, context| Ok(Self::Pulsar(PulsarSource::parse(node, context)?.into()))),
         ];
-        let parse = connector(node, "source", sources, &["kafka"])?;
+        let parse = connector(node, "source", sources, &["kafka", "pulsar"])?;
         parse(node, context)
     }
 
@@ -76,11 +83,13 @@ impl SourceConfig {
         match self {
             #[cfg(feature = "kafka")]
             Self::Kafka(source) => source.connect(),
+            #[cfg(feature = "pulsar")]
+            Self::Pulsar(source) => source.connect(),
             _ => Ok(()),
         }
     }
 
-    /// Adds what it found when it connected to the bookmarks that a run starts with.
+    /// Adds what it found when it connected to the bookmarks that a run starts with, and has its service keep what follows them.
     ///
     /// # Errors
     /// If one is of another kind of source.
@@ -88,6 +97,8 @@ impl SourceConfig {
         match self {
             #[cfg(feature = "kafka")]
             Self::Kafka(source) => source.settle(bookmarks, is_new_run),
+            #[cfg(feature = "pulsar")]
+            Self::Pulsar(source) => source.settle(bookmarks, is_new_run),
             _ => Ok(()),
         }
     }
@@ -97,15 +108,28 @@ impl SourceConfig {
         match self {
             #[cfg(feature = "kafka")]
             Self::Kafka(source) => source.starts_now(),
+            #[cfg(feature = "pulsar")]
+            Self::Pulsar(source) => source.starts_now(),
             _ => false,
         }
     }
 
     /// If it is [partitioned](Source::is_partitioned), its splits at an attempt's start are those with bookmarks.
     pub fn take_splits(&mut self, bookmarks: &Bookmarks) {
-        #[cfg(feature = "kafka")]
-        if let Self::Kafka(source) = self {
-            source.splits = bookmarks.keys().cloned().collect();
+        match self {
+            #[cfg(feature = "kafka")]
+            Self::Kafka(source) => source.splits = bookmarks.keys().cloned().collect(),
+            #[cfg(feature = "pulsar")]
+            Self::Pulsar(source) => source.splits = bookmarks.keys().cloned().collect(),
+            _ => {}
+        }
+    }
+
+    /// Before [`SourceConfig::resume`], learns that the bookmarks are a savepoint's. Its service may have had later ones.
+    pub fn expect_savepoint(&mut self) {
+        #[cfg(feature = "pulsar")]
+        if let Self::Pulsar(source) = self {
+            source.is_from_savepoint = true;
         }
     }
 
@@ -122,6 +146,8 @@ impl SourceConfig {
             Self::Socket(_) => Ok(()),
             #[cfg(feature = "kafka")]
             Self::Kafka(source) => source.resume(bookmarks, is_trusted),
+            #[cfg(feature = "pulsar")]
+            Self::Pulsar(source) => source.resume(bookmarks, is_trusted),
             Self::Function(source) => source.resume(bookmarks),
         }
     }
@@ -138,6 +164,8 @@ impl Deref for SourceConfig {
             Self::Socket(source) => source,
             #[cfg(feature = "kafka")]
             Self::Kafka(source) => &**source,
+            #[cfg(feature = "pulsar")]
+            Self::Pulsar(source) => &**source,
             Self::Function(source) => source,
         }
     }
@@ -174,12 +202,16 @@ impl SinkConfig {
             ("kafka", |node, base, fence, schema| {
                 KafkaSink::parse(node, base, fence, schema).map(AnyService::Kafka).map(Self::of_service)
             }),
+            #[cfg(feature = "pulsar")]
+            ("pulsar", |node, base, fence, schema| {
+                PulsarSink::parse(node, base, fence, schema).map(AnyService::Pulsar).map(Self::of_service)
+            }),
             #[cfg(feature = "sql")]
             ("sql", |node, base, fence, schema| {
                 SqlSink::parse(node, base, fence, schema).map(AnyService::Sql).map(Self::of_service)
             }),
         ];
-        let mut sink = connector(node, "sink", sinks, &["kafka", "sql"])?(node, base, fence, schema)?;
+        let mut sink = connector(node, "sink", sinks, &["kafka", "pulsar", "sql"])?(node, base, fence, schema)?;
         sink.confine(fence).map(|()| sink)
     }
 
@@ -241,7 +273,6 @@ fn connector<T: Clone>(node: &Node, role: &str, known: &[(&str, T)], optional: &
     }
     let ty = node.peek("type").ok_or_else(|| node.error(format!("a {role} needs `type`")).help(&choose))?;
     match ty.scalar().filter(|name| !names.contains(name)) {
-        Some("pulsar") => Err(ty.error(format!("the `pulsar` {role} is not available in this version")).help(choose)),
         Some(name) if optional.contains(&name) => Err(Report::without_feature(name).at(&ty.place)),
         _ => {
             let all = known.iter().map(|(name, it)| (*name, Some(it.clone()))).chain([("function", None)]);

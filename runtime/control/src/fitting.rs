@@ -62,6 +62,9 @@ pub fn fit(plan: &mut Plan, stored: &Manifest, past: Past, consent: &Consent) ->
         else {
             return Err(homeless(identity, "a position in its input", plan));
         };
+        if past == Past::Savepoint {
+            source.expect_savepoint();
+        }
         let resumed = source.resume(bookmarks, consent.input_unchanged.contains(identity));
         resumed.map_err(|report| step.own(report.within(format!("step `{identity}` cannot go on reading"))))?;
     }

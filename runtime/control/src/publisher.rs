@@ -44,7 +44,7 @@ struct Queue {
 
 impl Publisher {
     /// It first publishes what earlier processes have left.
-    #[allow(unreachable_code, unused_variables, reason = "a build without Kafka and SQL has no such sink")]
+    #[allow(unreachable_code, unused_variables, reason = "a build without Kafka, Pulsar and SQL has no such sink")]
     pub fn start(
         sink: &ServiceSink,
         run: &str,

@@ -1,19 +1,16 @@
 //! A real Kafka broker on loopback. Java's own clients write to it and manage it, and kcat reads it.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, Write};
-use std::net::TcpListener;
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
+use crate::nodes::{Node, free_ports};
 use crate::real_data::data;
-use crate::support::{Folder, json, repo};
+use crate::support::{Folder, json};
 
 /// Of the user `weir`, who may do anything, and of those that [`Broker::add_user`] makes.
 pub const PASSWORD: &str = "open-sesame";
@@ -24,50 +21,13 @@ const SETTLING: Duration = Duration::from_secs(25);
 /// On consecutive ports.
 const LISTENERS: [&str; 5] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL", "CONTROLLER"];
 
-/// It ends when its input closes, so with this process at the latest.
-struct Node {
-    script: Child,
-    java: Pid,
-    answers: BufReader<ChildStdout>,
-    log: File,
-}
-
-impl Node {
-    fn start(folder: &Folder, port: u16, settings: &[&str]) -> Self {
-        let (mut command, mut log) = (Command::new(repo("tests/services/kafka/broker")), tempfile::tempfile().unwrap());
-        command.arg(folder.path("")).arg(port.to_string()).args(settings).stderr(log.try_clone().unwrap());
-        let mut script = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut answers = BufReader::new(script.stdout.take().unwrap());
-        let pid = next_line(&mut answers, &mut log).strip_prefix("ready ").unwrap().parse().unwrap();
-        Self { script, java: Pid::from_raw(pid).unwrap(), answers, log }
-    }
-}
-
-impl Drop for Node {
-    fn drop(&mut self) {
-        // This closes its input first.
-        let _ = self.script.wait();
-    }
-}
-
-#[track_caller]
-fn next_line(answers: &mut BufReader<ChildStdout>, log: &mut File) -> String {
-    answers.lines().next().map(Result::unwrap).unwrap_or_else(|| {
-        log.rewind().unwrap();
-        panic!("the broker has ended:\n{}", std::io::read_to_string(log).unwrap())
-    })
-}
-
-/// The first of some free ports. They are below those that the system hands out, so they stay free during a restart.
-fn free_ports() -> u16 {
-    let is_free = |port: u16| TcpListener::bind(("127.0.0.1", port)).is_ok();
-    let mut firsts = std::iter::repeat_with(|| fastrand::u16(10_000..30_000));
-    firsts.find(|&first| (first..).take(LISTENERS.len()).all(is_free)).unwrap()
+fn start(folder: &Folder, port: u16, settings: &[&str]) -> Node {
+    Node::start("tests/services/kafka/broker", folder, port, settings)
 }
 
 /// A loopback address at which nothing listens.
 pub fn closed_address() -> String {
-    format!("127.0.0.1:{}", free_ports())
+    format!("127.0.0.1:{}", free_ports(1))
 }
 
 pub struct Broker {
@@ -95,8 +55,8 @@ impl Broker {
     }
 
     fn new() -> Self {
-        let (folder, port) = (Folder::new(), free_ports());
-        Self { node: Mutex::new(Some(Node::start(&folder, port, &[]))), port, folder }
+        let (folder, port) = (Folder::new(), free_ports(LISTENERS.len()));
+        Self { node: Mutex::new(Some(start(&folder, port, &[]))), port, folder }
     }
 
     fn node(&self) -> MutexGuard<'_, Option<Node>> {
@@ -104,14 +64,13 @@ impl Broker {
     }
 
     pub fn kill(&self) {
-        let node = self.node().take().unwrap();
-        kill_process(node.java, Signal::KILL).unwrap();
+        self.node().take().unwrap().kill();
     }
 
     /// Starts it again after [`Broker::kill`].
     pub fn revive(&self) {
         // The controller lets it back in only once the session of its last life has run out.
-        *self.node() = Some(Node::start(&self.folder, self.port, &["broker.session.timeout.ms=1500"]));
+        *self.node() = Some(start(&self.folder, self.port, &["broker.session.timeout.ms=1500"]));
     }
 
     /// `HOST:PORT` for plain text, with no login.
@@ -127,13 +86,7 @@ impl Broker {
     /// Makes a request of tests/services/kafka/Requests.java.
     #[track_caller]
     pub fn ask(&self, request: Value) -> Value {
-        let mut node = self.node();
-        let node = node.as_mut().expect("the broker is down");
-        // If it has ended, the missing answer shows its log.
-        let _ = node.script.stdin.as_ref().unwrap().write_all(format!("{request}\n").as_bytes());
-        let mut answer = json(&next_line(&mut node.answers, &mut node.log));
-        assert_eq!(answer["error"], Value::Null, "in {} of {}", request["do"], request["topic"]);
-        answer["done"].take()
+        self.node().as_mut().expect("the broker is down").ask(request)
     }
 
     /// A new topic, whose name starts with `stem`.

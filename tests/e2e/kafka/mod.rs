@@ -4,7 +4,7 @@ mod absences;
 mod access;
 pub mod broker;
 mod exactness;
-mod jobs;
+pub mod jobs;
 pub mod manual;
 mod offsets;
 mod pipeline;

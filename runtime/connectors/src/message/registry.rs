@@ -113,7 +113,8 @@ fn basic(name: &[u8], password: &[u8]) -> String {
     format!("Basic {}", BASE64_STANDARD.encode([name, b":", password].concat()))
 }
 
-fn authorities(node: &Node, base: &Path, fence: &Fence) -> Result<Vec<Vec<u8>>> {
+/// The certificates, in DER, of the file that a `ca` names.
+pub(crate) fn authorities(node: &Node, base: &Path, fence: &Fence) -> Result<Vec<Vec<u8>>> {
     let path = node.path(base)?;
     fence.check(&path).map_err(|report| report.at(&node.place))?;
     let refusal = |why: String| node.error(why).help("name a file of certificates in PEM");

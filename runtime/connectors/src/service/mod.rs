@@ -27,6 +27,9 @@ pub struct Delivery {
 }
 
 impl Delivery {
+    /// For a service that has no other way.
+    pub(crate) const AT_LEAST_ONCE: Self = Self { is_exactly_once: false, max_staged: MAX_STAGED };
+
     pub(crate) const KEYS: [&str; 2] = ["delivery", "max_staged"];
 
     pub(crate) fn parse(table: &Table<'_>) -> Result<Self> {

@@ -9,6 +9,8 @@ use super::direct::DirectWriter;
 use super::{Letters, Service};
 #[cfg(feature = "kafka")]
 use crate::kafka::KafkaSink;
+#[cfg(feature = "pulsar")]
+use crate::pulsar::PulsarSink;
 #[cfg(feature = "sql")]
 use crate::sql::SqlSink;
 use crate::{Sink, SinkWriter, WriteContext};
@@ -19,6 +21,9 @@ pub enum AnyService {
     /// A Kafka topic.
     #[cfg(feature = "kafka")]
     Kafka(KafkaSink),
+    /// A Pulsar topic.
+    #[cfg(feature = "pulsar")]
+    Pulsar(PulsarSink),
     /// A database.
     #[cfg(feature = "sql")]
     Sql(SqlSink),
@@ -31,6 +36,8 @@ impl Deref for AnyService {
         match *self {
             #[cfg(feature = "kafka")]
             Self::Kafka(ref service) => service,
+            #[cfg(feature = "pulsar")]
+            Self::Pulsar(ref service) => service,
             #[cfg(feature = "sql")]
             Self::Sql(ref service) => service,
         }

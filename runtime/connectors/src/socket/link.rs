@@ -27,6 +27,18 @@ pub(super) fn address(table: &Table<'_>) -> Result<String> {
     address.map(str::to_owned).ok_or_else(|| node.expected("a host and a port", "`localhost:9999`"))
 }
 
+/// Connects to `HOST:PORT`, or gives up within seconds.
+pub(crate) fn dial(address: &str) -> io::Result<TcpStream> {
+    let mut failure = io::Error::other("the host has no address");
+    for address in address.to_socket_addrs()? {
+        match TcpStream::connect_timeout(&address, CONNECT_TIMEOUT) {
+            Ok(stream) => return stream.set_nodelay(true).map(|()| stream),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
+}
+
 pub(super) struct Link {
     pub address: String,
     state: Mutex<State>,
@@ -44,7 +56,7 @@ impl Link {
     }
 
     pub fn connect(&self) -> Result<Arc<TcpStream>> {
-        let stream = Arc::new(self.dial().map_err(|error| {
+        let stream = Arc::new(dial(&self.address).map_err(|error| {
             let port = self.address.rsplit(':').next().unwrap_or_default();
             Report::new(Blame::Unreachable, format!("cannot connect to {}: {error}", self.address))
                 .help(format!("check the address, and start the server first, as with `nc -lk {port}`"))
@@ -54,17 +66,6 @@ impl Link {
             self.cut();
         }
         Ok(stream)
-    }
-
-    fn dial(&self) -> io::Result<TcpStream> {
-        let mut failure = io::Error::other("the host has no address");
-        for address in self.address.to_socket_addrs()? {
-            match TcpStream::connect_timeout(&address, CONNECT_TIMEOUT) {
-                Ok(stream) => return stream.set_nodelay(true).map(|()| stream),
-                Err(error) => failure = error,
-            }
-        }
-        Err(failure)
     }
 
     /// The connection, once there is one.

@@ -4,6 +4,6 @@ mod link;
 mod sink;
 mod source;
 
-pub(crate) use link::is_address;
+pub(crate) use link::{dial, is_address};
 pub use sink::SocketSink;
 pub use source::SocketSource;

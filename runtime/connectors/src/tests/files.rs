@@ -49,7 +49,6 @@ fn bad_options_are_refused_at_their_line() {
         assert_refused(outcome.clone(), words);
         assert_refused(outcome, "job.yaml:3");
     }
-    assert_refused(source(folder.path(), "{ type: pulsar }"), "not available in this version");
 }
 
 #[test]
