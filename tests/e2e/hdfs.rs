@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::lives::{ENDLESS, counted, counting, number_lines};
@@ -107,7 +107,7 @@ fn jobs_read_write_and_keep_their_state_there() {
 
     a_server_keeps_its_jobs_there(&mut hdfs);
 
-    a_job_rides_out_a_restart_and_a_replaced_process_adds_nothing(&mut hdfs);
+    a_job_rides_out_a_freeze_and_a_restart_and_a_replaced_process_adds_nothing(&mut hdfs);
 }
 
 fn output_is_exact_after_deaths_at_every_step_and_at_random(hdfs: &mut Hdfs) {
@@ -221,9 +221,13 @@ fn a_server_keeps_its_jobs_there(hdfs: &mut Hdfs) {
     assert_eq!(hdfs.run("-stat %u /server/files/out"), "weir");
 }
 
-fn a_job_rides_out_a_restart_and_a_replaced_process_adds_nothing(hdfs: &mut Hdfs) {
+fn a_job_rides_out_a_freeze_and_a_restart_and_a_replaced_process_adds_nothing(hdfs: &mut Hdfs) {
     let [first, second] = [(); 2].map(|()| hdfs.job("outage", "100ms", ENDLESS));
     let mut old = first.life().spawn();
+    hdfs.wait_for_parts(&mut old, "/outage/out", 2);
+    kill_process(Pid::from_child(&hdfs.process), Signal::STOP).unwrap();
+    old.wait_for("a note", |old| old.stderr().contains("is awaited: HDFS does not answer").then_some(()));
+    kill_process(Pid::from_child(&hdfs.process), Signal::CONT).unwrap();
     hdfs.wait_for_parts(&mut old, "/outage/out", 2);
     hdfs.run("restart");
     hdfs.wait_for_parts(&mut old, "/outage/out", 4);

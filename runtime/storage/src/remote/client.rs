@@ -22,6 +22,8 @@ const PATIENCE: Duration = Duration::from_secs(300);
 const FIRST_PATIENCE: Duration = Duration::from_secs(2);
 /// How long the service may be silent once the process is to end.
 const LAST_PATIENCE: Duration = Duration::from_secs(10);
+/// How long a request may be under way before the user is told.
+const SLOW: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 static HURRIED_AT: OnceLock<Instant> = OnceLock::new();
@@ -81,7 +83,7 @@ impl Client {
     pub async fn patiently<T, F: Future<Output = Result<T, Fault>>>(&self, request: impl Fn() -> F) -> io::Result<T> {
         let (started, mut pause) = (Instant::now(), Duration::from_millis(25));
         loop {
-            let report = match self.try_once(request()).await {
+            let report = match self.unless_silent(request()).await.map_err(Fault::Outage).flatten() {
                 Err(Fault::Outage(report)) => report,
                 Err(Fault::Refusal(error)) if error.kind() == io::ErrorKind::Other => return Err(error),
                 Err(Fault::Refusal(error)) => return self.answered(Err(error)),
@@ -91,22 +93,30 @@ impl Client {
             if started.elapsed() >= patience || self.is_out_of_time() {
                 self.has_answered.store(false, Relaxed);
                 return Err(io::Error::other(report));
-            } else if started.elapsed() >= FIRST_PATIENCE && !self.is_waiting.swap(true, Relaxed) {
-                self.tell(&format!("is awaited: {}", report.message()));
+            } else if started.elapsed() >= FIRST_PATIENCE {
+                self.awaited(&report);
             }
             tokio::time::sleep(pause.mul_f32(0.5 + fastrand::f32())).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
     }
 
-    async fn try_once<T>(&self, request: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-        let mut request = pin!(request);
+    /// A silent request gets all the patience that there is. If it were repeated, it could still take effect afterwards.
+    pub async fn unless_silent<T>(&self, request: impl Future<Output = T>) -> Result<T, Report> {
+        let (started, mut request) = (Instant::now(), pin!(request));
         loop {
             match tokio::time::timeout(LONGEST_PAUSE, &mut request).await {
-                Ok(outcome) => return outcome,
-                Err(_) if self.is_out_of_time() => return Err(Fault::Outage(self.service.silence())),
+                Ok(outcome) => return Ok(outcome),
+                Err(_) if started.elapsed() >= PATIENCE || self.is_out_of_time() => return Err(self.service.silence()),
+                Err(_) if started.elapsed() >= SLOW => self.awaited(&self.service.silence()),
                 Err(_) => {}
             }
+        }
+    }
+
+    fn awaited(&self, why: &Report) {
+        if !self.is_waiting.swap(true, Relaxed) {
+            self.tell(&format!("is awaited: {}", why.message()));
         }
     }
 

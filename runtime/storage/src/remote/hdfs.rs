@@ -272,13 +272,17 @@ fn cut_short(cause: impl ToString) -> io::Error {
 }
 
 impl Stream {
+    async fn once<T>(&self, request: impl Future<Output = Result<T, HdfsError>>) -> io::Result<T> {
+        self.at.client.unless_silent(request).await.map_err(io::Error::other)?.map_err(cut_short)
+    }
+
     async fn write(&self, index: usize, piece: Bytes) -> io::Result<()> {
         let (mut own, readers) = (self.file.lock().await, self.readers);
         let mut file = match index {
             0 => self.hdfs.ask(&self.at, move |hdfs, path| async move { create(&hdfs, &path, readers).await }).await?,
             _ => own.take().ok_or_else(|| cut_short("an earlier piece is missing"))?,
         };
-        file.write_bytes(piece).await.map_err(cut_short)?;
+        self.once(file.write_bytes(piece)).await?;
         *own = Some(file);
         Ok(())
     }
@@ -297,7 +301,7 @@ impl Transfer for Stream {
     fn complete(self: Arc<Self>) -> Later<()> {
         Box::pin(async move {
             let file = self.file.lock().await.take().ok_or_else(|| cut_short("a piece is missing"))?;
-            close(file).await.map_err(cut_short)
+            self.once(close(file)).await
         })
     }
 }
