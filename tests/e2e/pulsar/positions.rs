@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::cluster::Cluster;
-use crate::kafka::jobs::{BRISK, next_values, values};
+use crate::kafka::jobs::{BRISK, assert_same, next_values, values};
 use crate::lives::{SELDOM, STATE};
 use crate::support::Weir;
 
@@ -147,4 +147,21 @@ fn a_running_job_fails_when_messages_are_deleted_before_it_gets_to_them() {
     topic.tell("skip");
     running.signal(Signal::CONT);
     assert_eq!(running.finish().exits(1, &["no longer has position", "--input-unchanged in"]).values(), [0; 0]);
+}
+
+#[test]
+fn messages_that_are_still_stored_are_read_when_the_broker_moves_the_consumer_past_them() {
+    // The broker sends no more than it has permits for, which run out after 100 of these batches.
+    for skipped in [230, 1000] {
+        let topic = Cluster::shared().topic("outrun", 0);
+        let folder = topic.printing("");
+        topic.send(1..=1, 0);
+        let mut running = folder.life().spawn();
+        assert_eq!(next_values(&mut running, 1), [1]);
+        running.signal(Signal::STOP);
+        topic.send(2..=250_001, 1000);
+        topic.ask("outrun", json!({ "entries": skipped }));
+        running.signal(Signal::CONT);
+        assert_same(&next_values(&mut running, 250_000), &Vec::from_iter(2..=250_001), "the values");
+    }
 }

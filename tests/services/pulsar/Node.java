@@ -62,10 +62,16 @@ public final class Node {
         String metadata = "rocksdb://" + home.resolve("metadata");
 
         startBookie(settings, metadata, home, port + 6);
+        PulsarService second = null;
+        if (arguments[4].equals("2")) {
+            second = startBroker(settings, metadata, port + 3);
+            // With one session of the metadata store, they would take the lead from each other.
+            second.getLeaderElectionService().close();
+        }
         PulsarService first = startBroker(settings, metadata, port);
         Requests requests = new Requests(port);
-        if (arguments[4].equals("2")) {
-            share(first, startBroker(settings, metadata, port + 3));
+        if (second != null) {
+            share(first, second);
         }
         answers.println("ready " + ProcessHandle.current().pid());
         new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8))
@@ -101,10 +107,9 @@ public final class Node {
 
     /**
      * Gives each broker half of the topics. With one session of the metadata store, they would take
-     * the lead and the topics from each other.
+     * the topics from each other.
      */
     private static void share(PulsarService first, PulsarService second) throws Exception {
-        second.getLeaderElectionService().close();
         NamespaceName namespace = NamespaceName.get(Requests.NAMESPACE);
         List<NamespaceBundle> bundles =
                 first.getNamespaceService()

@@ -62,6 +62,7 @@ final class Requests {
             case "subscribe" -> topics.createSubscription(topic, subscription, MessageId.latest);
             case "unsubscribe" -> topics.deleteSubscription(topic, subscription, true);
             case "skip" -> topics.skipAllMessages(topic, subscription);
+            case "outrun" -> outrun(topic, subscription, request.path("entries").asLong());
             case "unload" -> topics.unload(topic);
             case "send" -> messages.send(topic, request);
             case "read" -> {
@@ -98,6 +99,15 @@ final class Requests {
             topics.createPartitionedTopic(topic, partitions);
         }
         topics.createSubscription(topic, subscription, MessageId.earliest);
+    }
+
+    /** Moves Weir's passing subscriptions on, as a TTL does. */
+    private void outrun(String topic, String subscription, long entries) throws Exception {
+        for (String name : topics.getSubscriptions(topic)) {
+            if (name.startsWith(subscription + "-weir-")) {
+                topics.skipMessages(topic, name, entries);
+            }
+        }
     }
 
     /** The topic is loaded anew once the policy shows, and so has it for certain. */

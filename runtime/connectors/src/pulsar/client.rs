@@ -52,6 +52,10 @@ impl Client {
         })
     }
 
+    pub fn keep_alive(&mut self) -> Result<()> {
+        self.wires.values_mut().try_for_each(Wire::keep_alive)
+    }
+
     /// A topic's partitions now. Unless it `may_create`, a missing topic is an error even where brokers would make it.
     pub fn partitions(&mut self, topic: &Topic, may_create: bool) -> Result<Vec<Partition>> {
         let wire = self.wire(&self.entrance.clone())?;

@@ -15,6 +15,7 @@ use super::consumer::Consumer;
 use super::entries::{Entry, Opener};
 use super::faults::is_outage;
 use super::inbox::Inbox;
+use super::leaps::Leaps;
 use super::place::{Id, Mark, Place};
 use super::source::Options;
 use super::subscription::Subscription;
@@ -38,6 +39,16 @@ pub(super) struct Fetcher {
     /// The bytes that may wait there.
     pub room: usize,
     pub waker: Waker,
+    pub leaps: Leaps,
+    /// Of connections, since it last got any further or had nothing to fetch.
+    pub failures: u32,
+}
+
+enum Fetched {
+    /// There is no more, or nobody to take it.
+    All,
+    /// A new consumer has to try that stretch.
+    UpToLeap,
 }
 
 impl Fetcher {
@@ -50,20 +61,21 @@ impl Fetcher {
     }
 
     fn persevere(&mut self) -> Result<()> {
-        let mut failures = 0;
-        while let Err(fault) = self.fetch(&mut failures) {
-            if !is_outage(&fault) {
-                return Err(fault.blamed(Blame::Failed));
-            }
+        loop {
+            let fault = match self.fetch() {
+                Ok(Fetched::All) => return Ok(()),
+                Ok(Fetched::UpToLeap) => continue,
+                Err(fault) if is_outage(&fault) => fault,
+                Err(fault) => return Err(fault.blamed(Blame::Failed)),
+            };
             // One lost connection is not worth a word.
-            self.inbox.mail().waiting = (failures > 0).then(|| fault.message().into());
+            self.inbox.mail().waiting = (self.failures > 0).then(|| fault.message().into());
             self.waker.wake_by_ref();
-            failures += 1;
-            if self.inbox.wait_for_less(0, (ROUND / 20 * failures).min(ROUND)).is_none() {
-                break;
+            self.failures += 1;
+            if self.inbox.wait_for_less(0, (ROUND / 20 * self.failures).min(ROUND)).is_none() {
+                return Ok(());
             }
         }
-        Ok(())
     }
 
     /// Connects, if the partition can be read on from the place without a gap.
@@ -80,48 +92,73 @@ impl Fetcher {
         Ok(client)
     }
 
-    /// Returns once there is no more to fetch, or nobody to take it.
-    fn fetch(&mut self, failures: &mut u32) -> Result<()> {
+    fn fetch(&mut self) -> Result<Fetched> {
         self.held = None;
         let mut wire = self.verified()?.into_broker(&self.partition)?;
         let consumer = Consumer::passing(&mut wire, &self.partition, &self.options.subscription, self.place.done)?;
-        let (mut opener, mut spent) = (Opener::after(self.place.done), PERMITS);
-        let (mut next_round, mut asked_at, mut heard_at) = (Instant::now(), None, Instant::now());
+        // It asks for no entry before it knows the last, or it could take the first for that.
+        let (mut opener, mut spent) = (Opener::after(self.place.done), None);
+        let (mut next_round, mut asked_at, mut is_first) = (Instant::now(), None, true);
+        // Since when an entry has been due.
+        let mut due_at = Instant::now();
         while !self.place.has_ended() {
             let now = Instant::now();
             if now >= next_round {
                 self.make_round(&mut wire, &consumer, asked_at.is_some())?;
                 (next_round, asked_at) = (now + ROUND, asked_at.or(Some(now)));
             }
-            if spent >= PERMITS / 2 {
-                let permits = std::mem::take(&mut spent);
+            if let Some(permits) = spent.as_mut().filter(|spent| **spent >= PERMITS / 2).map(std::mem::take) {
                 wire.send(&command!(Flow, flow: CommandFlow { consumer_id: consumer.id, message_permits: permits }))?;
             }
             let Some(has_room) = self.inbox.wait_for_less(self.room, next_round - now) else { break };
             let Some((command, rest)) = has_room.then(|| wire.receive(next_round)).transpose()?.flatten() else {
                 match has_room {
+                    true if due_at.elapsed() > SILENCE => return Err(self.undelivered()),
                     // An older broker may count an entry that it never sends, such as a transaction's marker.
-                    true if heard_at.elapsed() > ROUND / 2 => self.release(),
+                    true if due_at.elapsed() > ROUND / 2 => self.release(),
                     true => {}
-                    false => heard_at = Instant::now(),
-                }
-                if heard_at.elapsed() > SILENCE {
-                    return Err(wire.silent());
+                    false => due_at = Instant::now(),
                 }
                 continue;
             };
-            heard_at = Instant::now();
-            match &command.message {
-                Some(message) => {
-                    spent = spent.saturating_add(self.take(&mut opener, (&message.message_id).into(), rest)?)
+            if let Some(message) = &command.message {
+                let id = Id::from(&message.message_id);
+                if !std::mem::take(&mut is_first) && id > opener.last && !self.may_leap(opener.last, id) {
+                    return Ok(Fetched::UpToLeap);
                 }
-                None => {
-                    self.learn_last(consumer.bounds(&wire, command)?.1, asked_at.take())?;
-                    *failures = 0;
-                }
+                let permits = self.take(&mut opener, id, rest)?;
+                (spent, due_at) = (spent.map(|spent: u32| spent.saturating_add(permits)), Instant::now());
+                continue;
+            }
+            let (moved_to, last) = consumer.bounds(&wire, command)?;
+            if moved_to.min(last) > opener.last && !self.leaps.is_known(opener.last, moved_to, self.place.done) {
+                return Ok(Fetched::UpToLeap);
+            }
+            self.learn_last(last, asked_at.take())?;
+            spent = spent.or(Some(PERMITS));
+            if last <= opener.last.max(moved_to) {
+                due_at = Instant::now();
+                self.release();
+                self.note_recovery();
             }
         }
-        Ok(())
+        Ok(Fetched::All)
+    }
+
+    fn may_leap(&mut self, from: Id, to: Id) -> bool {
+        to == from.following() || self.leaps.is_known(from, to, self.place.done)
+    }
+
+    fn undelivered(&mut self) -> Report {
+        // This has lasted long enough to be told at once.
+        self.failures += 1;
+        Report::temporary(format!("the broker of `{}` delivers nothing", self.partition))
+    }
+
+    fn note_recovery(&mut self) {
+        if std::mem::take(&mut self.failures) > 0 {
+            self.inbox.mail().waiting = None;
+        }
     }
 
     fn make_round(&self, wire: &mut Wire, consumer: &Consumer, has_asked: bool) -> Result<()> {
@@ -145,7 +182,7 @@ impl Fetcher {
         }
         self.place.learn_of(last);
         let mut mail = self.inbox.mail();
-        (mail.last, mail.waiting) = (Some(last), None);
+        mail.last = Some(last);
         if self.place.next >= Mark::after(last) {
             mail.caught_up_at = asked_at;
         }
@@ -167,6 +204,7 @@ impl Fetcher {
         }
         opener.last = opener.last.max(self.place.done);
         self.place.known = id;
+        self.note_recovery();
         self.release();
         self.held = Some(opener.open(id, &metadata, body));
         if self.inbox.mail().last <= Some(id) {

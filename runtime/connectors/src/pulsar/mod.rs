@@ -10,6 +10,7 @@ mod entries;
 mod faults;
 mod fetcher;
 mod inbox;
+mod leaps;
 mod place;
 mod producer;
 mod reader;

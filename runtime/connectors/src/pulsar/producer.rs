@@ -25,6 +25,10 @@ const MOST_UNDER_WAY: usize = 512;
 /// How often it looks for new partitions.
 const LISTING: Duration = Duration::from_secs(60);
 
+/// Brokers close a connection that has been silent for 30 s, and a write that found one closed would be repeated on all.
+/// So each hears from a writer this often, and a writer that has been idle for longer than the second connects anew.
+const SIGNS_OF_LIFE: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(25)];
+
 /// For one partition. It ends with its client.
 pub(super) struct Producer {
     route: Route,
@@ -111,6 +115,7 @@ pub(super) struct Writer {
     /// One for each partition, and at least one.
     producers: Vec<Producer>,
     listed_at: Instant,
+    kept_alive_at: Instant,
     encoding: Option<Encoding>,
     /// Where the next records with no key go.
     turn: usize,
@@ -124,7 +129,17 @@ impl Writer {
     pub fn new(sink: &PulsarSink) -> Result<Self> {
         let (client, listed_at, turn) = (Client::connect(&sink.cluster)?, Instant::now(), fastrand::usize(..1 << 16));
         let (producers, encoding, under_way, spoiled) = Default::default();
-        let mut writer = Self { sink: sink.clone(), client, producers, listed_at, encoding, turn, under_way, spoiled };
+        let mut writer = Self {
+            sink: sink.clone(),
+            client,
+            producers,
+            listed_at,
+            kept_alive_at: listed_at,
+            encoding,
+            turn,
+            under_way,
+            spoiled,
+        };
         writer.open_producers().map(|()| writer)
     }
 
@@ -134,6 +149,15 @@ impl Writer {
             self.producers.push(Producer::open(&mut self.client, partition)?);
         }
         self.listed_at = Instant::now();
+        Ok(())
+    }
+
+    fn keep_alive(&mut self) -> Result<()> {
+        match SIGNS_OF_LIFE.map(|longest| self.kept_alive_at.elapsed() > longest) {
+            [_, true] => *self = Self::new(&self.sink)?,
+            [true, _] => self.kept_alive_at = self.client.keep_alive().map(|()| Instant::now())?,
+            _ => {}
+        }
         Ok(())
     }
 
@@ -213,6 +237,7 @@ impl Connection for Writer {
     }
 
     fn write(&mut self, schema: &Schema, records: &Batch) -> Result<Written> {
+        self.keep_alive()?;
         if self.listed_at.elapsed() >= LISTING {
             self.open_producers()?;
         }

@@ -116,7 +116,8 @@ impl PartitionReader {
         if !place.has_ended() {
             let room = (FETCHED / partitions.max(1)).clamp(FETCHED_EACH[0], FETCHED_EACH[1]);
             let (options, inbox, waker) = (options.clone(), inbox.clone(), context.waker.clone());
-            Fetcher { options, partition, place, held: None, inbox, room, waker }.start()?;
+            let (held, leaps, failures) = Default::default();
+            Fetcher { options, partition, place, held, inbox, room, waker, leaps, failures }.start()?;
         }
         let (name, board, entries) = (name.into(), board.share(), VecDeque::new());
         board.add(&inbox);

@@ -142,9 +142,14 @@ impl Acknowledger {
         Self { options: options.clone(), client: None, sent: BTreeMap::new() }
     }
 
-    fn acknowledge(&mut self, partition: &Partition, up_to: Id) -> Result<()> {
+    fn acknowledge(&mut self, partition: &Partition, place: &Place) -> Result<()> {
         let mut client = self.client.take().map_or_else(|| Client::connect(&self.options.cluster), Ok)?;
-        Subscription::on(&mut client, partition, &self.options.subscription)?.acknowledge(up_to)?;
+        let mut subscription = Subscription::on(&mut client, partition, &self.options.subscription)?;
+        // Attaching makes the subscription anew, and its absence may be all that shows a gap.
+        if !self.sent.contains_key(&partition.to_string()) && !subscription.exists()? {
+            subscription.verify(place, false)??;
+        }
+        subscription.acknowledge(place.done)?;
         self.client = Some(client);
         Ok(())
     }
@@ -154,14 +159,14 @@ impl Receipts for Acknowledger {
     fn send(&mut self, bookmarks: &Bookmarks) -> Result<()> {
         let mut outcome = Ok(());
         for (name, bookmark) in bookmarks {
-            let done = Place::of(&bookmark.position)?.done;
+            let place @ Place { done, .. } = Place::of(&bookmark.position)?;
             let Some(partition) = Partition::of_split(name).filter(|_| self.sent.get(name) != Some(&done)) else {
                 continue;
             };
             // A broker closes a connection that has been idle between two checkpoints.
-            let (was_connected, mut sent) = (self.client.is_some(), self.acknowledge(&partition, done));
+            let (was_connected, mut sent) = (self.client.is_some(), self.acknowledge(&partition, &place));
             if was_connected && sent.as_ref().is_err_and(is_outage) {
-                sent = self.acknowledge(&partition, done);
+                sent = self.acknowledge(&partition, &place);
             }
             match sent.map_err(|fault| fault.reworded(|why| format!("cannot acknowledge messages for now: {why}"))) {
                 Ok(()) => drop(self.sent.insert(name.clone(), done)),
