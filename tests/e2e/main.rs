@@ -20,6 +20,7 @@ mod input;
 mod kafka;
 mod kept_time;
 mod languages;
+mod limits;
 mod lives;
 mod memory;
 mod moving;

@@ -12,8 +12,8 @@ use weir_plan::{JobFile, MAX_PARALLELISM, ModuleRef, PlanContext};
 use weir_record::{Report, Result};
 use weir_sandbox::{MAX_MODULE_BYTES, Module, Sandbox};
 
-/// Above the job file's own limit, so that the planner is the one to refuse it.
-const MAX_JOB_BYTES: u64 = 256 << 20;
+/// Above the job file's own limit even in UTF-16, so that the planner is the one to refuse it.
+const MAX_JOB_BYTES: u64 = 40 << 20;
 
 #[derive(Args)]
 pub struct JobArguments {
