@@ -29,7 +29,7 @@ pub struct ServeArguments {
     /// If the data folder is new, take over the modules and jobs in the storage, and end the server that had them
     #[arg(long, requires = "storage")]
     rebuild: bool,
-    /// A folder that jobs may read and write; relative paths start at the first [default: files in the data folder]
+    /// A folder or URL that jobs may read and write; relative paths start at the first [default: files in the data folder]
     #[arg(long, value_name = "DIR")]
     allow_path: Vec<PathBuf>,
     /// What a job may let its functions connect to, such as *.example.com:443 or 10.0.0.0/8:* [default: nothing]

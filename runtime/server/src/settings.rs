@@ -12,7 +12,7 @@ pub struct Settings {
     pub listen: SocketAddr,
     /// Where it keeps modules, the catalog, checkpoints and savepoints.
     pub data_dir: PathBuf,
-    /// A folder or an `s3://` URL that takes the checkpoints and savepoints instead, and a copy of the rest.
+    /// A folder or an `s3://` or `hdfs://` URL that takes the checkpoints and savepoints instead, and a copy of the rest.
     pub storage: Option<PathBuf>,
     /// Whether it may take over from the server that has that storage, if its own data folder is new.
     pub may_rebuild: bool,

@@ -44,7 +44,7 @@ pub struct WorkerArguments {
     /// Where it keeps modules, and state beyond a job's budget [default: ~/.local/share/weir/worker]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// A folder that jobs may read and write here [default: those that the server allows]
+    /// A folder or URL that jobs may read and write here [default: those that the server allows]
     #[arg(long, value_name = "DIR")]
     allow_path: Vec<PathBuf>,
     /// The most memory of one job's process [default: half of the machine's]
