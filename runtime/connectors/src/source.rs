@@ -143,7 +143,7 @@ pub trait Watcher {
     /// Before the first look, learns of a split that has been read to its end.
     ///
     /// # Errors
-    /// If it has changed since.
+    /// If the position is of another kind of source.
     fn recall(&mut self, name: &str, position: &Position) -> Result<()>;
 
     /// As [`Source::open`].

@@ -5,9 +5,8 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
 
-use weir_record::threads::lock;
-
 use wasmtime::CacheStore;
+use weir_record::threads::lock;
 
 use crate::cache::Cache;
 

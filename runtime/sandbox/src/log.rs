@@ -2,11 +2,10 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use weir_record::threads::lock;
-
 use bytes::Bytes;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
+use weir_record::threads::lock;
 
 /// What one call may log.
 const LOG_BYTES: usize = 1 << 20;

@@ -110,7 +110,9 @@ impl Fetcher {
             if let Some(permits) = spent.as_mut().filter(|spent| **spent >= PERMITS / 2).map(std::mem::take) {
                 wire.send(&command!(Flow, flow: CommandFlow { consumer_id: consumer.id, message_permits: permits }))?;
             }
-            let Some(has_room) = self.inbox.wait_for_less(self.room, next_round - now) else { break };
+            // The first entry is not checked for a leap, so no wait for room may give a TTL time to move the consumer.
+            let room = if spent.is_some() { self.room } else { usize::MAX };
+            let Some(has_room) = self.inbox.wait_for_less(room, next_round - now) else { break };
             let Some((command, rest)) = has_room.then(|| wire.receive(next_round)).transpose()?.flatten() else {
                 match has_room {
                     true if due_at.elapsed() > SILENCE => return Err(self.undelivered()),
@@ -204,7 +206,6 @@ impl Fetcher {
         }
         opener.last = opener.last.max(self.place.done);
         self.place.known = id;
-        self.note_recovery();
         self.release();
         self.held = Some(opener.open(id, &metadata, body));
         if self.inbox.mail().last <= Some(id) {
@@ -218,6 +219,10 @@ impl Fetcher {
     }
 
     fn post(&mut self, mut entry: Entry) {
+        // An entry that each new consumer fetches again is no progress.
+        if Mark::after(entry.id) > self.place.next {
+            self.note_recovery();
+        }
         entry.known = self.place.known;
         (self.place.done, self.place.next) = (entry.done, self.place.next.max(Mark::after(entry.id)));
         if self.inbox.put(entry) {

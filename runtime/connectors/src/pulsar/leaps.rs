@@ -18,3 +18,18 @@ impl Leaps {
         !self.0.insert((from, to))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leap_is_known_the_second_time_and_for_as_long_as_a_new_consumer_would_meet_it() {
+        let (id, mut leaps) = (|entry| Id { ledger: 1, entry }, Leaps::default());
+        assert!(!leaps.is_known(id(2), id(5), id(0)));
+        assert!(!leaps.is_known(id(6), id(9), id(0)));
+        assert!(leaps.is_known(id(2), id(5), id(0)));
+        assert!(leaps.is_known(id(6), id(9), id(6)));
+        assert_eq!(leaps.0.len(), 1);
+    }
+}

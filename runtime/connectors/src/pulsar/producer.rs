@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use magnetar_proto::pb::{MessageMetadata, ServerError, SingleMessageMetadata};
 use prost::Message;
-use weir_record::{Batch, Report, Result, Schema, Type};
+use weir_record::{Batch, Blame, Report, Result, Schema, Type};
 
 use super::PulsarSink;
 use super::client::{Client, Route};
@@ -95,6 +95,11 @@ fn writing(topic: &impl std::fmt::Display) -> String {
     format!("write to topic `{topic}`")
 }
 
+/// A topic that was deleted may be made again.
+fn absence_as_outage(report: Report) -> Report {
+    if report.message().ends_with("it does not exist") { report.blamed(Blame::Temporary) } else { report }
+}
+
 /// The partition that Java's client chooses for a key by default.
 fn partition_of(key: &str, partitions: usize) -> usize {
     let hash = key.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
@@ -145,8 +150,9 @@ impl Writer {
 
     fn open_producers(&mut self) -> Result<()> {
         // It was there when the job began. Brokers delete an idle topic that has no subscription, and may make it again.
-        for partition in self.client.partitions(&self.sink.topic, true)?.iter().skip(self.producers.len()) {
-            self.producers.push(Producer::open(&mut self.client, partition)?);
+        let partitions = self.client.partitions(&self.sink.topic, true).map_err(absence_as_outage)?;
+        for partition in partitions.iter().skip(self.producers.len()) {
+            self.producers.push(Producer::open(&mut self.client, partition).map_err(absence_as_outage)?);
         }
         self.listed_at = Instant::now();
         Ok(())

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use weir_options::Node;
-use weir_record::{Blame, FieldPath, Result, Schema};
+use weir_record::{FieldPath, Result, Schema};
 
 use super::client::Client;
 use super::cluster::Cluster;
@@ -78,11 +78,6 @@ impl Service for PulsarSink {
 
 impl Connect for PulsarSink {
     fn connect(&self, _lane: Option<&str>) -> Result<Box<dyn Connection>> {
-        // A topic that was deleted may be made again.
-        let writer = Writer::new(self).map_err(|report| match report.message().ends_with("it does not exist") {
-            true => report.blamed(Blame::Temporary),
-            false => report,
-        })?;
-        Ok(Box::new(writer))
+        Ok(Box::new(Writer::new(self)?))
     }
 }
