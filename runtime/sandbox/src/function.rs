@@ -13,7 +13,7 @@ use weir_record::{
 use crate::columns::{Flattened, Malformed};
 use crate::host::{Grants, Host};
 use crate::instance::Instance;
-use crate::log::shorten;
+use crate::log::{hide, shorten};
 use crate::module::Module;
 use crate::{effects, outcome, trap, wire};
 
@@ -197,7 +197,7 @@ impl Sandboxed {
     }
 
     fn discreet(&self, text: &str) -> String {
-        self.settings.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"))
+        self.settings.secrets.iter().fold(text.to_owned(), |text, secret| hide(&text, secret))
     }
 
     fn crash(&self, error: &wasmtime::Error, host: Option<&Host>, used: bool) -> Crash {

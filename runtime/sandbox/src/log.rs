@@ -21,6 +21,16 @@ pub fn shorten(mut message: String) -> String {
     message
 }
 
+/// Hides a secret, and what [`shorten`] has left of one.
+pub fn hide(text: &str, secret: &str) -> String {
+    let hide_rest = |piece: &str| {
+        let mut starts = (1..secret.len()).rev().filter_map(|end| secret.get(..end));
+        let before = piece.strip_suffix('…').and_then(|cut| starts.find_map(|start| cut.strip_suffix(start)));
+        before.map_or_else(|| piece.to_owned(), |before| format!("{before}[hidden]…"))
+    };
+    text.replace(secret, "[hidden]").split_inclusive('…').map(hide_rest).collect()
+}
+
 #[derive(Clone, Default)]
 pub struct Log(Arc<Mutex<Written>>);
 
@@ -94,6 +104,15 @@ impl Pollable for Log {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_stays_hidden_wherever_its_message_is_cut() {
+        for before in MESSAGE_BYTES - 10..MESSAGE_BYTES {
+            let message = shorten(format!("{}sécret-1 and more", "x".repeat(before)));
+            let shown = hide(&format!("{message} (sécret-1)"), "sécret-1");
+            assert_eq!(shown.trim_start_matches('x').replace(' ', ""), "[hidden]…([hidden])");
+        }
+    }
 
     #[test]
     fn a_line_waits_for_its_end_and_a_flood_is_cut() {
