@@ -98,7 +98,7 @@ impl Fetcher {
         let consumer = Consumer::passing(&mut wire, &self.partition, &self.options.subscription, self.place.done)?;
         // It asks for no entry before it knows the last, or it could take the first for that.
         let (mut opener, mut spent) = (Opener::after(self.place.done), None);
-        let (mut next_round, mut asked_at, mut is_first) = (Instant::now(), None, true);
+        let (mut next_round, mut asked_at) = (Instant::now(), None);
         // Since when an entry has been due.
         let mut due_at = Instant::now();
         while !self.place.has_ended() {
@@ -110,9 +110,7 @@ impl Fetcher {
             if let Some(permits) = spent.as_mut().filter(|spent| **spent >= PERMITS / 2).map(std::mem::take) {
                 wire.send(&command!(Flow, flow: CommandFlow { consumer_id: consumer.id, message_permits: permits }))?;
             }
-            // The first entry is not checked for a leap, so no wait for room may give a TTL time to move the consumer.
-            let room = if spent.is_some() { self.room } else { usize::MAX };
-            let Some(has_room) = self.inbox.wait_for_less(room, next_round - now) else { break };
+            let Some(has_room) = self.inbox.wait_for_less(self.room, next_round - now) else { break };
             let Some((command, rest)) = has_room.then(|| wire.receive(next_round)).transpose()?.flatten() else {
                 match has_room {
                     true if due_at.elapsed() > SILENCE => return Err(self.undelivered()),
@@ -125,7 +123,7 @@ impl Fetcher {
             };
             if let Some(message) = &command.message {
                 let id = Id::from(&message.message_id);
-                if !std::mem::take(&mut is_first) && id > opener.last && !self.may_leap(opener.last, id) {
+                if id > opener.last && !self.may_leap(opener.last, id) {
                     return Ok(Fetched::UpToLeap);
                 }
                 let permits = self.take(&mut opener, id, rest)?;

@@ -106,14 +106,15 @@ impl Lane {
         let lock = Lock::new(dialect, xxh3_64(self.name.as_bytes()));
         let deadline = Instant::now() + HANDOVER_LIMIT;
         while !link.call(async |wire| lock.take(wire).await)? {
-            let Some(holder) = link.call(async |wire| lock.holder(wire).await)? else { continue };
-            let end = dialect.pick(format!("SELECT pg_terminate_backend({holder})"), format!("KILL {holder}"));
+            let holder = link.call(async |wire| lock.holder(wire).await)?;
+            let end = |holder| dialect.pick(format!("SELECT pg_terminate_backend({holder})"), format!("KILL {holder}"));
             // It may have just ended, or be another user's. Whatever else is wrong shows in the next call.
-            let ending = link.run(&end);
+            let failure = holder.as_ref().and_then(|holder| link.run(&end(holder)).err());
             if Instant::now() > deadline {
+                let number = holder.map(|holder| format!(" {holder}")).unwrap_or_default();
                 let report =
-                    Report::temporary(format!("this job's old session {holder} in {} has not ended", link.address));
-                return Err(ending.err().iter().fold(report, |report, why| report.detail(why.message())));
+                    Report::temporary(format!("this job's old session{number} in {} has not ended", link.address));
+                return Err(failure.iter().fold(report, |report, why| report.detail(why.message())));
             }
             std::thread::sleep(HANDOVER_POLL);
         }
