@@ -56,9 +56,11 @@ pub fn table<const N: usize>(rows: &[[String; N]], texts: usize) -> Vec<String> 
     let widths: [usize; N] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
     let line = |row: &[std::borrow::Cow<'_, str>; N]| {
-        let cells = row.iter().zip(widths).enumerate();
-        let cells = cells
-            .map(|(at, (cell, width))| if at < texts { format!("{cell:<width$}") } else { format!("{cell:>width$}") });
+        let cells = row.iter().zip(widths).enumerate().map(|(at, (cell, width))| {
+            // `format!` panics at a width above 65,535.
+            let padding = " ".repeat(width - cell.chars().count());
+            if at < texts { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
+        });
         Vec::from_iter(cells).join("  ").trim_end().into()
     };
     rows.iter().map(line).collect()
@@ -83,4 +85,16 @@ pub fn describe(job: &str, one_off: &[&str], Finished { ending, checkpoint, summ
     let without = if one_off.is_empty() { String::new() } else { format!(" without {}", one_off.join(" or ")) };
     lines.extend(checkpoint.map(|number| format!("the same command{without} resumes from checkpoint {number}")));
     lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_aligns_cells_of_any_width() {
+        let long = "x".repeat(70_000);
+        let lines = table(&[[long.clone(), "1".into()], ["é".into(), "22".into()]], 1);
+        assert_eq!(lines, [format!("{long}   1"), format!("é{}  22", " ".repeat(69_999))]);
+    }
 }
