@@ -1,7 +1,7 @@
 //! A job's own folder: who has it, and where its checkpoints were last kept.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use weir_checkpoint::{Log, Phase, Snapshot};
@@ -15,6 +15,8 @@ use crate::outputs::{self, absolute};
 
 /// Holds the path of the checkpoints, if they are not in the state folder.
 const POINTER: &str = "checkpoints.path";
+/// Its name until it is whole.
+const NEW_POINTER: &str = ".checkpoints.path.new";
 
 /// How often [`take_over`] races a process that is still adding checkpoints.
 const RACES: usize = 100;
@@ -51,9 +53,19 @@ pub fn remember_checkpoint_folder(state_dir: &Path, folder: &Path) -> Result<()>
     let noted = match folder == state_dir.join(CHECKPOINT_FOLDER) {
         true => local::unless_gone(fs::remove_file(state_dir.join(POINTER))),
         false if last_checkpoint_folder(state_dir) == Path::new(&absolute(folder)) => Ok(()),
-        false => local::make_folder(state_dir).and_then(|()| fs::write(state_dir.join(POINTER), absolute(folder))),
+        false => write_pointer(state_dir, &absolute(folder)),
     };
     noted.map_err(|error| unusable(state_dir, &error))
+}
+
+/// In one durable step, since a server finds a job's checkpoints only through it.
+fn write_pointer(state_dir: &Path, folder: &str) -> io::Result<()> {
+    local::make_folder(state_dir)?;
+    let mut file = File::create(state_dir.join(NEW_POINTER))?;
+    file.write_all(folder.as_bytes())?;
+    file.sync_data()?;
+    fs::rename(state_dir.join(NEW_POINTER), state_dir.join(POINTER))?;
+    local::sync_folder(state_dir)
 }
 
 /// The newest manifest of the job that has this state folder, if it has any that is not damaged. A `checkpoint.url` must
@@ -116,7 +128,7 @@ pub fn forget(state_dir: &Path, fence: &Fence, owner: &str) -> Result<()> {
             keeper::finish(&mut Log::new(storage, 1), &mut manifest)?;
         }
     }
-    let files = [POINTER, local::LOCK].map(|name| fs::remove_file(state_dir.join(name)));
+    let files = [POINTER, NEW_POINTER, local::LOCK].map(|name| fs::remove_file(state_dir.join(name)));
     let removed = [fs::remove_dir_all(own_folder)].into_iter().chain(files).try_for_each(local::unless_gone);
     // It stays if it has dead letters.
     let _ = fs::remove_dir(state_dir);
