@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
+use clap::builder::RangedI64ValueParser;
 use weir_control::Program;
 use weir_plan::{JobFile, MAX_PARALLELISM, ModuleRef, PlanContext};
 use weir_record::{Report, Result};
@@ -20,7 +21,7 @@ pub struct JobArguments {
     /// The job file, or a folder that holds a job.yaml
     job: PathBuf,
     /// Subtasks for each step that does not set its own [default: the job's, or the number of cores]
-    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_PARALLELISM as i64))]
+    #[arg(short, long, value_name = "N", value_parser = parallelism_parser())]
     parallelism: Option<u16>,
     /// A value for ${K} in the job file; otherwise it comes from the environment
     #[arg(long = "var", value_name = "K=V")]
@@ -52,6 +53,19 @@ pub struct Planned {
     pub text: String,
 }
 
+pub fn parallelism_parser() -> RangedI64ValueParser<u16> {
+    clap::value_parser!(u16).range(1..=MAX_PARALLELISM as i64)
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// A variable's value: the one that is `given`, or else the environment's.
+pub fn variable(given: &BTreeMap<String, String>, name: &str) -> Option<String> {
+    given.get(name).cloned().or_else(|| std::env::var(name).ok())
+}
+
 /// The values of `--var`.
 pub fn given_variables(pairs: &[String]) -> Result<BTreeMap<String, String>> {
     // The argument is not shown, since it may be a secret that lacks only its name.
@@ -78,8 +92,7 @@ pub fn read_text(job: &Path) -> Result<(PathBuf, String)> {
 impl JobArguments {
     pub fn plan(&self) -> Result<Planned> {
         let ((path, text), given) = (read_text(&self.job)?, given_variables(&self.variables)?);
-        let variable = |name: &str| given.get(name).cloned().or_else(|| std::env::var(name).ok());
-        let job = JobFile::parse(&text, &path.display().to_string(), &variable)?;
+        let job = JobFile::parse(&text, &path.display().to_string(), &|name| variable(&given, name))?;
 
         let (base, sandbox) = (path.parent().unwrap_or(Path::new("")), sandbox()?);
         let resolved = job.modules().iter().map(|module| resolve(&sandbox, base, module));
@@ -87,7 +100,6 @@ impl JobArguments {
         let bytes = BTreeMap::from_iter(modules.iter().map(|module| module.digest.clone()).zip(bytes));
         let bytes = move |digest: &str| bytes.get(digest).cloned().ok_or_else(|| Report::internal("a module is gone"));
         let state_dir = self.state_dir.clone().unwrap_or_else(|| base.join(".weir").join(job.name()));
-        let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_PARALLELISM);
         let parallelism = self.parallelism.map(usize::from);
         let context = PlanContext {
             base,
@@ -95,7 +107,7 @@ impl JobArguments {
             state_dir: &state_dir,
             modules,
             parallelism,
-            default_parallelism: cores,
+            default_parallelism: cores().min(MAX_PARALLELISM),
         };
         Ok(Planned {
             program: Program { plan: job.plan(&context)?, modules: Arc::new(bytes), revision: None },

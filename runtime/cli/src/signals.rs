@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
-use weir_record::{Report, Result};
+use weir_record::{Report, Result, threads};
 
 /// A flag that Ctrl-C or SIGTERM sets. A second one ends the process at once.
 pub fn on_interrupt() -> Result<Arc<AtomicBool>> {
@@ -27,6 +27,6 @@ pub fn on_interrupt() -> Result<Arc<AtomicBool>> {
             }
         }
     };
-    std::thread::Builder::new().name("weir-signals".into()).spawn(listen).map_err(Report::internal)?;
+    threads::spawn("signals", listen)?;
     Ok(interrupted)
 }

@@ -131,21 +131,19 @@ impl<'a> Keeper<'a> {
         let has_output = self.manifest.contents.sinks.values().any(has_staged)
             || outputs::sinks(&self.program.plan).any(|(_, sink)| sink.overwrites());
         // With nothing to publish, one manifest can say that the run has finished.
-        let log = self.log.as_mut().filter(|_| phase == Phase::Running || has_output);
+        let mut log = self.log.as_mut().filter(|_| phase == Phase::Running || has_output);
         if log.is_none() {
             self.manifest.number -= 1;
         }
         fail_point("barrier-passed");
-        log.map_or(Ok(()), |log| log.append(&self.manifest))
+        log.as_mut()
+            .map_or(Ok(()), |log| log.append(&self.manifest))
             .map_err(|report| report.within("the checkpoint failed"))?;
         self.services.checkpointed(&self.manifest.contents, &staged);
         Successors::same(&self.program.plan).publish(&mut self.manifest.contents.sinks)?;
         fail_point("published");
         self.is_in_doubt = false;
-        match self.log.as_mut().filter(|_| phase == Phase::Running || has_output) {
-            Some(log) => log.clean_up(&self.manifest),
-            None => Ok(()),
-        }
+        log.map_or(Ok(()), |log| log.clean_up(&self.manifest))
     }
 
     fn gather(&mut self, all: Vec<Passed>) {

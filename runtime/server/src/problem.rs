@@ -55,7 +55,7 @@ pub fn unusable(path: &std::path::Path, error: impl std::fmt::Display) -> Proble
     Problem::of_server(report.help("check the free space and the rights of the server's `--data-dir`"))
 }
 
-/// The server's shared storage has failed.
+/// The server's shared storage has failed. `weir_storage` words its remedies for `weir run`, so those are replaced.
 pub fn unavailable(report: Report) -> Problem {
     let report = report.with_help(|help| match help.contains("`--state-dir`") || help.contains("the job again") {
         true => "check the server's `--storage`, and try again once that works".into(),

@@ -7,14 +7,13 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use serde_json::Value;
 use ureq::http::Method;
-use weir_plan::MAX_PARALLELISM;
 use weir_record::{Report, Result};
 use weir_server::model::{Job, Logs, Savepoint, StartRequest, StopRequest, Submission, SwapRequest, Variable};
 
 use super::client::{Client, route};
 use super::showing;
 use super::submitting::{SubmitArguments, outline, upload_if_local};
-use crate::job::{ConsentArguments, given_variables};
+use crate::job::{ConsentArguments, given_variables, parallelism_parser, variable};
 
 const FOLLOW_TICK: Duration = Duration::from_millis(250);
 
@@ -76,7 +75,7 @@ pub enum JobCommand {
     Rescale {
         name: String,
         /// Subtasks for each step that does not set its own
-        #[arg(value_parser = clap::value_parser!(u16).range(1..=MAX_PARALLELISM as i64))]
+        #[arg(value_parser = parallelism_parser())]
         parallelism: u16,
     },
     /// Stop a job with a savepoint
@@ -190,7 +189,7 @@ impl JobCommand {
 /// Those of the values that the server has lost of a job which are `given` or in the environment.
 fn lost_variables(client: &Client, job: &str, given: &BTreeMap<String, String>) -> Result<BTreeMap<String, Variable>> {
     let value = |name: String| {
-        let value = given.get(&name).cloned().or_else(|| std::env::var(&name).ok())?;
+        let value = variable(given, &name)?;
         Some((name, Variable::Text(value)))
     };
     Ok(client.get::<Job>(&of_job(job, ""))?.lost_variables.into_iter().filter_map(value).collect())

@@ -17,6 +17,10 @@ fn pairs(modules: &BTreeMap<String, String>) -> String {
     Vec::from_iter(modules.iter().map(|(alias, module)| format!("{alias}={module}"))).join(", ")
 }
 
+fn with_modules(modules: &BTreeMap<String, String>) -> String {
+    if modules.is_empty() { String::new() } else { format!(" with {}", pairs(modules)) }
+}
+
 fn paths(paths: &BTreeMap<String, String>) -> impl Iterator<Item = String> {
     paths.iter().map(|(step, path)| format!("`{step}` is at {path} on the server"))
 }
@@ -57,7 +61,7 @@ pub fn jobs(all: &[Job]) -> Vec<String> {
 }
 
 pub fn submitted(job: &Job) -> Vec<String> {
-    let with = if job.modules.is_empty() { String::new() } else { format!(" with {}", pairs(&job.modules)) };
+    let with = with_modules(&job.modules);
     [format!("submitted {}{with}", job.name)].into_iter().chain(paths(&job.paths)).chain(notes(&job.notes)).collect()
 }
 
@@ -116,7 +120,7 @@ pub fn job(job: &Job) -> Vec<String> {
 
 pub fn change(change: &Changed) -> Vec<String> {
     let Changed { name, state, pause_ms, savepoint, .. } = change;
-    let with = if change.modules.is_empty() { String::new() } else { format!(" with {}", pairs(&change.modules)) };
+    let with = with_modules(&change.modules);
     let mut lines = match change.dry_run {
         true => vec![format!("{name} could go on{with}{}", if change.in_place { ", in place" } else { "" })],
         false => vec![format!("{name} is {state}{with}")],

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use clap::Args;
-use weir_plan::{MAX_PARALLELISM, Outline};
+use weir_plan::Outline;
 use weir_record::{Report, Result, printable};
 use weir_server::model::{Submission, Variable};
 
 use super::client::Client;
 use super::modules::upload;
-use crate::job::{ConsentArguments, given_variables, read_text};
+use crate::job::{ConsentArguments, given_variables, parallelism_parser, read_text, variable};
 use crate::tell;
 
 #[derive(Args)]
 pub struct SubmitArguments {
     /// Subtasks for each step that does not set its own [default: the job's, or 1]
-    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_PARALLELISM as i64))]
+    #[arg(short, long, value_name = "N", value_parser = parallelism_parser())]
     parallelism: Option<u16>,
     /// A value for ${K} in the job file; otherwise it comes from this command's environment
     #[arg(long = "var", value_name = "K=V")]
@@ -31,7 +31,7 @@ pub struct SubmitArguments {
 /// Reads a job file or a `config`, with the variables that are `given` or in the environment.
 pub fn outline(text: &str, file: &str, given: &[String]) -> Result<(Outline, BTreeMap<String, Variable>)> {
     let given = given_variables(given)?;
-    let mut outline = Outline::read(text, file, &|name| given.get(name).cloned().or_else(|| std::env::var(name).ok()))?;
+    let mut outline = Outline::read(text, file, &|name| variable(&given, name))?;
     let used = std::mem::take(&mut outline.variables).into_iter();
     Ok((outline, used.map(|(name, value)| (name, Variable::Text(value))).collect()))
 }

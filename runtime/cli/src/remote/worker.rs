@@ -13,7 +13,9 @@ use weir_record::{Report, Result};
 use weir_server::model::{Heartbeat, Joined};
 use weir_storage::user_folder;
 
+use super::TOKEN_HELP;
 use super::client::{Client, Connection};
+use crate::job::cores;
 use crate::serve::{address, size};
 use crate::signals::on_interrupt;
 
@@ -21,7 +23,7 @@ use crate::signals::on_interrupt;
 const CALL: Duration = Duration::from_millis(1500);
 
 #[derive(Args)]
-#[command(after_help = "The token is WEIR_TOKEN. That of your own server on this machine is found without it.")]
+#[command(after_help = TOKEN_HELP)]
 pub struct WorkerArguments {
     /// The server to add slots to
     #[arg(long, value_name = "URL")]
@@ -102,7 +104,7 @@ impl WorkerArguments {
         let settings = WorkerSettings {
             listener,
             address,
-            slots: self.slots.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
+            slots: self.slots.unwrap_or_else(cores),
             data_dir: self.data_dir.or_else(usual).ok_or_else(homeless)?,
             allowed_paths: self.allow_path,
             job_memory: self.max_job_memory.unwrap_or_else(weir_server::default_job_memory),

@@ -17,7 +17,7 @@ use std::time::Duration;
 use axum::Router;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use hyper_util::rt::TokioTimer;
-use weir_record::{Report, Result};
+use weir_record::{Report, Result, threads};
 
 pub use self::run_console::RunConsole;
 use crate::access::{Token, reached_at};
@@ -84,7 +84,7 @@ pub fn serve(settings: Settings, wants_stop: impl Fn() -> bool + Send + 'static)
         }
         stopper.graceful_shutdown(Some(LAST_ANSWERS));
     };
-    std::thread::Builder::new().name("weir-stop".into()).spawn(stop).map_err(Report::internal)?;
+    threads::spawn("stop", stop)?;
     let served = runtime.block_on(accept(listener, tls, router, handle));
     runtime.shutdown_background();
     host.catalog.replaced().map_or(served.map_err(unusable), Err)

@@ -14,13 +14,39 @@ use super::draft::{Draft, require_sense, require_use};
 use crate::catalog::Course;
 use crate::model::{Changed, StartRequest, Submission, SwapRequest, Variable};
 use crate::problem::{Outcome, Problem};
-use crate::watching::Deployed;
+use crate::watching::{Deployed, paths};
 
 const LONGEST_TRIAL: Duration = Duration::from_secs(600);
 
+/// The request that a change comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Event {
+    Submitted,
+    Started,
+    Updated,
+    Swapped,
+}
+
+impl Event {
+    /// As the history has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Submitted => "submitted",
+            Self::Started => "started",
+            Self::Updated => "updated",
+            Self::Swapped => "swapped",
+        }
+    }
+
+    /// Whether it only starts a job, and replaces no code or job file.
+    pub fn is_start(self) -> bool {
+        matches!(self, Self::Submitted | Self::Started)
+    }
+}
+
 /// A revision that has been planned, and how it is to start.
 pub(super) struct Change {
-    pub event: &'static str,
+    pub event: Event,
     pub draft: Draft,
     pub program: Program,
     pub options: RunOptions,
@@ -56,7 +82,7 @@ impl Job {
         // A crash may have come between the cancelling of an earlier job of this name and the deleting of its state.
         weir_control::forget(&self.host.state_dir(&self.name), &self.host.wide_fence, &self.record().id)?;
         let change =
-            self.plan("submitted", draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)?;
+            self.plan(Event::Submitted, draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)?;
         let options = RunOptions { intent: Intent::ResumeIfSame, ..change.options.clone() };
         weir_control::preview(&change.program.plan, &options).map_err(|report| {
             let other = "give it another `name` or `checkpoint.url`, or submit it as it was and then update it";
@@ -79,7 +105,8 @@ impl Job {
             let report = Report::failed(format!("job `{}` lacks no variable `{name}`", self.name));
             return Err(Problem::conflict(report.help("a start takes only lost values; an update changes any")));
         }
-        let change = self.plan("started", draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint);
+        let change =
+            self.plan(Event::Started, draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint);
         let change = change.map_err(Problem::refused)?;
         self.check_stored(&change)?;
         if !lost.is_empty() {
@@ -97,7 +124,7 @@ impl Job {
         let _turn = self.turn()?;
         let draft = self.draft(&submission.vars)?.updated(&self.host, submission)?;
         let mut change =
-            self.plan("updated", draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)?;
+            self.plan(Event::Updated, draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)?;
         change.details.extend(submission.parallelism.map(|parallelism| format!("parallelism {parallelism}")));
         change.answer.dry_run = submission.dry_run;
         self.check_successor(&change)?;
@@ -118,7 +145,7 @@ impl Job {
             .draft(&BTreeMap::new())
             .and_then(|draft| draft.swapped(&self.host, self.record().previous.as_ref(), swap))
             .and_then(|draft| {
-                self.plan("swapped", draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)
+                self.plan(Event::Swapped, draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)
             })
             .and_then(|change| require_use(&change.program.plan, swap).map(|()| change))
             .map_err(Problem::refused)?;
@@ -149,19 +176,13 @@ impl Job {
         self.settle(None).and_then(|_| Draft::next(&self.host, &self.record(), given))
     }
 
-    fn plan(
-        &self,
-        event: &'static str,
-        mut draft: Draft,
-        consent: Consent,
-        savepoint: &Option<String>,
-    ) -> Outcome<Change> {
+    fn plan(&self, event: Event, mut draft: Draft, consent: Consent, savepoint: &Option<String>) -> Outcome<Change> {
         let (record, program) = (self.record(), draft.plan(&self.host)?);
         draft.revision.checkpoints = self.host.chosen_checkpoints(&program.plan);
         let from_savepoint = savepoint.as_ref().map(|id| self.host.find_savepoint(&self.name, id)).transpose()?;
         let watched = match self.running_plan() {
             Some(running) => program.plan.new_functions(Some(&running.plan)),
-            None if matches!(event, "submitted" | "started") => Vec::new(),
+            None if event.is_start() => Vec::new(),
             None => {
                 let before = Draft::current(&self.host, &record, &BTreeMap::new());
                 let before = before.and_then(|before| before.plan(&self.host)).ok();
@@ -169,7 +190,7 @@ impl Job {
             }
         };
         let trial = Trial { length: None, watched };
-        let reruns = savepoint.is_none() && event == "updated" && record.course == Course::Finished;
+        let reruns = savepoint.is_none() && event == Event::Updated && record.course == Course::Finished;
         let may_rerun = savepoint.is_some() || reruns;
         let mut details = Vec::from_iter(savepoint.iter().map(|id| format!("from savepoint {id}")));
         details.extend(consent.drop_state.iter().map(|step| format!("without the state of `{step}`")));
@@ -182,8 +203,8 @@ impl Job {
             in_place: false,
             dry_run: false,
             modules: draft.revision.code.shown(),
-            paths: Deployed::of(&program.plan).paths.clone(),
-            repeats: if may_rerun && event != "submitted" { writers(&program.plan) } else { Vec::new() },
+            paths: paths(&program.plan),
+            repeats: if may_rerun && event != Event::Submitted { writers(&program.plan) } else { Vec::new() },
             notes: Vec::from_iter(reruns.then(|| "the job had finished, so it runs again from the beginning".into())),
         };
         let options =

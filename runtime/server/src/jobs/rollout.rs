@@ -22,7 +22,7 @@ use crate::watching::Deployed;
 impl Job {
     fn record_as_pending(&self, Change { event, draft, details, answer, .. }: &Change) -> Outcome<()> {
         let detail = Some(details.join("; ")).filter(|detail| !detail.is_empty());
-        let entry = history_entry(event, &draft.revision.code, answer.savepoint.clone(), detail);
+        let entry = history_entry(event.name(), &draft.revision.code, answer.savepoint.clone(), detail);
         self.host.catalog.put_variables(&draft.revision, &draft.variables)?;
         self.write(|record| record.pending = Some((draft.revision.clone(), entry)))?;
         fail_point("change-pending");
@@ -32,8 +32,7 @@ impl Job {
     /// Starts a job that is at rest. Only if that could lose state is it on trial, and waited for.
     pub(super) fn launch(self: &Arc<Self>, mut change: Change) -> Outcome<Changed> {
         let RunOptions { from_savepoint, consent, .. } = &change.options;
-        let is_plain =
-            matches!(change.event, "submitted" | "started") && from_savepoint.is_none() && consent.is_empty();
+        let is_plain = change.event.is_start() && from_savepoint.is_none() && consent.is_empty();
         if !is_plain && change.program.plan.recovery.checkpoints.is_some() {
             return self.try_out(change, Instant::now());
         }

@@ -8,4 +8,4 @@ mod view;
 pub use self::logs::Log;
 pub use self::samples::Samples;
 pub use self::trend::Trend;
-pub use self::view::Deployed;
+pub use self::view::{Deployed, paths};

@@ -20,23 +20,26 @@ const LISTED_RATES: usize = 60;
 /// A plan, with what is shown of it.
 pub struct Deployed {
     pub plan: Plan,
-    /// By step.
-    pub paths: BTreeMap<String, String>,
+    paths: BTreeMap<String, String>,
     sketches: Vec<Sketch>,
+}
+
+/// Where a plan's sources and sinks have their files, by step.
+pub fn paths(plan: &Plan) -> BTreeMap<String, String> {
+    let path = |step: &weir_plan::Step| {
+        let path = match &plan.nodes[step.node].operation {
+            Operation::Source(source, _) => source.searched_path()?,
+            Operation::Sink(sink) => sink.folder()?.into(),
+            _ => return None,
+        };
+        Some((step.identity.clone(), folder_identity(&path).display().to_string()))
+    };
+    plan.steps.iter().filter_map(path).collect()
 }
 
 impl Deployed {
     pub fn of(plan: &Plan) -> Arc<Self> {
-        let path = |step: &weir_plan::Step| {
-            let path = match &plan.nodes[step.node].operation {
-                Operation::Source(source, _) => source.searched_path()?,
-                Operation::Sink(sink) => sink.folder()?.into(),
-                _ => return None,
-            };
-            Some((step.identity.clone(), folder_identity(&path).display().to_string()))
-        };
-        let paths = plan.steps.iter().filter_map(path).collect();
-        Arc::new(Self { plan: plan.clone(), paths, sketches: plan.sketches() })
+        Arc::new(Self { plan: plan.clone(), paths: paths(plan), sketches: plan.sketches() })
     }
 
     /// The output of this name; with none, the last step's.
