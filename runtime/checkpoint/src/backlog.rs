@@ -32,7 +32,7 @@ impl Undelivered {
     /// # Errors
     /// If it cannot be written.
     pub fn write(storage: &Storage, namer: &Namer, backlog: &Backlog) -> Result<Self> {
-        let mut own = Self::none_after(backlog.delivered);
+        let mut own = Self { delivered: backlog.delivered, files: Vec::new() };
         if !backlog.pieces.is_empty() {
             let mut writer = BlockWriter::create(storage, namer)?;
             backlog.pieces.iter().try_for_each(|piece| writer.write(KIND, 0..0, piece))?;
@@ -42,11 +42,6 @@ impl Undelivered {
             own.files.push(BacklogFile { file, pieces });
         }
         Ok(own)
-    }
-
-    /// News that so many pieces have been delivered.
-    pub fn none_after(delivered: u64) -> Self {
-        Self { delivered, files: Vec::new() }
     }
 
     /// Adds later news of the same queue.

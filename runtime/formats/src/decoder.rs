@@ -2,7 +2,6 @@
 
 use weir_record::Result;
 
-use crate::columns::Fields;
 use crate::csv::CsvReader;
 use crate::json::JsonReader;
 use crate::layout::Layout;
@@ -30,8 +29,7 @@ impl Decoder {
             Layout::JsonLines | Layout::JsonValues { .. } => Reader::Json(JsonReader::new(decoding, &layout)?),
             Layout::Csv(header) => Reader::Csv(CsvReader::new(decoding, header.clone())?),
         };
-        let fields = Fields::new(&decoding.schema, "", |at| needed.get(at).is_none_or(|needed| *needed));
-        Ok(Self { layout, encoding: decoding.encoding.clone(), reader, rows: Rows::new(fields) })
+        Ok(Self { layout, encoding: decoding.encoding.clone(), reader, rows: Rows::new(&decoding.schema, needed) })
     }
 
     /// The chunk's records, good and bad.

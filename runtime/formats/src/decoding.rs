@@ -89,7 +89,7 @@ impl Decoding {
     /// # Errors
     /// If the input cannot be read.
     pub fn to_utf8(&self, mut input: impl BufRead + Send + 'static) -> std::io::Result<Box<dyn Read + Send>> {
-        let encoding = self.encoding.as_ref().and_then(|name| Encoding::for_label(name.as_bytes()));
+        let encoding = self.other_encoding();
         // The decoder waits for three bytes that might be a byte order mark, which would hold back a short typed line.
         if encoding.is_none() && input.fill_buf()?.first().is_none_or(u8::is_ascii) {
             return Ok(Box::new(input));
@@ -103,6 +103,11 @@ impl Decoding {
     pub fn text_start(&self, head: &[u8]) -> Option<u64> {
         let (encoding, start) = Encoding::for_bom(head).unwrap_or((UTF_8, 0));
         (self.encoding.is_none() && encoding == UTF_8).then_some(start as u64)
+    }
+
+    /// The encoding, unless it is UTF-8.
+    pub(crate) fn other_encoding(&self) -> Option<&'static Encoding> {
+        self.encoding.as_ref().and_then(|name| Encoding::for_label(name.as_bytes()))
     }
 
     pub(crate) fn scalars(&self) -> Result<Scalars> {

@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use weir_record::{Batch, Result};
+use weir_record::{Batch, Result, Schema};
 
 use crate::columns::Fields;
 use crate::fault::Fault;
@@ -64,7 +64,9 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
-    pub fn new(fields: Fields) -> Self {
+    /// Rows that keep no values of the fields that are not `needed`. Those past its end are needed.
+    pub fn new(schema: &Schema, needed: &[bool]) -> Self {
+        let fields = Fields::new(schema, "", |at| needed.get(at).is_none_or(|needed| *needed));
         Self { fields, ..Self::default() }
     }
 

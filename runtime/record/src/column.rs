@@ -12,6 +12,9 @@ use arrow_schema::DataType;
 
 use crate::Result;
 
+/// Short values move as one block of this size, which spares a branch on their length.
+const BLOCK: usize = 16;
+
 /// Stands for a field that no later step reads. It takes no memory.
 pub fn skipped(rows: usize) -> ArrayRef {
     Arc::new(NullArray::new(rows))
@@ -34,65 +37,16 @@ pub fn byte_parts(column: &dyn Array) -> Option<(&[i32], &[u8])> {
 /// Appends the first `length` bytes of `source`. If it goes on past them, a short value moves as one block.
 #[inline(always)]
 pub fn append_bytes(bytes: &mut Vec<u8>, source: &[u8], length: usize) {
-    const BLOCK: usize = 2 * ByteValues::BLOCK;
     let end = bytes.len() + length;
-    match (source.first_chunk::<BLOCK>(), source.first_chunk::<{ BLOCK / 2 }>()) {
-        (Some(block), _) if length <= BLOCK => bytes.extend_from_slice(block),
-        (_, Some(block)) if length <= BLOCK / 2 => bytes.extend_from_slice(block),
+    match (source.first_chunk::<{ 2 * BLOCK }>(), source.first_chunk::<BLOCK>()) {
+        (Some(block), _) if length <= 2 * BLOCK => bytes.extend_from_slice(block),
+        (_, Some(block)) if length <= BLOCK => bytes.extend_from_slice(block),
         _ => bytes.extend_from_slice(&source[..length]),
     }
     bytes.truncate(end);
 }
 
-/// Builds a text or bytes column from whole values of other such columns, which need no second check.
-pub struct ByteValues {
-    offsets: Vec<i32>,
-    bytes: Vec<u8>,
-}
-
-impl ByteValues {
-    /// Short values move as one block of this size, which spares a branch on their length.
-    pub const BLOCK: usize = 16;
-
-    /// Room for `rows` values of `bytes` bytes in all.
-    pub fn with_capacity(rows: usize, bytes: usize) -> Self {
-        let mut offsets = Vec::with_capacity(rows + 1);
-        offsets.push(0);
-        Self { offsets, bytes: Vec::with_capacity(bytes + Self::BLOCK) }
-    }
-
-    /// Adds the first `length` bytes of `source`.
-    #[inline(always)]
-    pub fn push(&mut self, source: &[u8], length: usize) {
-        append_bytes(&mut self.bytes, source, length);
-        self.offsets.push(self.bytes.len() as i32);
-    }
-
-    /// The column, of type `Utf8` or `Binary`.
-    ///
-    /// # Errors
-    /// If the values exceed 2 GiB in all.
-    ///
-    /// # Safety
-    /// For `Utf8`, every value must be valid UTF-8.
-    #[allow(unsafe_code)]
-    pub unsafe fn finish(self, ty: &DataType, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-        if i32::try_from(self.bytes.len()).is_err() {
-            return Err(arrow_schema::ArrowError::OffsetOverflowError(self.bytes.len()).into());
-        }
-        assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() + 1 == self.offsets.len()));
-        // SAFETY: `push` keeps the offsets rising and within the bytes, and the caller vouches for the text.
-        unsafe {
-            let offsets = OffsetBuffer::new_unchecked(self.offsets.into());
-            Ok(match ty {
-                DataType::Utf8 => Arc::new(StringArray::new_unchecked(offsets, self.bytes.into(), nulls)),
-                _ => Arc::new(BinaryArray::new_unchecked(offsets, self.bytes.into(), nulls)),
-            })
-        }
-    }
-}
-
-/// A text or bytes column of `count` values, each given as bytes that start with it and its length.
+/// A column of type `Utf8` or `Binary`. Each value is given as bytes that start with it, and its length.
 ///
 /// # Errors
 /// If the values exceed 2 GiB in all.
@@ -107,8 +61,7 @@ pub unsafe fn collect_bytes<'a>(
     ty: &DataType,
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
-    const BLOCK: usize = ByteValues::BLOCK;
-    // Unlike `ByteValues::push`, this keeps its place in registers, so that one value need not wait for the last.
+    // Unlike `append_bytes`, this keeps its place in registers, so that one value need not wait for the last.
     let (mut offsets, mut bytes, mut end) = (vec![0; values.len() + 1], vec![0; expected_bytes + BLOCK], 0);
     for (offset, (source, length)) in offsets[1..].iter_mut().zip(values) {
         match source.first_chunk::<BLOCK>().zip(bytes.get_mut(end..end + BLOCK)) {
@@ -119,15 +72,33 @@ pub unsafe fn collect_bytes<'a>(
         *offset = end as i32;
     }
     bytes.truncate(end);
-    // SAFETY: the caller vouches for the text.
-    unsafe { ByteValues { offsets, bytes }.finish(ty, nulls) }
+    // SAFETY: each offset is the end of a value in `bytes`, and the caller vouches for the text.
+    unsafe { assemble(offsets, bytes, ty, nulls) }
+}
+
+/// # Safety
+/// Unless there are over 2 GiB of bytes, the offsets must rise from 0 to their end, and for `Utf8` part valid texts.
+#[allow(unsafe_code)]
+unsafe fn assemble(offsets: Vec<i32>, bytes: Vec<u8>, ty: &DataType, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    if i32::try_from(bytes.len()).is_err() {
+        return Err(arrow_schema::ArrowError::OffsetOverflowError(bytes.len()).into());
+    }
+    assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() + 1 == offsets.len()));
+    // SAFETY: the caller vouches for the offsets and the text.
+    unsafe {
+        let offsets = OffsetBuffer::new_unchecked(offsets.into());
+        Ok(match ty {
+            DataType::Utf8 => Arc::new(StringArray::new_unchecked(offsets, bytes.into(), nulls)),
+            _ => Arc::new(BinaryArray::new_unchecked(offsets, bytes.into(), nulls)),
+        })
+    }
 }
 
 /// Writes `value` at `end`, and leaves room after it.
 #[inline(never)]
 fn append(mut bytes: Vec<u8>, end: usize, value: &[u8]) -> Vec<u8> {
-    if bytes.len() < end + value.len() + ByteValues::BLOCK {
-        bytes.resize((end + value.len()) * 5 / 4 + ByteValues::BLOCK, 0);
+    if bytes.len() < end + value.len() + BLOCK {
+        bytes.resize((end + value.len()) * 5 / 4 + BLOCK, 0);
     }
     bytes[end..][..value.len()].copy_from_slice(value);
     bytes
@@ -206,7 +177,7 @@ pub fn replace_nested(column: &ArrayRef, path: &[usize], field: ArrayRef) -> Res
 }
 
 /// The order of floats: `-0.0` is below `0.0`, and every NaN is above all numbers.
-pub fn order_floats(a: f64, b: f64) -> Ordering {
+pub(crate) fn order_floats(a: f64, b: f64) -> Ordering {
     if a.is_nan() || b.is_nan() { a.is_nan().cmp(&b.is_nan()) } else { a.total_cmp(&b) }
 }
 

@@ -1,4 +1,4 @@
-//! A batch as bytes, for another process or a file: its columns in Arrow's IPC format, then its marks.
+//! A batch as bytes, as files hold it: its columns in Arrow's IPC format and, through serde, its marks too.
 
 use std::fmt;
 use std::sync::Arc;

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::binary::{Input, Read, corrupt};
-use super::logical::{self, DAY};
+use super::logical;
 use super::schema::{Id, Length, Node, Types};
 use crate::Fault;
 use crate::json::value::is_valid;
@@ -65,7 +65,7 @@ impl ToJson {
             Node::Null => out.extend_from_slice(b"null"),
             Node::Bool => out.extend_from_slice(if input.bool()? { b"true" } else { b"false" }),
             Node::Int => digits::write(input.int()?, out),
-            Node::Date => time::write(input.int()? * DAY, b"\"", out),
+            Node::Date => time::write(input.int()? * time::DAY, b"\"", out),
             Node::Time(1) => time::write(input.long()?, b"\"", out),
             Node::Long | Node::Time(_) => digits::write(input.long()?, out),
             Node::Float => write_float(input.float()?, b"\"", out),

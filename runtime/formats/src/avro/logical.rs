@@ -1,4 +1,4 @@
-//! Avro's values that Weir holds as text, and those that change their unit.
+//! Avro's values that Weir holds as text.
 
 use std::fmt::Write;
 
@@ -8,8 +8,8 @@ use super::binary::{Input, Read, put_bytes};
 use super::schema::{Decimal, Length, Node};
 use crate::Fault;
 use crate::scalar::number::Digits;
+use crate::scalar::spell_uuid;
 
-pub(super) const DAY: i64 = 86_400_000;
 /// Any number of so many digits fits 256 bits.
 const MAX_DIGITS: u32 = 76;
 
@@ -23,8 +23,7 @@ pub(super) fn text<'a, 'b: 'a>(node: &'a Node, input: &mut Input<'b>, scratch: &
             &*scratch
         }
         Node::Uuid => {
-            let _ = write!(scratch, "{:032x}", u128::from_be_bytes(input.array()?));
-            [8, 13, 18, 23].into_iter().for_each(|at| scratch.insert(at, '-'));
+            spell_uuid(input.array()?, scratch);
             &*scratch
         }
         _ => return input.text(),
@@ -92,9 +91,4 @@ pub(super) fn put_uuid(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     let value =
         digits.try_fold(0, |value: u128, &digit| Some(value << 4 | u128::from(char::from(digit).to_digit(16)?)))?;
     put_bytes(&value.to_be_bytes(), Length::Rest, out)
-}
-
-/// The float that is exactly `value`, if there is one.
-pub(super) fn exact_float(value: i64) -> Option<f64> {
-    Some(value as f64).filter(|&float| float as i128 == i128::from(value))
 }

@@ -7,14 +7,15 @@ use weir_record::{Result, Schema};
 
 use super::binary::{Input, Read, corrupt};
 use super::json::{ToJson, skip};
-use super::logical::{self, DAY, exact_float};
+use super::logical;
 use super::plan::{AvroPlan, Member, Step};
 use crate::columns::Column;
 use crate::fault::{Fault, Misfit};
-use crate::message::{each_message, rows_of};
+use crate::message::each_message;
 use crate::rows::{Decoded, Rows};
 use crate::scalar::Scalars;
-use crate::scalar::number::Decimal;
+use crate::scalar::number::{Decimal, exact_float};
+use crate::scalar::time::DAY;
 
 /// What all messages of a batch may unfold to. A column's offsets have 31 bits.
 const BATCH_ALLOWANCE: usize = 1 << 30;
@@ -46,7 +47,7 @@ fn unframed(payload: &[u8]) -> Fault {
 impl AvroDecoder {
     /// A decoder that knows no schema yet, and may skip the fields that are not `needed`.
     pub fn new(fields: &Schema, needed: &[bool]) -> Self {
-        Self { plans: HashMap::new(), rows: rows_of(fields, needed) }
+        Self { plans: HashMap::new(), rows: Rows::new(fields, needed) }
     }
 
     /// The ids of the schemas that it must [learn](AvroDecoder::learn) to decode these.

@@ -4,11 +4,13 @@ use weir_record::{Batch, Schema};
 
 use super::binary::{put_bytes, put_items, put_long};
 use super::fitting::{Put, Slot, Source, fit};
-use super::logical::{DAY, exact_float, put_decimal, put_uuid};
+use super::logical::{put_decimal, put_uuid};
 use super::schema::{AvroSchema, Length};
 use crate::Payloads;
 use crate::fault::quoted;
 use crate::message::Gap;
+use crate::scalar::number::exact_float;
+use crate::scalar::time::DAY;
 use crate::view::{Cells, View};
 
 /// Encodes a stream's records with one schema.

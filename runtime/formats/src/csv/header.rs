@@ -90,7 +90,7 @@ impl Header {
         let delimiter = options.delimiter.unwrap_or(b',');
         let unproven = || marks::decimals(&vec![Marks::default(); columns], delimiter);
         Self {
-            dialect: Dialect { delimiter, quotes: options.quotes, unguard: options.escape_formulas },
+            dialect: options.dialect(delimiter),
             length: 0,
             names: decoding.schema.names().map(str::to_owned).collect(),
             fields: (0..columns).map(Some).collect(),
@@ -231,8 +231,7 @@ fn readings(decoding: &Decoding, head: Head<'_>) -> (usize, Vec<Preamble>) {
         None => b",;\t|".to_vec(),
     };
     let possible = delimiters.iter().filter(|&&byte| byte == delimiters[0] || head.bytes.contains(&byte));
-    let dialect = |delimiter| Dialect { delimiter, quotes: options.quotes, unguard: options.escape_formulas };
-    (start, possible.map(|&delimiter| Preamble::read(head, start, dialect(delimiter))).collect())
+    (start, possible.map(|&delimiter| Preamble::read(head, start, options.dialect(delimiter))).collect())
 }
 
 /// The first row that names every field.

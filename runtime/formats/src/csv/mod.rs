@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use weir_options::{Node, Table, Tree};
 use weir_record::Result;
 
+use cells::Dialect;
 pub(crate) use cells::cut;
 pub(crate) use header::Header;
 pub(crate) use read::CsvReader;
@@ -54,6 +55,10 @@ impl CsvOptions {
     /// A message has no header, and no spreadsheet opens it.
     pub fn for_messages(self, table: &Table<'_>) -> Self {
         Self { header: false, escape_formulas: self.escape_formulas && table.get("escape_formulas").is_some(), ..self }
+    }
+
+    fn dialect(&self, delimiter: u8) -> Dialect {
+        Dialect { delimiter, quotes: self.quotes, unguard: self.escape_formulas }
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use jiter::{Jiter, JiterResult, Peek};
 use weir_record::{MAX_NESTING, Schema, Type};
 
+use super::value::parser;
 use crate::MAX_FIELDS;
 use crate::guess::Guess;
 use crate::scalar::Scalars;
@@ -45,9 +46,8 @@ impl JsonInference {
     /// Takes a record into account, unless it is no valid object.
     pub fn add(&mut self, record: &str) {
         let record = record.trim_ascii().trim_end_matches(',');
-        let parser = || Jiter::new(record.as_bytes()).with_allow_inf_nan();
-        if record.starts_with('{') && parser().next_skip().is_ok() {
-            let mut jiter = parser();
+        if record.starts_with('{') && parser(record).next_skip().is_ok() {
+            let mut jiter = parser(record);
             // A string that fails only now, when it is decoded, ends this record's part in the sample.
             let _ = jiter.peek().and_then(|_| self.records.add(&mut jiter, record, &self.scalars, 0));
         }

@@ -121,7 +121,6 @@ mod tests {
     use weir_record::{Schema, Type};
 
     use super::*;
-    use crate::columns::Fields;
     use crate::scalar::Scalars;
 
     const KEYS: [&str; 8] = ["s", "i", "f", "a_key_longer_than_one_step", "ts", "list", "any", "unknown"];
@@ -164,9 +163,9 @@ mod tests {
                 shapes: Shapes::default(),
                 members: Vec::new(),
             };
-            let needed = random.u8(..);
-            let [mut fast, mut general] =
-                [(); 2].map(|()| Rows::new(Fields::new(&schema, "", |at| needed >> at & 1 == 1)));
+            let bits = random.u8(..);
+            let needed = Vec::from_iter((0..8).map(|at| bits >> at & 1 == 1));
+            let [mut fast, mut general] = [(); 2].map(|()| Rows::new(&schema, &needed));
             let lines = Vec::from_iter((0..500).map(|_| line(&mut random)));
             reader().read(&lines.concat(), true, &mut fast);
             // A new reader knows no shape.

@@ -45,7 +45,7 @@ pub(crate) struct Values {
     numbers_as_text: bool,
 }
 
-fn parser(text: &str) -> Jiter<'_> {
+pub(super) fn parser(text: &str) -> Jiter<'_> {
     // Python writes `NaN` and `Infinity` bare.
     Jiter::new(text.as_bytes()).with_allow_inf_nan()
 }

@@ -11,8 +11,8 @@ use weir_record::Result;
 
 pub(crate) use payloads::Gap;
 pub use payloads::Payloads;
+pub(crate) use read::each_message;
 pub use read::{MessageDecoder, MessageDecoding};
-pub(crate) use read::{each_message, rows_of};
 pub use write::MessageEncoder;
 
 use self::PlainFormat::{Bytes, Csv, Json, Text};

@@ -7,7 +7,7 @@ use weir_record::{Report, Result, Schema, Type};
 
 use super::PlainFormat;
 use super::joined::Joined;
-use crate::columns::{Column, Fields};
+use crate::columns::Column;
 use crate::csv::{CsvReader, Header};
 use crate::json::JsonReader;
 use crate::layout::Layout;
@@ -64,8 +64,7 @@ impl MessageDecoding {
             PlainFormat::Text => Reader::Text,
             PlainFormat::Bytes => Reader::Bytes,
         };
-        let encoding = decoding.encoding.as_ref().and_then(|name| Encoding::for_label(name.as_bytes()));
-        Ok(MessageDecoder { reader, encoding, rows: rows_of(&decoding.schema, needed) })
+        Ok(MessageDecoder { reader, encoding: decoding.other_encoding(), rows: Rows::new(&decoding.schema, needed) })
     }
 }
 
@@ -119,10 +118,6 @@ impl MessageDecoder {
 #[inline(always)]
 fn unmarked(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
-}
-
-pub(crate) fn rows_of(schema: &Schema, needed: &[bool]) -> Rows {
-    Rows::new(Fields::new(schema, "", |at| needed.get(at).is_none_or(|needed| *needed)))
 }
 
 /// Has `read` add a value to each column for each payload that there is, given its index.

@@ -15,9 +15,9 @@ use super::stored::Stored;
 use crate::Fault;
 use crate::fault::{Misfit, quoted};
 use crate::json::value::is_valid;
-use crate::scalar::Scalars;
-
-const DAY: i64 = 86_400_000;
+use crate::scalar::number::{Decimal, exact_float};
+use crate::scalar::time::DAY;
+use crate::scalar::{Scalars, spell_uuid};
 
 /// Converts one field, and gathers its faults by row. A value that has one becomes null.
 pub(super) struct Conversion<'a> {
@@ -62,9 +62,10 @@ fn spelled(array: &dyn Array) -> Option<StringArray> {
         DataType::Decimal256(..) => each(&|row| array.as_primitive::<Decimal256Type>().value_as_string(row)),
         DataType::UInt64 => each(&|row| array.as_primitive::<UInt64Type>().value(row).to_string()),
         DataType::FixedSizeBinary(16) => each(&|row| {
-            let mut text =
-                String::from_iter(array.as_fixed_size_binary().value(row).iter().map(|byte| format!("{byte:02x}")));
-            [8, 13, 18, 23].into_iter().for_each(|at| text.insert(at, '-'));
+            let mut text = String::new();
+            if let Some(bytes) = array.as_fixed_size_binary().value(row).first_chunk() {
+                spell_uuid(*bytes, &mut text);
+            }
             text
         }),
         _ => integers(array)?.iter().map(|value| value.map(|value| value.to_string())).collect(),
@@ -115,8 +116,7 @@ impl Conversion<'_> {
                 Arc::new(self.each::<_, _, Int32Array>(&whole()?, ty, narrow))
             }
             (Stored::Integer { .. }, Type::Float64, _) => {
-                let exact =
-                    |value: i64| Some(value as f64).filter(|&it| it as i128 == value.into()).ok_or(Misfit::Lossy);
+                let exact = |value: i64| exact_float(value).ok_or(Misfit::Lossy);
                 Arc::new(self.each::<_, _, Float64Array>(&whole()?, ty, exact))
             }
             (Stored::Bytes | Stored::Text, _, DataType::Binary | DataType::FixedSizeBinary(_)) => {
@@ -127,8 +127,7 @@ impl Conversion<'_> {
             (_, _, DataType::Utf8) => self.parsed(array.as_string(), ty),
             _ => {
                 // However the job's own texts spell numbers, these are as Rust does.
-                let scalars =
-                    Scalars { inferred: false, decimal: crate::scalar::number::Decimal::Point, ..self.scalars.clone() };
+                let scalars = Scalars { inferred: false, decimal: Decimal::Point, ..self.scalars.clone() };
                 let mut own = Conversion { scalars: &scalars, field: self.field, faults: Vec::new() };
                 let parsed = own.parsed(&spelled(array).ok_or_else(unchecked)?, ty);
                 self.faults.append(&mut own.faults);

@@ -4,6 +4,8 @@ pub(crate) mod digits;
 pub(crate) mod number;
 pub(crate) mod time;
 
+use std::fmt::Write;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
@@ -48,4 +50,11 @@ impl Scalars {
 
 pub(crate) fn bytes(text: &str) -> Result<Vec<u8>, Misfit> {
     STANDARD.decode(text.split_ascii_whitespace().collect::<String>()).map_err(|_| Misfit::Wrong)
+}
+
+/// Appends a UUID in its usual form.
+pub(crate) fn spell_uuid(bytes: [u8; 16], out: &mut String) {
+    let start = out.len();
+    let _ = write!(out, "{:032x}", u128::from_be_bytes(bytes));
+    [8, 13, 18, 23].into_iter().for_each(|at| out.insert(start + at, '-'));
 }

@@ -94,6 +94,11 @@ impl Numbers {
     }
 }
 
+/// The float that is exactly `value`, if there is one.
+pub(crate) fn exact_float(value: i64) -> Option<f64> {
+    Some(value as f64).filter(|&float| float as i128 == i128::from(value))
+}
+
 /// The decimal mark that a value proves its input to use, if it does.
 pub(crate) fn proven_mark(text: &str) -> Option<Decimal> {
     let (_, mantissa, _) = parts(text.trim());

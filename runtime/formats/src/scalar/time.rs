@@ -12,6 +12,8 @@ use weir_record::{Report, Result};
 use super::number::Digits;
 use crate::fault::Misfit;
 
+/// In milliseconds.
+pub(crate) const DAY: i64 = 86_400_000;
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 static ISO: DateTimeParser = DateTimeParser::new();
 

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
 use weir_record::Report;
 use weir_record::threads::lock;
 
@@ -144,5 +145,10 @@ impl Client {
         let (sender, outcome) = mpsc::sync_channel(1);
         self.runtime.spawn(async move { sender.send(work.await).is_ok() });
         outcome.recv().unwrap_or_else(|_| Err(panicked()))
+    }
+
+    /// Waits for work that is already under way.
+    pub fn join<T: Send + 'static>(&self, task: JoinHandle<io::Result<T>>) -> io::Result<T> {
+        self.wait(async { task.await.map_err(|_| panicked())? })
     }
 }

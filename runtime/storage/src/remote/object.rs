@@ -10,7 +10,7 @@ use bytes::{Buf, Bytes};
 use tokio::task::JoinHandle;
 use weir_record::threads::lock;
 
-use super::{Address, Found, Later, panicked};
+use super::{Address, Found, Later};
 use crate::files::Facts;
 
 /// Opening fetches this much, which is all of a small object.
@@ -110,7 +110,7 @@ impl Read for Object {
                 self.ahead.push_back(self.address.client.runtime.spawn(self.fetch(range)));
             }
             let Some(fetch) = self.ahead.pop_front() else { return Ok(0) };
-            self.current = self.address.client.wait(async { fetch.await.map_err(|_| panicked())? })?;
+            self.current = self.address.client.join(fetch)?;
         }
         let length = buffer.len().min(self.current.len());
         self.current.copy_to_slice(&mut buffer[..length]);

@@ -70,8 +70,7 @@ impl Upload {
 
     pub(crate) fn wait_for_room(&mut self) -> io::Result<()> {
         while self.under_way.len() > PIECES_UNDER_WAY {
-            let oldest = self.under_way.remove(0);
-            self.address.client.wait(async { oldest.await.map_err(|_| panicked())? })?;
+            self.address.client.join(self.under_way.remove(0))?;
         }
         Ok(())
     }
