@@ -26,7 +26,7 @@ impl Plan {
     }
 
     /// For each node, the edges that lead to it.
-    pub fn incoming(&self) -> Vec<Vec<usize>> {
+    pub(crate) fn incoming(&self) -> Vec<Vec<usize>> {
         let mut incoming = vec![Vec::new(); self.nodes.len()];
         self.edges.iter().enumerate().for_each(|(at, edge)| incoming[edge.to].push(at));
         incoming
@@ -85,6 +85,12 @@ impl Node {
     pub fn fields(&self, side: Side) -> Schema {
         let (columns, visible) = self.side(side);
         Schema { fields: columns.fields[..visible].to_vec() }
+    }
+
+    /// The fields of the key of its left or only input. There are none if it groups nothing.
+    pub fn key_schema(&self) -> Schema {
+        let key = self.operation.key(Side::Left).unwrap_or_default();
+        Schema { fields: key.iter().map(|path| self.input.field(path).clone()).collect() }
     }
 
     /// The ways out that its operation can have.
@@ -150,7 +156,7 @@ impl Operation {
     }
 
     /// Whether it can fail on a single record, and so has [`Port::Errors`].
-    pub fn can_reject(&self) -> bool {
+    pub(crate) fn can_reject(&self) -> bool {
         match self {
             Operation::Source(source, _) => source.can_reject(),
             Operation::Transform { .. }
@@ -166,7 +172,7 @@ impl Operation {
     }
 
     /// Whether a record can reach it too late. Other windows may have [`Port::Late`] too, but it stays empty.
-    pub fn can_have_late(&self) -> bool {
+    pub(crate) fn can_have_late(&self) -> bool {
         match self {
             Operation::Window(windowed) => {
                 windowed.domain == Domain::Event && !matches!(windowed.window, Window::Count { .. })
@@ -192,7 +198,7 @@ impl Operation {
     }
 
     /// Its side outputs with their names, as [`Port::Side`] counts them.
-    pub fn side_outputs(&self) -> &[(String, Shape)] {
+    pub(crate) fn side_outputs(&self) -> &[(String, Shape)] {
         match self {
             Operation::Process(process) => &process.function.signature.process.side_outputs,
             _ => &[],
@@ -220,7 +226,7 @@ impl Operation {
 
 impl Windowed {
     /// The field that gives a session's gap for the records of one side, if a field does.
-    pub fn gap_field(&self, side: Side) -> Option<&FieldPath> {
+    pub(crate) fn gap_field(&self, side: Side) -> Option<&FieldPath> {
         match &self.window {
             Window::Session(Gap::Field(fields)) => Some(&fields[side as usize]),
             _ => None,

@@ -88,8 +88,8 @@ pub(crate) trait Contents {
     fn dues(&self, key: u32) -> Dues;
 
     /// What belongs to no key, if it has changed or `is_whole`.
-    fn freeze_broadcast(&mut self, _is_whole: bool) -> Vec<Part> {
-        Vec::new()
+    fn freeze_broadcast(&mut self, _is_whole: bool) -> Result<Vec<Part>> {
+        Ok(Vec::new())
     }
 
     fn restore_broadcast(&mut self, _columns: &[ArrayRef]) -> Result<()> {
@@ -213,7 +213,7 @@ impl<T: Contents> Keyed for T {
                 parts.push(self.space().0.part(rows)?);
             }
         }
-        parts.extend(self.freeze_broadcast(is_whole));
+        parts.extend(self.freeze_broadcast(is_whole)?);
         Ok(Frozen { watermark, is_whole, parts, table: self.extent() })
     }
 

@@ -1,8 +1,7 @@
 //! One subtask's share of a source's splits, and which of them to read next.
 //!
-//! Without event time that is one after another, or each in turn if they need not end.
-//! With it, it is always the one whose watermark is furthest behind, so
-//! that they move through time together.
+//! Without event time that is one after another, or each in turn if they need not end. With it, it is always the one
+//! whose watermark is furthest behind, so that they move through time together.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;

@@ -47,7 +47,7 @@ impl Process {
         Self {
             planned: planned.clone(),
             input: node.input.clone(),
-            key: Schema { fields: planned.key.iter().map(|path| node.input.field(path).clone()).collect() },
+            key: node.key_schema(),
             layout: crate::transform::needed_layout(&planned.layout, &node.needed),
             caller,
             clock: clock.clone(),

@@ -58,13 +58,12 @@ impl Contents {
                 Self::Fold { folder: fold::folder(fold, &planned.key, node, caller)?, bounds: *bounds }
             }
             weir_plan::Contents::Collect { function, key } => {
-                let schema = Schema { fields: planned.key.iter().map(|path| node.input.field(path).clone()).collect() };
                 let shape = &function.signature.key;
                 Self::Collect(Box::new(Collect {
                     function: function.name.clone(),
                     binding: function.binding.clone(),
                     input: function.signature.input.clone(),
-                    key: (!shape.params.is_empty()).then(|| (schema, key.clone(), shape.clone())),
+                    key: (!shape.params.is_empty()).then(|| (node.key_schema(), key.clone(), shape.clone())),
                     has_bounds: !matches!(planned.window, weir_plan::Window::Count { .. }),
                 }))
             }

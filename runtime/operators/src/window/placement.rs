@@ -128,7 +128,7 @@ impl Placement {
 
     /// Gives a record its place among its key's.
     #[inline(always)]
-    pub fn count(&mut self, state: &mut Timelines, row: u32, key: u32) -> i64 {
+    fn count(&mut self, state: &mut Timelines, row: u32, key: u32) -> i64 {
         let counter = state.counter(key);
         self.order[row as usize] = *counter;
         *counter += 1;

@@ -56,13 +56,13 @@ impl Plan {
                 code += &format!("{} {config:?}", self.modules[*module].digest);
             }
         }
-        let mut key = Vec::from_iter(node.operation.key(Side::Left)?.iter().map(|path| node.input.field(path).clone()));
+        let mut key = node.key_schema();
         // A selector's results travel under names that only keep them apart from the record's own fields.
         let selected = self.key_selector(at, Side::Left).into_iter().flat_map(|it| it.key_schema().fields);
-        key.iter_mut().zip(selected).for_each(|(field, selected)| field.name = selected.name);
+        key.fields.iter_mut().zip(selected).for_each(|(field, selected)| field.name = selected.name);
         Some(Meaning {
             verb,
-            key: Schema { fields: key },
+            key,
             key_from: key_from.join(" and "),
             key_code: (!code.is_empty()).then(|| digest(code)),
             ttl,

@@ -9,7 +9,7 @@ use crate::grouping::Windowing;
 use crate::routing::append_results;
 use crate::site::{Demand, FieldRef, Site};
 use crate::wiring::{Stream, Wiring};
-use crate::{Domain, Gap, MAX_WINDOWS_PER_RECORD, Window};
+use crate::{Domain, Gap, Window};
 
 /// Each kind of window, and the other keys that mean something for it.
 const KINDS: [(&str, &[&str]); 4] = [
@@ -23,6 +23,8 @@ const DOMAINS: [(&str, Domain); 2] = [("event", Domain::Event), ("processing", D
 
 /// Far more records than a window will see, and few enough that no sum of counts overflows.
 const MAX_COUNT: i64 = 1_000_000_000_000;
+/// The most sliding windows that one record may be in.
+const MAX_WINDOWS_PER_RECORD: i64 = 10_000;
 
 /// A `window` as it is written.
 pub(crate) struct WindowSpec {

@@ -1,9 +1,9 @@
 //! A process function's state as rows, and back.
 
 use arrow_array::ArrayRef;
-use weir_record::{Batch, Edit, Result};
+use weir_record::threads::lock;
+use weir_record::{Batch, Edit, Report, Result};
 
-use super::holder::lock;
 use super::{Timers, UserState};
 use crate::agenda::NEVER;
 use crate::cold::Dues;
@@ -23,37 +23,47 @@ struct Cutter {
     indices: Vec<i64>,
     bytes: Vec<u8>,
     offsets: Vec<i32>,
+    /// Whether a row was left out, because no column can hold it.
+    has_overflowed: bool,
 }
 
 impl Cutter {
     fn new(section: Section) -> Self {
         let (done, keys, indices, bytes) = Default::default();
-        Self { section, done, keys, indices, bytes, offsets: vec![0] }
+        Self { section, done, keys, indices, bytes, offsets: vec![0], has_overflowed: false }
     }
 
     /// Adds a row whose bytes are those of `pieces`.
     #[inline]
     fn push(&mut self, key: u32, index: usize, pieces: [&[u8]; 2]) {
+        let Ok(end) = i32::try_from(self.bytes.len() + pieces[0].len() + pieces[1].len()) else {
+            self.has_overflowed = true;
+            return;
+        };
         self.keys.push(key);
         self.indices.push(index as i64);
         pieces.into_iter().filter(|piece| !piece.is_empty()).for_each(|piece| self.bytes.extend_from_slice(piece));
-        self.offsets.push(self.bytes.len() as i32);
+        self.offsets.push(end);
         if self.keys.len() == PART_ROWS || self.bytes.len() >= PART_BYTES {
             self.cut();
         }
     }
 
     fn cut(&mut self) {
-        let Self { section, mut done, keys, indices, bytes, offsets } =
+        let Self { section, mut done, keys, indices, bytes, offsets, has_overflowed } =
             std::mem::replace(self, Self::new(self.section));
         let columns = vec![frozen::integer_column(indices), frozen::offset_column(offsets, bytes)];
         done.extend((!keys.is_empty()).then_some(Rows { section, keys, columns }));
-        self.done = done;
+        (self.done, self.has_overflowed) = (done, has_overflowed);
     }
 
-    fn finish(mut self) -> Vec<Rows> {
+    fn finish(mut self) -> Result<Vec<Rows>> {
+        if self.has_overflowed {
+            return Err(Report::failed("a key's state is too large to store: one list or value may take 2 GiB")
+                .help("have the function clear what it no longer needs, or keep the items in a map"));
+        }
         self.cut();
-        self.done
+        Ok(self.done)
     }
 }
 
@@ -118,7 +128,7 @@ impl Contents for UserState {
             }
         }
         let own = Rows { section: Section::Keys, keys: keys.into(), columns: vec![self.lifetimes.column(keys)] };
-        Ok([own].into_iter().chain(entries.finish()).chain(timers.finish()).collect())
+        Ok([own].into_iter().chain(entries.finish()?).chain(timers.finish()?).collect())
     }
 
     fn put(&mut self, section: Section, columns: &[ArrayRef], moves: Vec<Move>) -> Result<()> {
@@ -151,7 +161,7 @@ impl Contents for UserState {
         [event, clock, self.lifetimes.deadline(key)]
     }
 
-    fn freeze_broadcast(&mut self, is_whole: bool) -> Vec<Part> {
+    fn freeze_broadcast(&mut self, is_whole: bool) -> Result<Vec<Part>> {
         let mut rows = Cutter::new(Section::Broadcast);
         if std::mem::take(&mut self.broadcast_has_changed) || is_whole {
             for (state, holder) in lock(&self.holders).iter().enumerate().filter(|(_, holder)| !holder.is_keyed()) {
@@ -160,11 +170,25 @@ impl Contents for UserState {
                 holder.visit(0, |pieces| rows.push(0, state, pieces));
             }
         }
-        rows.finish().into_iter().map(|rows| (rows.section, Batch::new(rows.keys.len(), rows.columns))).collect()
+        Ok(rows.finish()?.into_iter().map(|rows| (rows.section, Batch::new(rows.keys.len(), rows.columns))).collect())
     }
 
     fn restore_broadcast(&mut self, columns: &[ArrayRef]) -> Result<()> {
         let rows = frozen::integers(columns, 0)?.len() as u32;
         self.put_entries(columns, (0..rows).map(|row| (0, row)), false)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_that_no_column_can_hold_is_an_error() {
+        // Its pages are never touched, and so take no memory.
+        let (mut rows, list) = (Cutter::new(Section::Entries), vec![0; 1 << 31]);
+        rows.push(0, 0, [&list, &[]]);
+        (1..=PART_ROWS as u32).for_each(|key| rows.push(key, 0, [&[1], &[]]));
+        assert!(rows.finish().is_err());
     }
 }

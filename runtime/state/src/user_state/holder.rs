@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-pub use weir_record::threads::lock;
+use weir_record::threads::lock;
 use weir_record::{Collections, Edit, Type, encoded};
 
 use crate::cells::Cells;

@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::ArrayRef;
 use weir_record::column::append_bytes;
+use weir_record::threads::lock;
 use weir_record::{Batch, Change, Collections, Edit, Keys, Result, Schema, StateKind, StateSignature, Type, encoded};
 
-use self::holder::{Holder, Map, Shared, View, lock};
+use self::holder::{Holder, Map, Shared, View};
 use self::timers::Timers;
 use crate::budget::Budget;
 use crate::cells::Cells;
