@@ -86,19 +86,21 @@ impl Serialize for Batch {
 
 impl<'de> Deserialize<'de> for Batch {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (Columns(mut batch), marks): (Columns<Batch>, _) = Deserialize::deserialize(deserializer)?;
-        batch.marks = marks;
-        if batch.marks.fit(batch.rows()) {
-            Ok(batch)
-        } else {
-            Err(de::Error::custom("its watermarks are out of place"))
-        }
+        let (Columns(batch), marks): (Columns<Batch>, _) = Deserialize::deserialize(deserializer)?;
+        batch.with_read_marks(marks)
+    }
+}
+
+impl Batch {
+    pub(crate) fn with_read_marks<E: de::Error>(mut self, marks: crate::Marks) -> Result<Self, E> {
+        self.marks = marks;
+        if self.marks.fit(self.rows()) { Ok(self) } else { Err(E::custom("its watermarks are out of place")) }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::{Batch, Schema, Type, Value};
+    use crate::{Batch, Outbound, Schema, Type, Value};
 
     #[test]
     fn a_batch_survives_as_bytes() {
@@ -116,20 +118,28 @@ mod tests {
     #[test]
     fn damaged_bytes_are_refused_or_give_a_sound_batch() {
         let inner = Type::Struct(Schema::of([("flag", Type::Bool), ("name", Type::String)]));
-        let schema = Schema::of([("n", Type::Int64), ("items", Type::List(Box::new(inner)))]);
+        let schema = Schema::of([("n", Type::Int64), ("items", Type::List(Box::new(inner))), ("text", Type::String)]);
         let item = Value::Struct(vec![Value::Bool(true), "é".into()]);
-        let rows = [vec![1.into(), Value::List(vec![item, Value::Null])], vec![Value::Null; 2]];
+        let rows = [
+            vec![1.into(), Value::List(vec![item, Value::Null]), "é".into()],
+            vec![Value::Null, Value::Null, "".into()],
+        ];
         let mut batch = Batch::from_rows(&schema, &rows);
         batch.times = Some(vec![5, 6].into());
         batch.marks.push(1, 4);
         batch.marks.push(2, 9);
+        assert_damage_is_harmless(Outbound::from(batch.clone()));
+        assert_damage_is_harmless(batch);
+    }
+
+    fn assert_damage_is_harmless<T: serde::Serialize + serde::de::DeserializeOwned + Into<Batch>>(batch: T) {
         let (whole, mut random, mut taken) = (postcard::to_stdvec(&batch).unwrap(), fastrand::Rng::with_seed(1), 0);
         for _ in 0..20_000 {
             let mut bytes = whole.clone();
             for _ in 0..random.usize(1..4) {
                 bytes[random.usize(..whole.len())] = [0, 1, 255, random.u8(..)][random.usize(..4)];
             }
-            let Ok(batch) = postcard::from_bytes::<Batch>(&bytes) else { continue };
+            let Ok(batch) = postcard::from_bytes::<T>(&bytes).map(Into::<Batch>::into) else { continue };
             batch.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
             assert!(batch.marks.as_slice().iter().all(|mark| mark.rows as usize <= batch.rows()));
             assert!(batch.marks.as_slice().is_sorted_by(|a, b| a.rows < b.rows && a.watermark < b.watermark));

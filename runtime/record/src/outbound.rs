@@ -159,9 +159,8 @@ impl Serialize for Outbound {
 impl<'de> Deserialize<'de> for Outbound {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (slim, marks): (Slim, Marks) = Deserialize::deserialize(deserializer)?;
-        let mut batch = slim.into_batch().ok_or_else(|| de::Error::custom("its columns do not fit its rows"))?;
-        batch.marks = marks;
-        Ok(batch.into())
+        let batch = slim.into_batch().ok_or_else(|| de::Error::custom("its columns do not fit its rows"))?;
+        batch.with_read_marks(marks).map(Self::from)
     }
 }
 
