@@ -9,8 +9,8 @@ use weir_record::Signature;
 
 use crate::model::HistoryEntry;
 
-/// How many entries of a job's history are kept.
-const HISTORY: usize = 1000;
+/// How many entries of a job's history are kept. Each change writes them all, and sled holds many such copies in memory.
+const HISTORY: usize = 100;
 
 /// One version of a module.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
