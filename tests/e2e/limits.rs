@@ -68,7 +68,10 @@ fn a_job_file_that_is_too_large_in_any_way_is_refused() {
     capped(&huge).exits(2, &["16MiB", "help: "]);
 
     let tenfold = |level: usize| format!("&a{} [{}]", level + 1, joined(10, |_| format!("*a{level} ")));
+    let exchanges = joined(12, |_| "{ partition: rebalance, parallelism: 8, select: [value] }".into());
+    let late_time = "event_time: { field: value }, sink: { type: discard }";
     for (job, limit) in [
+        (format!("steps: [source: {{ type: sequence }}, {exchanges}, {late_time}]"), "1000000 ways"),
         (format!("steps: [&a0 a, {}]", joined(12, tenfold)), "1000000"),
         (format!("steps: {}{}", "[".repeat(1_000_000), "]".repeat(1_000_000)), "64"),
         (format!("steps: [source: {{ type: sequence }}, {}]", joined(100_000, |_| "select: [value]".into())), "1000"),

@@ -95,6 +95,7 @@ pub(crate) fn plan(job: &JobFile, context: &PlanContext<'_>) -> Result<Plan> {
     chains::assign(&mut plan, job);
     needed::mark(&mut plan);
     flow::mark(&mut plan);
+    flow::check_ways(&plan)?;
     readings::assign(&mut plan, job);
     Ok(plan)
 }

@@ -1,8 +1,13 @@
 //! Which streams have event time, and which edges must carry it. Times and watermarks cost something to send, so they
 //! travel only towards a node that uses them.
 
+use weir_record::{Report, Result};
+
 use crate::wiring::Tap;
-use crate::{Domain, Operation, Plan, Port, Side};
+use crate::{Domain, Node, Operation, Plan, Port, Route, Side};
+
+/// From sources' subtasks to those of one `event_time`, which keeps a watermark for each.
+const MAX_WAYS: usize = 1_000_000;
 
 /// Whether the union of `taps` has event time. `timed` says so for the results of each earlier node.
 pub(crate) fn has_time(taps: &[Tap], timed: &[bool]) -> bool {
@@ -52,4 +57,25 @@ pub(crate) fn mark(plan: &mut Plan) {
         uses[edge.from] |= edge.timed;
         assigns[edge.from] |= edge.keeps_splits;
     }
+}
+
+/// Each exchange before an `event_time` multiplies the ways by which a split's records reach it. Call [`mark`] first.
+pub(crate) fn check_ways(plan: &Plan) -> Result<()> {
+    let own = |node: &Node| if matches!(node.operation, Operation::Source(..)) { node.parallelism } else { 0 };
+    let mut ways = Vec::from_iter(plan.nodes.iter().map(own));
+    for edge in plan.edges.iter().filter(|edge| edge.keeps_splits) {
+        let [sender, receiver] = [edge.from, edge.to].map(|node| &plan.nodes[node]);
+        ways[edge.to] += ways[edge.from]
+            * match edge.route {
+                Route::Forward => 1,
+                Route::Rescale => receiver.parallelism.div_ceil(sender.parallelism),
+                _ => receiver.parallelism,
+            };
+        if ways[edge.to] > MAX_WAYS {
+            return Err(Report::invalid(format!("records can reach an `event_time` by more than {MAX_WAYS} ways"))
+                .at(&plan.steps[receiver.step].place)
+                .help("put `event_time` in the source, or before the steps that partition or unite the stream"));
+        }
+    }
+    Ok(())
 }
