@@ -15,6 +15,9 @@ fn measure(text: &str, units: &[(&str, i64)]) -> Option<i64> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
     let (_, scale) = units.iter().find(|(name, _)| *name == unit)?;
     let (whole, fraction) = number.trim().split_once('.').unwrap_or((number.trim(), ""));
+    if whole.is_empty() && fraction.starts_with(['-', '+']) {
+        return None;
+    }
     let divisor = 10_i128.checked_pow(fraction.len().try_into().ok()?)?;
     let scaled = format!("{whole}{fraction}").parse::<i128>().ok()?.checked_mul((*scale).into())?;
     (scaled % divisor == 0).then_some(scaled / divisor)?.try_into().ok()
@@ -80,7 +83,7 @@ mod tests {
         let milliseconds = |text| measure(text, &MILLISECONDS);
         assert_eq!(milliseconds("-8h"), Some(-28_800_000));
         assert_eq!(milliseconds("1.5 s"), Some(1500));
-        for refused in ["5", "s", "0.5ms", "5M", "1e3s", "999999999999d"] {
+        for refused in ["5", "s", "0.5ms", "5M", "1e3s", ".-5s", "999999999999d"] {
             assert_eq!(milliseconds(refused), None, "{refused}");
         }
     }

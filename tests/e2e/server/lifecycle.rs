@@ -42,6 +42,7 @@ fn a_job_goes_on_exactly_through_stops_rescales_updates_and_restarts_of_the_serv
         "name: job\nmodules: {{ m: m }}\n{}",
         totals::job(", rate: '${RATE}'", "generation: '${GENERATION}'", "")
     );
+    server.api.submit(&json!({ "job": job, "vars": { "RATE": u64::MAX } }).to_string()).refuses(400, &["18 whole"]);
     server.api.submit(&json!({ "job": job, "vars": { "RATE": 4000, "GENERATION": "1" } }).to_string()).is(201);
     server.api.upload("m", &edition(2)).is(201);
     server

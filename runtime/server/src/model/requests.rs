@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use utoipa::{IntoParams, ToSchema};
 
 /// A job file with what goes with it.
@@ -37,16 +37,22 @@ pub struct Submission {
 
 /// The value of a variable.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
-#[serde(untagged, expecting = "the value of a variable must be text, a number, true or false")]
+#[serde(untagged, expecting = "the value of a variable must be text, a number of up to 18 whole digits, true or false")]
 pub enum Variable {
     /// Text.
     Text(String),
     /// A whole number.
     Integer(i64),
     /// Any other number.
-    Float(f64),
+    Float(#[serde(deserialize_with = "unrounded")] f64),
     /// True or false.
     Bool(bool),
+}
+
+/// A whole number that is too large for an integer arrives rounded.
+fn unrounded<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let number = f64::deserialize(deserializer)?;
+    if number.abs() < i64::MAX as f64 { Ok(number) } else { Err(de::Error::custom("it is too large")) }
 }
 
 impl Variable {
