@@ -38,7 +38,7 @@ pub struct Object {
     window: Mutex<(u64, Bytes)>,
     /// What [`Read`] gives next, then what is on its way, and where the stretch after that starts.
     current: Bytes,
-    ahead: VecDeque<JoinHandle<io::Result<Bytes>>>,
+    ahead: VecDeque<(u64, JoinHandle<io::Result<Bytes>>)>,
     next: u64,
     stretch: u64,
 }
@@ -96,7 +96,7 @@ impl Object {
     }
 
     pub(crate) fn go_to(&mut self, offset: u64) {
-        self.ahead.drain(..).for_each(|fetch| fetch.abort());
+        self.ahead.drain(..).for_each(|(_, fetch)| fetch.abort());
         (self.current, self.next, self.stretch) = (Bytes::new(), offset, HEAD);
     }
 }
@@ -107,10 +107,11 @@ impl Read for Object {
             while self.ahead.len() < STRETCHES_AHEAD && self.next < self.found.facts.size {
                 let range = self.next..self.found.facts.size.min(self.next + self.stretch);
                 (self.next, self.stretch) = (range.end, longer(self.stretch));
-                self.ahead.push_back(self.address.client.runtime.spawn(self.fetch(range)));
+                self.ahead.push_back((range.start, self.address.client.runtime.spawn(self.fetch(range))));
             }
-            let Some(fetch) = self.ahead.pop_front() else { return Ok(0) };
-            self.current = self.address.client.join(fetch)?;
+            let Some((start, fetch)) = self.ahead.pop_front() else { return Ok(0) };
+            // So that a reader who tries again passes over nothing.
+            self.current = self.address.client.join(fetch).inspect_err(|_| self.go_to(start))?;
         }
         let length = buffer.len().min(self.current.len());
         self.current.copy_to_slice(&mut buffer[..length]);
