@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use weir_checkpoint::{Contents, Log, Manifest, Parcel, Unpublished};
 use weir_plan::{Operation, Plan, Step};
-use weir_record::{Blame, Report, Result};
+use weir_record::{Report, Result};
 
 use crate::Observer;
 use crate::outputs::{self, Sinks};
@@ -40,8 +40,7 @@ pub fn connect(plan: &mut Plan) -> Vec<Report> {
 
 /// Refuses a run whose connections fail. One that `has_run` as it is waits for a service that is only away.
 pub fn require_connections(plan: &mut Plan, has_run: bool) -> Result<()> {
-    let is_outage = |fault: &Report| has_run && matches!(fault.blame(), Blame::Unreachable | Blame::Temporary);
-    connect(plan).into_iter().find(|fault| !is_outage(fault)).map_or(Ok(()), Err)
+    connect(plan).into_iter().find(|fault| !(has_run && fault.is_outage())).map_or(Ok(()), Err)
 }
 
 /// Gives the splits that sources have found their first bookmarks.

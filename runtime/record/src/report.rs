@@ -164,6 +164,11 @@ impl Report {
         self.0.blame
     }
 
+    /// Whether waiting for a service may cure it.
+    pub fn is_outage(&self) -> bool {
+        matches!(self.blame(), Blame::Temporary | Blame::Unreachable)
+    }
+
     /// Where it is, such as `job.yaml:4:7`.
     pub fn place(&self) -> Option<&str> {
         self.0.place.as_deref()

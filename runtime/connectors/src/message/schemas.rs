@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use weir_formats::{AvroDecoder, AvroPlan, AvroSchema, Fault};
-use weir_record::{Blame, Report, Result, Schema};
+use weir_record::{Report, Result, Schema};
 
 use super::client::Client;
 use super::registry::Registry;
@@ -105,7 +105,7 @@ impl Schemas {
         match fetched {
             Ok(Ok(plan)) => _ = state.plans.insert(id, plan.into()),
             Ok(Err(fault)) => _ = state.faults.insert(id, (fault, Instant::now())),
-            Err(report) if matches!(report.blame(), Blame::Unreachable | Blame::Temporary) => {
+            Err(report) if report.is_outage() => {
                 state.outage = Some(report.message().into());
             }
             Err(report) => state.failure = Some(report),

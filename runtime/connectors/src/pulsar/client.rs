@@ -8,7 +8,6 @@ use rustls::ClientConfig;
 use weir_record::{Report, Result};
 
 use super::cluster::{Cluster, parse_url};
-use super::faults::is_outage;
 use super::topics::{Partition, Topic};
 use super::wire::{Wire, command};
 
@@ -36,7 +35,7 @@ impl Client {
             client.entrance = Route(address.clone(), None);
             match client.wire(&client.entrance.clone()) {
                 Ok(_) => return Ok(client),
-                Err(fault) if is_outage(&fault) => failure = fault,
+                Err(fault) if fault.is_outage() => failure = fault,
                 Err(fault) => return Err(fault),
             }
         }

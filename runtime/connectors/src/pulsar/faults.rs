@@ -9,10 +9,6 @@ use weir_record::{Blame, Report, Result, shortened};
 /// How long a connection or a request may take.
 pub(super) const REQUEST: Duration = Duration::from_secs(10);
 
-pub(super) fn is_outage(fault: &Report) -> bool {
-    matches!(fault.blame(), Blame::Temporary | Blame::Unreachable)
-}
-
 /// Tries again for some seconds while a broker says that it is not ready, as when it loads a topic or hands one over.
 pub(super) fn patiently<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + REQUEST / 2;

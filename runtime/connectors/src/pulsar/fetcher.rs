@@ -13,7 +13,6 @@ use weir_record::{Blame, Report, Result};
 use super::client::Client;
 use super::consumer::Consumer;
 use super::entries::{Entry, Opener};
-use super::faults::is_outage;
 use super::inbox::Inbox;
 use super::leaps::Leaps;
 use super::place::{Id, Mark, Place};
@@ -65,7 +64,7 @@ impl Fetcher {
             let fault = match self.fetch() {
                 Ok(Fetched::All) => return Ok(()),
                 Ok(Fetched::UpToLeap) => continue,
-                Err(fault) if is_outage(&fault) => fault,
+                Err(fault) if fault.is_outage() => fault,
                 Err(fault) => return Err(fault.blamed(Blame::Failed)),
             };
             // One lost connection is not worth a word.

@@ -10,7 +10,7 @@ use weir_record::{Result, Schema};
 
 use super::client::Client;
 use super::cluster::Cluster;
-use super::faults::{is_outage, patiently};
+use super::faults::patiently;
 use super::place::{Id, Place};
 use super::reader::PartitionReader;
 use super::subscription::{Acknowledger, Extent, Subscription, gap};
@@ -164,7 +164,7 @@ impl PulsarSource {
         let has_all_topics = self.options.topics.iter().all(|topic| known.contains(topic));
         match settled {
             // The subscription has been there since the run began.
-            Err(fault) if is_outage(&fault) && !is_new_run && has_all_topics => Ok(()),
+            Err(fault) if fault.is_outage() && !is_new_run && has_all_topics => Ok(()),
             settled => settled.map(drop),
         }
     }

@@ -11,7 +11,7 @@ use weir_record::{Blame, Report, Result};
 
 use super::client::Client;
 use super::consumer::{Consumer, subscribe};
-use super::faults::{Refused, is_outage};
+use super::faults::Refused;
 use super::place::{Id, Place};
 use super::source::Options;
 use super::topics::Partition;
@@ -165,7 +165,7 @@ impl Receipts for Acknowledger {
             };
             // A broker closes a connection that has been idle between two checkpoints.
             let (was_connected, mut sent) = (self.client.is_some(), self.acknowledge(&partition, &place));
-            if was_connected && sent.as_ref().is_err_and(is_outage) {
+            if was_connected && sent.as_ref().is_err_and(Report::is_outage) {
                 sent = self.acknowledge(&partition, &place);
             }
             match sent.map_err(|fault| fault.reworded(|why| format!("cannot acknowledge messages for now: {why}"))) {

@@ -130,7 +130,7 @@ impl Courier {
     }
 
     fn wait_out(&mut self, fault: Report, was_slow: bool) -> Result<()> {
-        if !matches!(fault.blame(), Blame::Temporary | Blame::Unreachable) {
+        if !fault.is_outage() {
             return Err(fault.blamed(Blame::Failed));
         }
         // It may have timed out only because it was too large for the link.
