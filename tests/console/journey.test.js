@@ -146,6 +146,12 @@ async function byKeyboard(page, server) {
 
   await press("button", "Swap code");
   await dialog.getByText("The check has passed.").waitFor();
+  await named(page, "button", "Swap code").evaluate(async (opener) => {
+    document.querySelector("dialog").requestClose();
+    opener.click();
+    await new Promise((painted) => requestAnimationFrame(() => requestAnimationFrame(painted)));
+  });
+  assert.ok(await dialog.isVisible(), "a dialog that is opened again at once stays open");
   await keyboard.press("Escape");
   await dialog.waitFor({ state: "detached" });
   await keyboard.press("Enter");

@@ -3,7 +3,7 @@
 /** @import { Content } from "../types.js" */
 import { useAction } from "../hooks.js";
 import { html } from "../html.js";
-import { useEffect, useRef } from "../vendor/libraries.js";
+import { useLayoutEffect, useRef } from "../vendor/libraries.js";
 import { Report, submitting } from "./basics.js";
 
 /**
@@ -19,12 +19,20 @@ import { Report, submitting } from "./basics.js";
 export function Dialog({ title, verb, kind = "primary", isReady = true, onConfirm, onClose, children }) {
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
   const { run, isBusy, problem } = useAction();
-  useEffect(() => dialog.current?.showModal(), []);
-  const close = () => dialog.current?.close();
-  // Once it has been asked for, closing would only hide how it ends.
-  const stay = (/** @type {Event} */ event) => isBusy && event.preventDefault();
+  // It closes only as it is removed. The browser reports its own closing late, when the user may have opened it again.
+  useLayoutEffect(() => {
+    const own = dialog.current;
+    own?.showModal();
+    return () => own?.close();
+  }, []);
+  const close = () => dialog.current?.isConnected && onClose();
+  const cancel = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    // Once it has been asked for, closing would only hide how it ends.
+    if (!isBusy) close();
+  };
   return html`
-    <dialog ref=${dialog} aria-labelledby="dialog-title" onClose=${onClose} onCancel=${stay}>
+    <dialog ref=${dialog} aria-labelledby="dialog-title" onClose=${close} onCancel=${cancel}>
       <form onSubmit=${submitting(() => isReady && run(() => onConfirm().then(close)))}>
         <h2 id="dialog-title">${title}</h2>
         ${children}
