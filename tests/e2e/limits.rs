@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::process::Command;
 
+use crate::lives::job_with;
 use crate::support::{Finished, Folder};
 
 /// Of memory that can be written, which the large inputs here would not fit in.
@@ -68,14 +69,19 @@ fn a_job_file_that_is_too_large_in_any_way_is_refused() {
     capped(&huge).exits(2, &["16MiB", "help: "]);
 
     let tenfold = |level: usize| format!("&a{} [{}]", level + 1, joined(10, |_| format!("*a{level} ")));
-    let exchanges = joined(12, |_| "{ partition: rebalance, parallelism: 8, select: [value] }".into());
-    let late_time = "event_time: { field: value }, sink: { type: discard }";
     for (job, limit) in [
-        (format!("steps: [source: {{ type: sequence }}, {exchanges}, {late_time}]"), "1000000 ways"),
         (format!("steps: [&a0 a, {}]", joined(12, tenfold)), "1000000"),
         (format!("steps: {}{}", "[".repeat(1_000_000), "]".repeat(1_000_000)), "64"),
         (format!("steps: [source: {{ type: sequence }}, {}]", joined(100_000, |_| "select: [value]".into())), "1000"),
     ] {
         capped(&Folder::new().with("job.yaml", job)).exits(2, &[limit, "help: "]);
     }
+}
+
+#[test]
+fn a_dozen_exchanges_before_event_time_are_refused() {
+    let exchanges = "- { partition: rebalance, parallelism: 8, select: [value] }\n".repeat(12);
+    let timed = "- { map: m.next, event_time: { field: value } }\n- sink: { type: discard }";
+    let folder = job_with("", &format!("- source: {{ type: sequence, to: 9 }}\n{exchanges}{timed}"));
+    capped(&folder).exits(2, &["1000000 ways", "help: "]);
 }
