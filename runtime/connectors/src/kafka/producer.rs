@@ -20,8 +20,8 @@ use crate::service::{Connection, Refusal, Written};
 /// How many records are encoded at once: so many for each partition, within these bounds.
 const ROWS_EACH: usize = 512;
 const ROWS: [usize; 2] = [2048, 32_768];
-/// How many such rounds may be on their way. More would outgrow the processor's cache.
-const ROUNDS: usize = 4;
+/// How many may be on their way. With much fewer it would wait for answers; more would only outgrow the processor's cache.
+const IN_FLIGHT: usize = 65_536;
 
 /// Just within what a broker takes by default: in one batch, and in one request.
 const BATCH_BYTES: usize = 1_000_000;
@@ -116,7 +116,7 @@ impl Writer {
         while let Some((some, later)) = rest.map(|rest| rest.split_at(rows)) {
             let unfit = outgoing.prepare(&some, &self.target)?;
             let has_room = || {
-                let has_room = (self.producer.in_flight_count() as usize) < ROUNDS * rows;
+                let has_room = (self.producer.in_flight_count() as usize) < IN_FLIGHT;
                 std::thread::sleep(if has_room { Duration::ZERO } else { Duration::from_micros(500) });
                 has_room
             };
