@@ -182,8 +182,7 @@ impl<'a> Reader<'a> {
         self.used.values += extent.values;
         self.used.text += extent.text;
         if depth + extent.depth > MAX_DEPTH {
-            let report = Report::invalid(format!("lists and mappings nest more than {MAX_DEPTH} deep")).at(place);
-            return Err(report.help("flatten the value, or give it as JSON text in quotes"));
+            return Err(too_deep().at(place));
         }
         if self.used.values > MAX_VALUES || self.used.text > MAX_TEXT {
             return Err(too_large(place));
@@ -205,6 +204,11 @@ fn merge(mut entries: Vec<(Node, Node)>) -> Result<Vec<(Node, Node)>> {
     }
     entries.splice(at..at, merged);
     Ok(entries)
+}
+
+fn too_deep() -> Report {
+    Report::invalid(format!("lists and mappings nest more than {MAX_DEPTH} deep"))
+        .help("flatten the value, or give it as JSON text in quotes")
 }
 
 fn too_large(place: &Place) -> Report {

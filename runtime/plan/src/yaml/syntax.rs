@@ -5,6 +5,10 @@ use weir_record::Report;
 
 /// A report of an error in `text`.
 pub(super) fn report(error: &ScanError, text: &str) -> Report {
+    // The parser has a higher limit of its own, which it can meet while it looks ahead.
+    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
+        return super::too_deep();
+    }
     Report::invalid(format!("this is not valid YAML: {}", error.info())).help(remedy(error, text))
 }
 
@@ -38,7 +42,6 @@ fn remedy(error: &ScanError, text: &str) -> &'static str {
         | ErrorKind::BlockEntryInFlowCollection => {
             "close each `{` and `[`, put commas between items, and quote text that holds one of `,[]{}`"
         }
-        ErrorKind::RecursionLimitExceeded => "flatten the value, or give it as JSON text in quotes",
         _ if indented_by_tab => "indent with spaces, not tabs",
         _ => "line up the keys of a mapping, and quote text that holds `: ` or starts with a symbol",
     }
