@@ -111,6 +111,8 @@ async function byKeyboard(page, server) {
     await dialog.waitFor({ state: "detached" });
   };
 
+  // Playwright takes a while to start intercepting, and does not tell when it has.
+  page.on("filechooser", (chooser) => chooser.setFiles(SHOP_V2));
   await press("button", "Sign out");
   await type("Token", "wrong");
   await keyboard.press("Enter");
@@ -125,8 +127,7 @@ async function byKeyboard(page, server) {
   await press("button", "Delete shop@2");
   await agree("Delete", "Deleted shop@2.");
   await reach(page.getByLabel("Choose a file"));
-  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), keyboard.press("Enter")]);
-  await chooser.setFiles(SHOP_V2);
+  await keyboard.press("Enter");
   await type("Name", "shop");
   await agree("Upload", "Uploaded shop@2.");
 
