@@ -200,6 +200,8 @@ fn requests_at_once_are_put_in_order_or_refused() {
         done.len()
     };
     let swap = |generation: i64| ("swap", json!({ "config": { "tag": { "generation": generation } } }));
+    let check = || ("swap", json!({ "modules": { "m": "m@2" }, "dry_run": true }));
+    (0..5).for_each(|_| assert_eq!(at_once(&server, [check(), check(), check()]), 3));
     let swaps = at_once(&server, [swap(1), swap(2), swap(3)]);
     assert_eq!(server.api.history().len(), 1 + swaps);
     let others = at_once(&server, [("stop", json!({})), swap(4), swap(5)]);

@@ -103,7 +103,7 @@ export function ChangeDialog({ target, request, running, hasCheck = true, onRefu
       onRefusal?.(problem);
       throw problem;
     });
-  // A job takes one request at a time, so each check waits for the one before.
+  // Each check waits for the one before, so that those which are outdated by then are never sent.
   const queue = useRef(Promise.resolve());
   useEffect(() => {
     let isCurrent = body !== null && hasCheck;

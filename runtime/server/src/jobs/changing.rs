@@ -121,7 +121,7 @@ impl Job {
 
     pub fn update_to(self: &Arc<Self>, submission: &Submission) -> Outcome<Changed> {
         let Submission { drop_state, keys_unchanged, input_unchanged, from_savepoint, .. } = submission;
-        let _turn = self.turn()?;
+        let _turn = self.turn_for(submission.dry_run)?;
         let draft = self.draft(&submission.vars)?.updated(&self.host, submission)?;
         let mut change =
             self.plan(Event::Updated, draft, consent(drop_state, keys_unchanged, input_unchanged), from_savepoint)?;
@@ -140,7 +140,7 @@ impl Job {
                     .help(format!("give up to {most}, such as `30s`"))
             })
         });
-        let (length, _turn) = (require_sense(swap).and(Ok(length.transpose()?))?, self.turn()?);
+        let (length, _turn) = (require_sense(swap).and(Ok(length.transpose()?))?, self.turn_for(swap.dry_run)?);
         let mut change = self
             .draft(&BTreeMap::new())
             .and_then(|draft| draft.swapped(&self.host, self.record().previous.as_ref(), swap))

@@ -46,6 +46,8 @@ pub(super) struct Status {
     pub slots: usize,
     /// Whether a request has its turn.
     pub is_busy: bool,
+    /// Whether that request is only a dry run.
+    is_checking: bool,
     /// Whether it must not be started again: it is being cancelled, or the server is ending.
     pub is_closed: bool,
     is_forgotten: bool,
@@ -85,7 +87,7 @@ pub(super) struct Turn<'a>(&'a Job);
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        self.0.update(|status| status.is_busy = false);
+        self.0.update(|status| (status.is_busy, status.is_checking) = (false, false));
     }
 }
 
@@ -109,7 +111,7 @@ impl Job {
     pub(super) fn new(host: &Arc<Host>, record: JobRecord) -> Arc<Self> {
         let (name, (life, ending, answer, deployed, trend, paused_since, restarts, slots)) =
             (record.name.clone(), Default::default());
-        let (record, [is_busy, is_closed, is_forgotten]) = (record.into(), [false; 3]);
+        let (record, [is_busy, is_checking, is_closed, is_forgotten]) = (record.into(), [false; 4]);
         let status = Status {
             record,
             life,
@@ -121,6 +123,7 @@ impl Job {
             restarts,
             slots,
             is_busy,
+            is_checking,
             is_closed,
             is_forgotten,
         };
@@ -175,14 +178,22 @@ impl Job {
     }
 
     pub(super) fn turn(&self) -> Outcome<Turn<'_>> {
-        let mut status = self.status();
+        self.turn_for(false)
+    }
+
+    /// A dry run changes nothing, so the next request waits for it instead of being refused.
+    pub(super) fn turn_for(&self, is_dry_run: bool) -> Outcome<Turn<'_>> {
+        let mut status = self.wait_until(|status| !status.is_checking || status.is_closed);
         let report = match () {
             () if status.is_closed => self.closed(),
             () if std::mem::replace(&mut status.is_busy, true) => {
                 Report::failed(format!("job `{}` is busy with another request", self.name))
                     .help("try again once that is answered")
             }
-            () => return Ok(Turn(self)),
+            () => {
+                status.is_checking = is_dry_run;
+                return Ok(Turn(self));
+            }
         };
         Err(Problem::conflict(report))
     }
