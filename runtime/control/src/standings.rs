@@ -13,6 +13,9 @@ use crate::{StepSummary, Summary};
 /// A split that holds the watermark for this long while others give records is worth a note.
 const STALL: Duration = Duration::from_secs(10);
 
+/// How many reasons for one wait are noted, since a reason may differ each time.
+const MOST_REASONS: usize = 4;
+
 /// Stands for a sink's publisher among its subtasks.
 const PUBLISHER: usize = usize::MAX;
 
@@ -41,8 +44,8 @@ pub struct Standings {
     /// By node, as are the next.
     unpublished: BTreeMap<usize, u64>,
     holders: BTreeMap<usize, Holder>,
-    /// What has been noted: the steps that wait, and the splits that have held time back.
-    waiting: BTreeSet<String>,
+    /// What has been noted: why each step that waits does so, and the splits that have held time back.
+    waiting: BTreeMap<String, BTreeSet<String>>,
     stalled: BTreeSet<(usize, String)>,
 }
 
@@ -104,11 +107,13 @@ impl Standings {
         let mut notes = Vec::new();
         for StepSummary { name, node, waiting, records_in, .. } in &summary.steps {
             match waiting {
-                Some(why) if self.waiting.insert(name.clone()) => {
-                    notes.push(format!("step `{name}` is waiting: {why}"))
+                Some(why) => {
+                    let given = self.waiting.entry(name.clone()).or_default();
+                    if given.len() < MOST_REASONS && given.insert(why.clone()) {
+                        notes.push(format!("step `{name}` is waiting: {why}"));
+                    }
                 }
-                None if self.waiting.remove(name) => notes.push(format!("step `{name}` goes on")),
-                _ => {}
+                None => notes.extend(self.waiting.remove(name).map(|_| format!("step `{name}` goes on"))),
             }
             let silent = self.holders.get_mut(node).filter(|holder| holder.split.is_silent);
             let Some(Holder { split: SlowestSplit { watermark, name: split, .. }, since, records }) = silent else {
