@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, Write};
 use std::net::TcpListener;
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -61,6 +63,8 @@ fn next_line(answers: &mut BufReader<ChildStdout>, log: &mut File) -> String {
 /// The first of so many free ports. They are below those that the system hands out, so they stay free during a restart.
 pub fn free_ports(count: usize) -> u16 {
     let is_free = |port: u16| TcpListener::bind(("127.0.0.1", port)).is_ok();
-    let mut firsts = std::iter::repeat_with(|| fastrand::u16(10_000..30_000));
+    // None is given twice: a server takes a while to bind its ports, and frees them while it is down.
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(10_000..25_000).into());
+    let mut firsts = std::iter::repeat_with(|| NEXT.fetch_add(count as u16, Ordering::Relaxed));
     firsts.find(|&first| (first..).take(count).all(is_free)).unwrap()
 }

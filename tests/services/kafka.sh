@@ -24,7 +24,8 @@ SCRIPT
   chmod +x bin/kcat
 }
 
-provide kafka-4.4.0 maven_jars org.apache.kafka:{kafka_2.13,kafka-tools}:4.4.0 org.slf4j:slf4j-simple:1.7.36
+# A broker of 4.3.0 to 4.4.0 that is killed in a commit may lose the end of that transaction (KAFKA-20734).
+provide kafka-4.2.2 maven_jars org.apache.kafka:{kafka_2.13,kafka-tools}:4.2.2 org.slf4j:slf4j-simple:1.7.36
 provide kafka-certificates kafka_certificates
 provide kcat kcat
 "$(dirname "${BASH_SOURCE[0]}")/kafka/broker" --prepare

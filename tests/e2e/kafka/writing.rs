@@ -132,7 +132,7 @@ fn a_marker_behind_another_jobs_open_transaction_is_waited_for() {
     let folder = writing("records: [1, 2]", &topic, &format!("progress_topic: {progress}"));
     folder.life().dies_at("service-committed", 1);
     let mut running = folder.life().spawn();
-    running.wait_for("the reason", |running| running.stderr().contains("is waiting").then_some(()));
+    running.wait_for("the reason", |running| running.stderr().contains("a transaction is open").then_some(()));
     progress.end_transaction("abort");
     running.finish().succeeds();
     assert_eq!(values(topic.records()), [1, 2]);

@@ -88,7 +88,10 @@ pub(super) fn read(cluster: &Cluster, topic: &str, lane: &str, is_final: bool) -
         last_news = if count > 0 { Instant::now() } else { last_news };
     }
     Err(match is_blocked {
-        true => Report::temporary(format!("another job has left a transaction open in `{topic}`, until it times out")),
+        true => Report::temporary(format!(
+            "a transaction is open in `{topic}`: another job's ends when it times out, and \
+             `kafka-transactions.sh find-hanging` shows one that a broker has left hanging"
+        )),
         false => consumer.silence(),
     })
 }
