@@ -52,6 +52,7 @@ impl ReadAhead {
         for decoder in helpers {
             let (shared, mut hand) = (ahead.shared.clone(), hand(decoder));
             threads::spawn("decode", move || {
+                give_way();
                 shared.work_until(&mut hand, |board| board.closed.then_some(()));
             })?;
         }
@@ -72,6 +73,13 @@ impl ReadAhead {
         self.shared.changed.notify_one();
         outcome
     }
+}
+
+/// Keeps this thread from taking a busy core as it wakes. It is the reader that wakes it, and often the job waits for that one.
+#[allow(unsafe_code)]
+fn give_way() {
+    // SAFETY: all zeros are valid parameters, and the call only reads them. A refusal costs only speed.
+    unsafe { libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_BATCH, &std::mem::zeroed()) };
 }
 
 impl Drop for ReadAhead {
