@@ -1,5 +1,6 @@
 //! The `weir` command. Results go to stdout; progress, logs and errors go to stderr.
 
+mod allocator;
 mod job;
 mod progress;
 mod remote;
@@ -20,9 +21,8 @@ use weir_record::{Blame, Report, Result};
 
 use crate::job::JobArguments;
 
-// Batches are large, and are freed on other threads than made them; the system's allocator is slow at both.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 #[derive(Parser)]
 #[command(version, about, after_help = "Exit status: 0 done, 1 the job failed, 2 the job or the command is invalid.")]

@@ -62,16 +62,18 @@ pub unsafe fn collect_bytes<'a>(
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
     // Unlike `append_bytes`, this keeps its place in registers, so that one value need not wait for the last.
-    let (mut offsets, mut bytes, mut end) = (vec![0; values.len() + 1], vec![0; expected_bytes + BLOCK], 0);
+    let (mut offsets, mut bytes) = (vec![0; values.len() + 1], Vec::<u8>::with_capacity(expected_bytes + BLOCK));
     for (offset, (source, length)) in offsets[1..].iter_mut().zip(values) {
-        match source.first_chunk::<BLOCK>().zip(bytes.get_mut(end..end + BLOCK)) {
-            Some((block, place)) if length <= BLOCK => place.copy_from_slice(block),
-            _ => bytes = append(bytes, end, &source[..length]),
+        match source.first_chunk::<BLOCK>() {
+            // SAFETY: there is room for the block, which covers all that the bytes grow by.
+            Some(block) if length <= BLOCK && bytes.capacity() - bytes.len() >= BLOCK => unsafe {
+                bytes.as_mut_ptr().add(bytes.len()).cast::<[u8; BLOCK]>().write(*block);
+                bytes.set_len(bytes.len() + length);
+            },
+            _ => bytes = append(bytes, &source[..length]),
         }
-        end += length;
-        *offset = end as i32;
+        *offset = bytes.len() as i32;
     }
-    bytes.truncate(end);
     // SAFETY: each offset is the end of a value in `bytes`, and the caller vouches for the text.
     unsafe { assemble(offsets, bytes, ty, nulls) }
 }
@@ -94,13 +96,13 @@ unsafe fn assemble(offsets: Vec<i32>, bytes: Vec<u8>, ty: &DataType, nulls: Opti
     }
 }
 
-/// Writes `value` at `end`, and leaves room after it.
+/// Appends `value`, and leaves room after it.
 #[inline(never)]
-fn append(mut bytes: Vec<u8>, end: usize, value: &[u8]) -> Vec<u8> {
-    if bytes.len() < end + value.len() + BLOCK {
-        bytes.resize((end + value.len()) * 5 / 4 + BLOCK, 0);
+fn append(mut bytes: Vec<u8>, value: &[u8]) -> Vec<u8> {
+    if bytes.capacity() - bytes.len() < value.len() + BLOCK {
+        bytes.reserve_exact(value.len() + (bytes.len() + value.len()) / 4 + BLOCK);
     }
-    bytes[end..][..value.len()].copy_from_slice(value);
+    bytes.extend_from_slice(value);
     bytes
 }
 
@@ -116,8 +118,9 @@ pub fn take(column: &dyn Array, rows: &ScalarBuffer<u32>) -> Result<ArrayRef> {
     // Arrow calls `memcpy` for each value, which is most of the cost of an exchange when values are words.
     let expected = (offsets[column.len()] - offsets[0]) as usize * rows.len() / column.len().max(1);
     let values = rows.iter().map(|&row| {
-        let span = &offsets[row as usize..][..2];
-        (&bytes[span[0] as u32 as usize..], (span[1] - span[0]) as u32 as usize)
+        let (end, start) = (offsets[row as usize + 1] as u32, offsets[row as usize] as u32);
+        // SAFETY: a column's offsets lie within its bytes.
+        (unsafe { bytes.get_unchecked(start as usize..) }, (end - start) as usize)
     });
     // SAFETY: each value is a whole value of a column of the same type.
     unsafe { collect_bytes(values, expected + expected / 16, column.data_type(), None) }

@@ -56,10 +56,20 @@ impl Packed {
         }
         masks
     };
+    /// For each length of a tagged value, its bits, and the tag and length around them.
+    const FRAMES: [[Self; 2]; Self::CAPACITY] = {
+        let mut frames = [[Self([0; 16]); 2]; Self::CAPACITY];
+        let mut length = 0;
+        while length < Self::CAPACITY {
+            frames[length] = [Self::of(Self::MASKS[length] << 8, 0), Self::of(1, length as u8 + 1)];
+            length += 1;
+        }
+        frames
+    };
 
     #[inline(always)]
-    fn of(bits: u128, last: u8) -> Self {
-        Self((bits | u128::from(last) << 120).to_le_bytes())
+    const fn of(bits: u128, last: u8) -> Self {
+        Self((bits | (last as u128) << 120).to_le_bytes())
     }
 
     /// The first `length` bytes of `source`, if they fit. It is fastest when `source` goes on for 16 bytes.
@@ -74,10 +84,12 @@ impl Packed {
         Some(Self::of(bits & mask, length as u8))
     }
 
-    /// A `01`, and then the first `length` bytes of `bits`; there must be room for both.
+    /// A `01` in place of the first byte of `block`, and the `length` bytes after that; there must be room for them.
+    /// It goes byte by byte so that it compiles to two vector instructions.
     #[inline(always)]
-    fn tagged(bits: u128, length: usize) -> Self {
-        Self::of((bits & Self::MASKS[length % 16]) << 8 | 1, length as u8 + 1)
+    fn tagged(block: &[u8; 16], length: usize) -> Self {
+        let [kept, added] = &Self::FRAMES[length];
+        Self(std::array::from_fn(|at| block[at] & kept.0[at] | added.0[at]))
     }
 
     /// Stands for bytes that are kept elsewhere, under `index`.
@@ -134,16 +146,14 @@ impl Keys {
         self.bytes.clear();
         let Self { packed, long, bytes } = self;
         let only = columns.first().filter(|only| columns.len() == 1 && only.null_count() == 0);
-        let integer = |value: i64| Packed::tagged((value as u64).into(), 8);
+        let integer = |value: i64| Packed::of(u128::from(value as u64) << 8 | 1, 9);
         if let Some((offsets, text)) = only.and_then(|only| byte_parts(only)) {
             packed.resize(rows, Packed::default());
             for (key, span) in packed.iter_mut().zip(offsets.windows(2)) {
-                let (rest, length) = (&text[span[0] as u32 as usize..], (span[1] - span[0]) as u32 as usize);
-                match rest.first_chunk() {
-                    Some(block) if length < Packed::CAPACITY => {
-                        *key = Packed::tagged(u128::from_le_bytes(*block), length)
-                    }
-                    _ => text_key(key, long, bytes, &rest[..length]),
+                let (before, length) = ((span[0] as u32).wrapping_sub(1) as usize, (span[1] - span[0]) as u32 as usize);
+                match text.get(before..before + 16).and_then(<[u8]>::first_chunk) {
+                    Some(block) if length < Packed::CAPACITY => *key = Packed::tagged(block, length),
+                    _ => text_key(key, long, bytes, &text[span[0] as usize..][..length]),
                 }
             }
         } else if let Some(values) = only.and_then(|only| only.as_primitive_opt::<Int64Type>()) {

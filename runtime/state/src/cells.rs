@@ -110,7 +110,8 @@ impl Cells {
     #[inline(always)]
     pub fn write(&mut self, slot: usize, source: &[u8], length: usize) {
         match Packed::new(source, length) {
-            Some(short) if self.packed[slot].index().is_none() => self.packed[slot] = short,
+            // Looking at the old cell would wait for it to be in the cache.
+            Some(short) if !self.has_long() || self.packed[slot].index().is_none() => self.packed[slot] = short,
             _ => self.write_long(slot, &source[..length]),
         }
     }

@@ -18,7 +18,8 @@ const SPARSE_PLACES: usize = 1 << 17;
 
 /// Numbers keys from 0. The number of a key that was removed goes to the next new one.
 pub struct Index {
-    /// Numbers, each at its key's hash or in the run of full places after it. The length is a power of two.
+    /// Numbers, each at its key's hash or in the run of full places after it. The length is a power of two. The bits
+    /// that no number needs hold the rest of the hash, so that other keys are mostly passed over unseen.
     places: Vec<u32>,
     keys: Cells,
     unused: Vec<u32>,
@@ -55,10 +56,11 @@ impl Index {
 
     /// Brings into the cache what removing these keys will look at first.
     pub fn fetch(&self, numbers: &[u32]) {
-        let (homes, mask) = (Vec::from_iter(numbers.iter().map(|&number| self.home(number))), self.places.len() - 1);
+        let (homes, mask) =
+            (Vec::from_iter(numbers.iter().map(|&it| self.hash_of(it) as usize)), self.places.len() - 1);
         let next = Vec::from_iter(homes.iter().flat_map(|home| [1, 2].map(|step| self.places[(home + step) & mask])));
         let (keys, last) = (self.keys.packed(), self.capacity().saturating_sub(1));
-        std::hint::black_box(next.iter().fold(0, |sum, &number| sum ^ keys[last.min(number as usize)].unpack().1));
+        std::hint::black_box(next.iter().fold(0, |sum, &it| sum ^ keys[last.min(it as usize & mask)].unpack().1));
     }
 
     /// See [`Cells::read`].
@@ -83,7 +85,7 @@ impl Index {
         };
         numbers.clear();
         let places = &self.places[..=mask];
-        numbers.extend(hashes.iter().map(|&hash| places[hash as usize & mask]));
+        numbers.extend(hashes.iter().map(|&hash| number_in(places[hash as usize & mask], hash, mask)));
 
         let (own, mut missed, mut count) = (self.keys.packed(), vec![0; numbers.len() + 1], 0);
         let none = Packed::elsewhere(0);
@@ -93,35 +95,38 @@ impl Index {
         }
         // Long keys are compared one by one, so their bytes are first brought into the cache all at once.
         if keys.has_long() {
-            let first_byte = |&number: &u32| if number == ABSENT { 0 } else { self.keys.read(number as usize).0[0] };
-            std::hint::black_box(numbers.iter().map(first_byte).fold(0, u8::wrapping_add));
+            let found = numbers.iter().filter(|&&number| (number as usize) < own.len());
+            std::hint::black_box(found.fold(0, |sum, &number| sum ^ self.keys.read(number as usize).0[0]));
         }
         for row in missed[..count].iter().map(|&row| row as usize) {
-            let place = self.search(keys, row, hashes[row]);
-            numbers[row] =
-                if self.places[place] == ABSENT && add { self.add(place, keys, row) } else { self.places[place] };
+            numbers[row] = match self.search(keys, row, hashes[row]) {
+                Ok(number) => number,
+                Err(place) if add => self.add(place, keys, row, hashes[row]),
+                Err(_) => ABSENT,
+            };
         }
     }
 
-    /// The place that a key has, or would get.
+    /// A key's number, or else the place that it would get.
     #[inline]
-    fn search(&self, keys: &Keys, row: usize, hash: u32) -> usize {
+    fn search(&self, keys: &Keys, row: usize, hash: u32) -> Result<u32, usize> {
         let (key, mask) = (&keys.packed()[row], self.places.len() - 1);
         let mut place = hash as usize & mask;
-        while let Some(stored) = self.keys.packed().get(self.places[place] as usize) {
-            if if key.index().is_some() {
-                self.keys.holds_long(self.places[place] as usize, keys.bytes(row))
-            } else {
-                stored == key
-            } {
-                break;
+        while self.places[place] != ABSENT {
+            let number = number_in(self.places[place], hash, mask);
+            let is_same = |stored: &Packed| match key.index() {
+                Some(_) => self.keys.holds_long(number as usize, keys.bytes(row)),
+                None => stored == key,
+            };
+            if self.keys.packed().get(number as usize).is_some_and(is_same) {
+                return Ok(number);
             }
             place = (place + 1) & mask;
         }
-        place
+        Err(place)
     }
 
-    fn add(&mut self, place: usize, keys: &Keys, row: usize) -> u32 {
+    fn add(&mut self, place: usize, keys: &Keys, row: usize, hash: u32) -> u32 {
         let number = self.unused.pop().unwrap_or(self.capacity() as u32);
         self.keys.grow_to(self.capacity().max(number as usize + 1));
         let (block, length) = keys.packed()[row].unpack();
@@ -129,25 +134,38 @@ impl Index {
             Some(_) => self.keys.write(number as usize, keys.bytes(row), keys.bytes(row).len()),
             None => self.keys.write(number as usize, block, length),
         }
-        self.places[place] = number;
-        // The capacity grows only while no number is unused, so every number below it is a key's.
+        self.places[place] = self.entry(number, hash);
         if self.capacity() * if self.places.len() < SPARSE_PLACES { 8 } else { 2 } > self.places.len() {
-            self.places = vec![ABSENT; self.places.len() * 2];
-            for number in 0..self.capacity() as u32 {
-                let place = self.probe(number, ABSENT);
-                self.places[place] = number;
-            }
+            self.double();
         }
         number
     }
 
+    /// The capacity grows only while no number is unused, so every number below it is a key's.
+    fn double(&mut self) {
+        const AT_ONCE: usize = 256;
+        let (mask, count) = (self.places.len() * 2 - 1, self.capacity());
+        self.places = vec![ABSENT; mask + 1];
+        for first in (0..count).step_by(AT_ONCE) {
+            let numbers = first as u32..count.min(first + AT_ONCE) as u32;
+            let hashes = Vec::from_iter(numbers.clone().map(|number| self.hash_of(number)));
+            std::hint::black_box(hashes.iter().fold(0, |sum, &hash| sum ^ self.places[hash as usize & mask]));
+            for (number, hash) in numbers.zip(hashes) {
+                let place = self.probe(hash, ABSENT);
+                self.places[place] = self.entry(number, hash);
+            }
+        }
+    }
+
     /// Forgets a key.
     pub fn remove(&mut self, number: u32) {
-        let (mut hole, mask) = (self.probe(number, number), self.places.len() - 1);
+        let (hash, mask) = (self.hash_of(number), self.places.len() - 1);
+        let mut hole = self.probe(hash, self.entry(number, hash));
         let mut place = (hole + 1) & mask;
         // Later keys of the run move back into the hole, unless that would put them before their hash.
         while self.places[place] != ABSENT {
-            if place.wrapping_sub(self.home(self.places[place])) & mask >= place.wrapping_sub(hole) & mask {
+            let home = self.hash_of(self.places[place] & mask as u32) as usize;
+            if place.wrapping_sub(home) & mask >= place.wrapping_sub(hole) & mask {
                 self.places[hole] = self.places[place];
                 hole = place;
             }
@@ -158,18 +176,30 @@ impl Index {
         self.unused.push(number);
     }
 
-    fn home(&self, number: u32) -> usize {
-        hash(&self.keys.packed()[number as usize], || self.key(number), self.seeds) as usize & (self.places.len() - 1)
+    #[inline]
+    fn hash_of(&self, number: u32) -> u32 {
+        hash(&self.keys.packed()[number as usize], || self.key(number), self.seeds)
     }
 
-    /// The first place from a key's hash on that holds `wanted`.
-    fn probe(&self, number: u32, wanted: u32) -> usize {
-        let mut place = self.home(number);
+    /// What a key's place holds.
+    fn entry(&self, number: u32, hash: u32) -> u32 {
+        number | hash & !((self.places.len() - 1) as u32)
+    }
+
+    /// The first place from a hash on that holds `wanted`.
+    fn probe(&self, hash: u32, wanted: u32) -> usize {
+        let mut place = hash as usize & (self.places.len() - 1);
         while self.places[place] != wanted {
             place = (place + 1) & (self.places.len() - 1);
         }
         place
     }
+}
+
+/// The number in a place, if that is full and its hash agrees with this one. Otherwise it is too great to be any key's.
+#[inline(always)]
+fn number_in(entry: u32, hash: u32, mask: usize) -> u32 {
+    entry ^ (hash & !(mask as u32))
 }
 
 #[inline(always)]
