@@ -84,11 +84,14 @@ fn one_for_each<O: Value>(
     const ROWS_BETWEEN_CHECKS: usize = 8;
     let mut writer = O::Writer::with_capacity(rows);
     let mut row = 0;
-    while row < rows && (row % ROWS_BETWEEN_CHECKS != 0 || row == 0 || writer.size() < 2 * OUTPUT_BYTES) {
-        if let Err(error) = step(row, &mut writer) {
-            outcome.failures.push((row, error));
+    while row < rows && (row == 0 || writer.size() < 2 * OUTPUT_BYTES) {
+        let end = rows.min(row + ROWS_BETWEEN_CHECKS);
+        for row in row..end {
+            if let Err(error) = step(row, &mut writer) {
+                outcome.failures.push((row, error));
+            }
         }
-        row += 1;
+        row = end;
     }
     outcome.consumed = row;
     outcome.records = into_batch::<O>(writer, row - outcome.failures.len());

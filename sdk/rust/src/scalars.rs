@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Add;
 use std::time::Duration;
 
-use crate::buffers::{Bitmap, Fixed, Variable, bit, index, span};
+use crate::buffers::{Bitmap, Fixed, Variable, bit, index};
 use crate::value::{Read, Value, next, take};
 use crate::wire::{Columns, Field, Kind};
 
@@ -142,6 +142,7 @@ impl<'a, const N: usize> Numbers<'a, N> {
 }
 
 pub struct Slices<'a> {
+    rows: usize,
     offsets: &'a [[u8; 4]],
     values: &'a [u8],
 }
@@ -149,12 +150,18 @@ pub struct Slices<'a> {
 impl<'a> Slices<'a> {
     fn new(columns: &mut Columns<'a>) -> Self {
         let column = next(columns);
-        Self { offsets: column.offsets.as_chunks().0, values: &column.values }
+        let offsets = column.offsets.as_chunks().0;
+        Self { rows: offsets.len().saturating_sub(1), offsets, values: &column.values }
     }
 
     #[inline(always)]
     fn get(&self, row: usize) -> &'a [u8] {
-        &self.values[span(self.offsets, row)]
+        assert!(row < self.rows);
+        // SAFETY: a row has two offsets. Those of the host, and those that were written here, rise within the values.
+        unsafe {
+            let [start, end] = [row, row + 1].map(|at| index(*self.offsets.get_unchecked(at)));
+            self.values.get_unchecked(start..end)
+        }
     }
 
     fn encode(value: &[u8], bytes: &mut Vec<u8>) {
