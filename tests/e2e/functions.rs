@@ -141,3 +141,23 @@ fn a_secret_that_a_function_repeats_is_hidden() {
     assert_eq!(run.records()[0]["error"], "function `m.misbehave` failed: [hidden] 2");
     assert!(!run.stderr.contains("hunter2"));
 }
+
+#[test]
+fn wide_products_are_those_of_native_code() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut factor = || match random.bool() {
+        true => random.i64(..) >> random.u32(..64),
+        false => (1_i64 << random.u32(..64)).wrapping_add(random.i64(-1..2)),
+    };
+    let cases = Vec::from_iter((0..20_000).map(|_| [(); 4].map(|()| factor())));
+    let folder = job("
+- source: { type: file, path: in.jsonl, schema: { factors: [int64] } }
+- map: m.products
+- sink: { type: print }");
+    folder.write("in.jsonl", String::from_iter(cases.iter().map(|case| format!("{}\n", json!({ "factors": case })))));
+    let wide = |high: i64, low: i64| i128::from(high) << 64 ^ i128::from(low);
+    let expected = cases.iter().map(|&[a, b, c, d]| {
+        format!("{:?}", (a.checked_mul(b), (a as u64).checked_mul(b as u64), wide(c, a).wrapping_mul(wide(d, b))))
+    });
+    assert_eq!(folder.weir(RUN).parallelism(1).run().succeeds().values(), Vec::from_iter(expected));
+}

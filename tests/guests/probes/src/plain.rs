@@ -105,3 +105,11 @@ pub fn tally(_: Number, tally: &mut Tally) -> bool {
     tally.0 += 1;
     true
 }
+
+/// Every kind of product that needs more than 64 bits.
+#[weir_sdk::map]
+pub fn products(factors: Vec<i64>) -> String {
+    let [a, b, c, d] = factors[..] else { return String::new() };
+    let wide = |high: i64, low: i64| i128::from(high) << 64 ^ i128::from(low);
+    format!("{:?}", (a.checked_mul(b), (a as u64).checked_mul(b as u64), wide(c, a).wrapping_mul(wide(d, b))))
+}
