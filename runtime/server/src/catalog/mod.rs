@@ -34,6 +34,8 @@ const FORMAT_WITH_STORAGE: u32 = 2;
 const SHARED: [&str; 2] = ["module/", "job/"];
 
 const CACHE_BYTES: u64 = 4 << 20;
+/// Garbage is freed two epochs after it was handed over.
+const COLLECTIONS: usize = 3;
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -104,6 +106,8 @@ impl Catalog {
             }
         }
         let applied = self.database.apply_batch(batch).and_then(|()| self.database.flush());
+        // sled leaves the old versions to this collector, which by itself runs only after hundreds of changes.
+        (0..COLLECTIONS).for_each(|_| crossbeam_epoch::pin().flush());
         applied.map(drop).map_err(|error| self.failed(error))
     }
 

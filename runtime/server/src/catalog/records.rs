@@ -9,7 +9,7 @@ use weir_record::Signature;
 
 use crate::model::HistoryEntry;
 
-/// How many entries of a job's history are kept. Each change writes them all, and sled holds many such copies in memory.
+/// How many entries of a job's history are kept. Each change writes them all.
 const HISTORY: usize = 100;
 
 /// One version of a module.
