@@ -8,6 +8,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::kafka::broker::{Broker, Topic};
+use crate::limits::CAPPED;
 use crate::real_data::data;
 use crate::support::{Folder, Weir, json, repo};
 
@@ -173,6 +174,28 @@ dead_letters: dead"
     running.finish();
     let dead = Vec::from_iter(folder.records("dead/sales").map(|record| record.to_string()));
     assert!(matches!(&dead[..], [only] if only.contains("id 2313") && only.contains("/0@1")), "{dead:?}");
+}
+
+#[test]
+fn what_would_unfold_past_a_limit_is_refused_under_a_memory_cap() {
+    let mut peer = Peer::take();
+    let level =
+        |inner: Value, at: usize| record(&format!("L{at}"), &[("a", inner), ("b", format!("L{}", at - 1).into())]);
+    let nulls = record("Nulls", &[("all", json!({ "type": "array", "items": "null" }))]);
+    let endless = record("Endless", &[("again", json!("Endless"))]);
+    let most_items = b"\xfe\xff\xff\xff\xff\xff\xff\xff\x7f";
+    for (schema, body, status, limit) in [
+        (nulls, &most_items[..], 1, "128 times"),
+        (endless, b"", 1, "200 deep"),
+        ((1..35).fold(record("L0", &[]), level), b"", 2, "100000 fields"),
+    ] {
+        let topic = Broker::shared().topic("avro-unfolding", 1);
+        let id = peer.ask(json!({ "do": "register", "subject": format!("{topic}-value"), "schema": schema }));
+        topic.send([json!({ "value": ([&id.as_u64().unwrap().to_be_bytes()[3..], body].concat()) })]);
+        let steps = format!("- source: {{ AVRO, topics: {topic}, end: latest }}\n- sink: {{ type: discard }}");
+        let folder = Folder::new();
+        peer.weir(&folder, "run", &steps).parallelism(1).under(&CAPPED).run().exits(status, &[limit, "help: "]);
+    }
 }
 
 #[test]

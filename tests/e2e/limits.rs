@@ -1,17 +1,20 @@
 //! Input far past each stated limit is refused by name, in a process whose memory is capped.
 
 use std::fs::File;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::process::Command;
 
 use crate::lives::job_with;
+use crate::server::harness::Server;
 use crate::support::{Finished, Folder};
 
 /// Of memory that can be written, which the large inputs here would not fit in.
-const CAP: &str = "--data=768000000";
+pub const CAPPED: [&str; 2] = ["prlimit", "--data=768000000"];
 const HUGE: u64 = 1 << 30;
 
 fn capped(folder: &Folder) -> Finished {
-    folder.life().parallelism(1).under(&["prlimit", CAP]).run()
+    folder.life().parallelism(1).under(&CAPPED).run()
 }
 
 fn reading(name: &str, start: impl AsRef<[u8]>, keys: &str) -> Folder {
@@ -68,14 +71,33 @@ fn a_job_file_that_is_too_large_in_any_way_is_refused() {
     stretch(&huge, "job.yaml");
     capped(&huge).exits(2, &["16MiB", "help: "]);
 
+    let server = Server::under(&CAPPED, &[], &[]);
     let tenfold = |level: usize| format!("&a{} [{}]", level + 1, joined(10, |_| format!("*a{level} ")));
     for (job, limit) in [
         (format!("steps: [&a0 a, {}]", joined(12, tenfold)), "1000000"),
         (format!("steps: {}{}", "[".repeat(1_000_000), "]".repeat(1_000_000)), "64"),
         (format!("steps: [source: {{ type: sequence }}, {}]", joined(100_000, |_| "select: [value]".into())), "1000"),
     ] {
+        server.api.submit(&job).refuses(400, &[limit, "help: "]);
         capped(&Folder::new().with("job.yaml", job)).exits(2, &[limit, "help: "]);
     }
+}
+
+#[test]
+fn a_request_that_does_not_tell_its_length_is_refused_at_the_limit() {
+    let server = Server::under(&CAPPED, &[], &[]);
+    let chunk = format!("100000\r\n{}\r\n", " ".repeat(1 << 20));
+    for (route, limit) in [("PUT /v1/modules/m", "256MiB"), ("POST /v1/jobs", "4MiB")] {
+        let mut link = TcpStream::connect(server.api.url.trim_start_matches("http://")).unwrap();
+        let (token, mut answer) = (&server.api.token, String::new());
+        write!(link, "{route} HTTP/1.1\r\nhost: weir\r\nauthorization: Bearer {token}\r\n").unwrap();
+        write!(link, "transfer-encoding: chunked\r\n\r\n").unwrap();
+        assert!((0..HUGE >> 20).any(|_| link.write_all(chunk.as_bytes()).is_err()));
+        // The connection is reset after the answer.
+        _ = link.read_to_string(&mut answer);
+        assert!(answer.starts_with("HTTP/1.1 413") && answer.contains(limit), "{answer}");
+    }
+    server.api.get("/v1/jobs");
 }
 
 #[test]
