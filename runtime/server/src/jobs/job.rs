@@ -19,6 +19,9 @@ use crate::{lock, now, show_time, tell};
 /// How long a request that has started a job waits to see it running.
 const START_WAIT: Duration = Duration::from_secs(5);
 
+/// How long a request waits for a dry run. Any later, its sender may have given up, and not expect it to take effect.
+const DRY_RUN_WAIT: Duration = Duration::from_secs(10);
+
 pub struct Job {
     pub name: String,
     pub(super) host: Arc<Host>,
@@ -183,7 +186,9 @@ impl Job {
 
     /// A dry run changes nothing, so the next request waits for it instead of being refused.
     pub(super) fn turn_for(&self, is_dry_run: bool) -> Outcome<Turn<'_>> {
-        let mut status = self.wait_until(|status| !status.is_checking || status.is_closed);
+        let is_checking = |status: &mut Status| status.is_checking && !status.is_closed;
+        let waited = self.changed.wait_timeout_while(self.status(), DRY_RUN_WAIT, is_checking);
+        let mut status = waited.unwrap_or_else(PoisonError::into_inner).0;
         let report = match () {
             () if status.is_closed => self.closed(),
             () if std::mem::replace(&mut status.is_busy, true) => {

@@ -1,4 +1,4 @@
-//! A server's jobs. Each takes one request at a time, and refuses another meanwhile.
+//! A server's jobs. Each takes one request at a time.
 
 mod changing;
 mod draft;
