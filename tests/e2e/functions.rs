@@ -1,9 +1,10 @@
 //! What functions see and give, through the real SDK and sandbox.
 
 use serde_json::json;
+use wasmparser::{KnownCustom, Name, Operator, Parser, Payload};
 
 use crate::probes::{job, numbers, sorted};
-use crate::support::json;
+use crate::support::{json, module};
 
 const RUN: [&str; 2] = ["run", "job.yaml"];
 
@@ -160,4 +161,23 @@ fn wide_products_are_those_of_native_code() {
         format!("{:?}", (a.checked_mul(b), (a as u64).checked_mul(b as u64), wide(c, a).wrapping_mul(wide(d, b))))
     });
     assert_eq!(folder.weir(RUN).parallelism(1).run().succeeds().values(), Vec::from_iter(expected));
+}
+
+#[test]
+fn a_built_module_makes_no_call_for_a_wide_product() {
+    let (component, mut code) = (std::fs::read(module("tests/guests/probes")).unwrap(), Vec::new());
+    for payload in Parser::new(0).parse_all(&component) {
+        match payload.unwrap() {
+            Payload::CodeSectionEntry(body) => code.extend(body.get_operators_reader().unwrap().into_iter().flatten()),
+            Payload::CustomSection(section) if let KnownCustom::Name(kinds) = section.as_known() => {
+                let Some(Name::Function(names)) = kinds.flatten().find(|it| matches!(it, Name::Function(_))) else {
+                    break;
+                };
+                let routine = names.into_iter().flatten().find(|it| it.name == "__multi3").unwrap();
+                return assert!(!code.contains(&Operator::Call { function_index: routine.index }));
+            }
+            _ => {}
+        }
+    }
+    panic!("its functions have no names");
 }

@@ -38,7 +38,7 @@ fn compile(project: &Path, _: &Recipe, previous: &Inputs) -> Result<Compiled> {
     let artifact = cargo.build(&package)?;
     let inputs = started.inputs(inputs::of(project, &package, &artifact)?);
     let component = target.component(std::fs::read(&artifact).map_err(cannot("read", &artifact))?)?;
-    // The loader says better what is wrong with a module that does not parse.
+    // Whether the module is valid is for the loader to say.
     let component = products::inlined(&component).unwrap_or(component);
     Ok(Compiled { name: package.name, component, inputs })
 }

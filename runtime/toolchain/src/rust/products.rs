@@ -28,6 +28,7 @@ pub fn inlined(binary: &[u8]) -> Result<Vec<u8>> {
             content.encode(&mut changed);
         }
     }
+    Validator::new().validate_all(&changed)?;
     Ok(changed)
 }
 
