@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -161,11 +161,7 @@ impl Hosting {
 
     fn keep(&self, module: &[u8]) -> Result<()> {
         let folder = &self.children.modules;
-        let write = || -> io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(module).and_then(|()| file.as_file().sync_data())?;
-            Ok(file.persist(stored_module(folder, &digest_of(module))).map(drop)?)
-        };
-        write().map_err(|error| Report::temporary(format!("cannot keep a module in `{}`: {error}", folder.display())))
+        weir_storage::local::write_private(&stored_module(folder, &digest_of(module)), module)
+            .map_err(|error| Report::temporary(format!("cannot keep a module in `{}`: {error}", folder.display())))
     }
 }

@@ -12,7 +12,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use weir_dataflow::{Command, Deployment, Event};
-use weir_record::{Report, Result};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::sharing::Sights;
@@ -35,12 +34,6 @@ pub fn build() -> &'static str {
     static BUILD: LazyLock<String> =
         LazyLock::new(|| format!("{}+{:016x}", env!("CARGO_PKG_VERSION"), digest().unwrap_or_default()));
     &BUILD
-}
-
-pub(crate) fn new_secret() -> Result<String> {
-    let mut bytes = [0_u8; 32];
-    getrandom::fill(&mut bytes).map_err(Report::internal)?;
-    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
 /// How to reach a worker, and know that it is the one.

@@ -16,7 +16,8 @@ use weir_record::{Report, Result, threads};
 use crate::frames::{receive, send};
 use crate::link::{self, dial, settle};
 use crate::process::cannot_start;
-use crate::protocol::{Assignment, HEARTBEAT, Hello, Order, SILENCE, Word, new_secret};
+use crate::protocol::{Assignment, HEARTBEAT, Hello, Order, SILENCE, Word};
+use crate::random_hex;
 use crate::sharing::{LOOKING, Probes, require_shareable};
 use crate::slots::{Member, Placement, Reach};
 use crate::{Children, Slots};
@@ -102,7 +103,7 @@ impl<F: Fn(PipeReader) + Clone + Send + 'static> Spread<F> {
         let contacts = Vec::from_iter(members.iter().map(|it| Some(it.as_ref()?.offer.contact.clone())));
         let is_local = members.iter().all(Option::is_none);
         let (secret, probes) =
-            (new_secret()?, if is_local { Probes::default() } else { Probes::make(plan, &self.fence)? });
+            (random_hex::<32>()?, if is_local { Probes::default() } else { Probes::make(plan, &self.fence)? });
 
         let mut assigned = Vec::new();
         for (process, member) in members.iter().enumerate().filter_map(|(at, member)| Some((at, member.as_ref()?))) {

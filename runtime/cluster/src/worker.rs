@@ -16,7 +16,8 @@ use crate::Children;
 use crate::frames::send;
 use crate::hosting::{Hosting, fingerprint};
 use crate::link::{Identity, settle};
-use crate::protocol::{Contact, HEARTBEAT, Hello, Offer, SILENCE, Welcome, new_secret};
+use crate::protocol::{Contact, HEARTBEAT, Hello, Offer, SILENCE, Welcome};
+use crate::random_hex;
 
 /// How long a worker that is to stop waits for its jobs to move.
 const HANDOVER: Duration = Duration::from_secs(25);
@@ -64,7 +65,7 @@ pub fn work(
     let (_lock, [modules, cache, scratch]) = take(&data_dir)?;
     let fence = if allowed_paths.is_empty() { Fence::default() } else { Fence::around(&allowed_paths, &data_dir) };
     let (identity, secret, children) =
-        (Identity::new()?, new_secret()?, Children { modules, cache, memory: job_memory });
+        (Identity::new()?, random_hex::<32>()?, Children { modules, cache, memory: job_memory });
     let (contact, hosted) = (Contact { address, certificate: identity.certificate.clone() }, Default::default());
     let hosting = Hosting { children, scratch, fence, hosted };
     let door = Arc::new(Door { identity, secret: fingerprint(&secret), hosting, strangers: Arc::default() });

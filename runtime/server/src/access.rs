@@ -1,7 +1,6 @@
 //! The token, passes that stand in for it, and how the same user's commands on this machine find it.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
@@ -17,17 +16,8 @@ use crate::{hex, random_hex, show_time};
 /// If other machines can reach the server, a token must be too long to guess.
 const SHORTEST_PUBLIC_TOKEN: usize = 16;
 
-/// Replaces a file, durably, by one that only its owner can read.
 pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> Outcome<()> {
-    let folder = path.parent().unwrap_or(path);
-    let write = || -> io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(bytes)?;
-        file.as_file().sync_data()?;
-        file.persist(path)?;
-        local::sync_folder(folder)
-    };
-    write().map_err(|error| unusable(path, error))
+    local::write_private(path, bytes).map_err(|error| unusable(path, error))
 }
 
 /// How long a pass lasts, in milliseconds.

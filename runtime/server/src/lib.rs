@@ -16,6 +16,7 @@ mod shared;
 mod tls;
 mod watching;
 
+use weir_cluster::{hex, random_hex};
 use weir_record::threads::lock;
 
 pub use access::LocalServer;
@@ -30,17 +31,6 @@ fn show_time(milliseconds: i64) -> String {
 
 fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
-}
-
-/// So many random bytes, in hex.
-fn random_hex<const BYTES: usize>() -> weir_record::Result<String> {
-    let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes).map_err(weir_record::Report::internal)?;
-    Ok(hex(&bytes))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Writes a line to the server's own log. If that is closed, there is nowhere to say so.

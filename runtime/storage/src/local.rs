@@ -1,7 +1,7 @@
 //! The steps that durable writing on a local file system is made of.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -56,6 +56,16 @@ pub fn make_folder(folder: &Path) -> io::Result<()> {
 /// Makes a folder's list of names durable.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     File::open(Path::new(".").join(folder))?.sync_all()
+}
+
+/// Replaces a file, durably and in one step, by one that only its owner can read.
+pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_data()?;
+    file.persist(path)?;
+    sync_folder(folder)
 }
 
 /// Makes a folder this process's own until the result is dropped. `None` if it is another's.
