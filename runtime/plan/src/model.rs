@@ -1,6 +1,7 @@
 //! A checked plan: all that an attempt needs to run a job, in a form that can be sent to another process.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use weir_connectors::{SinkConfig, SourceConfig};
@@ -287,4 +288,16 @@ pub enum Route {
     },
     /// The one that this `int32` column names.
     Column(usize),
+}
+
+impl Route {
+    /// The receivers that a sender has a channel to.
+    pub fn reach(&self, sender: usize, senders: usize, receivers: usize) -> Range<usize> {
+        match self {
+            Self::Forward => sender..sender + 1,
+            Self::Rescale if senders >= receivers => sender * receivers / senders..sender * receivers / senders + 1,
+            Self::Rescale => (sender * receivers).div_ceil(senders)..((sender + 1) * receivers).div_ceil(senders),
+            _ => 0..receivers,
+        }
+    }
 }

@@ -9,7 +9,7 @@ use weir_record::{Batch, Result, Value};
 
 use super::credit::Credit;
 use super::range::Spool;
-use super::router::{Router, reach};
+use super::router::Router;
 use super::side::{Signal, Signals};
 use super::{Envelope, Letter, SideChannel, Silence};
 
@@ -60,7 +60,7 @@ impl Outbox {
         signals: Signals,
     ) -> Self {
         let (from, to) = (&plan.nodes[edge.from], &plan.nodes[edge.to]);
-        let receivers = reach(&edge.route, sender, from.parallelism, to.parallelism);
+        let receivers = edge.route.reach(sender, from.parallelism, to.parallelism);
         let mut router = Router::new(&edge.route, sender, receivers.len(), &edge.needed);
         let mut spool = None;
         if let (Route::Range { field, bounds }, true) = (&edge.route, to.parallelism > 1) {

@@ -1,7 +1,5 @@
 //! The partitioners: which receiver gets each record.
 
-use std::ops::Range;
-
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef};
@@ -10,23 +8,13 @@ use weir_plan::{Edge, Plan, Route};
 use weir_record::column::{self, Comparing};
 use weir_record::{Batch, Keys, Result, group_owner};
 
-/// The receivers that a sender has a channel to.
-pub fn reach(route: &Route, sender: usize, senders: usize, receivers: usize) -> Range<usize> {
-    match route {
-        Route::Forward => sender..sender + 1,
-        Route::Rescale if senders >= receivers => sender * receivers / senders..sender * receivers / senders + 1,
-        Route::Rescale => (sender * receivers).div_ceil(senders)..((sender + 1) * receivers).div_ceil(senders),
-        _ => 0..receivers,
-    }
-}
-
 /// The senders that have a channel to `receiver` on an edge.
 pub fn senders_to(plan: &Plan, edge: &Edge, receiver: usize) -> impl Iterator<Item = usize> {
     let (senders, receivers) = (plan.nodes[edge.from].parallelism, plan.nodes[edge.to].parallelism);
-    (0..senders).filter(move |&sender| reach(&edge.route, sender, senders, receivers).contains(&receiver))
+    (0..senders).filter(move |&sender| edge.route.reach(sender, senders, receivers).contains(&receiver))
 }
 
-/// One sender's partitioner. It numbers the receivers within its [`reach`] from 0.
+/// One sender's partitioner. It numbers the receivers within its [`Route::reach`] from 0.
 pub struct Router {
     route: Route,
     channels: usize,
@@ -148,8 +136,7 @@ mod tests {
     #[test]
     fn rescale_reaches_every_receiver_from_as_few_senders_as_it_can() {
         for (senders, receivers) in (1..9).flat_map(|senders| (1..9).map(move |receivers| (senders, receivers))) {
-            let mut reached =
-                Vec::from_iter((0..senders).flat_map(|at| reach(&Route::Rescale, at, senders, receivers)));
+            let mut reached = Vec::from_iter((0..senders).flat_map(|at| Route::Rescale.reach(at, senders, receivers)));
             assert_eq!(reached.len(), senders.max(receivers));
             reached.dedup();
             assert_eq!(reached, Vec::from_iter(0..receivers));

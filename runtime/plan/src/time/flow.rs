@@ -4,7 +4,7 @@
 use weir_record::{Report, Result};
 
 use crate::wiring::Tap;
-use crate::{Domain, Node, Operation, Plan, Port, Route, Side};
+use crate::{Domain, Node, Operation, Plan, Port, Side};
 
 /// From sources' subtasks to those of one `event_time`, which keeps a watermark for each.
 const MAX_WAYS: usize = 1_000_000;
@@ -65,12 +65,7 @@ pub(crate) fn check_ways(plan: &Plan) -> Result<()> {
     let mut ways = Vec::from_iter(plan.nodes.iter().map(own));
     for edge in plan.edges.iter().filter(|edge| edge.keeps_splits) {
         let [sender, receiver] = [edge.from, edge.to].map(|node| &plan.nodes[node]);
-        ways[edge.to] += ways[edge.from]
-            * match edge.route {
-                Route::Forward => 1,
-                Route::Rescale => receiver.parallelism.div_ceil(sender.parallelism),
-                _ => receiver.parallelism,
-            };
+        ways[edge.to] += ways[edge.from] * edge.route.reach(0, sender.parallelism, receiver.parallelism).len();
         if ways[edge.to] > MAX_WAYS {
             return Err(Report::invalid(format!("records can reach an `event_time` by more than {MAX_WAYS} ways"))
                 .at(&plan.steps[receiver.step].place)
