@@ -197,12 +197,14 @@ impl<K: Kind> Client<K> {
 
     /// The same for a topic that must exist.
     pub fn require(&self, topic: &str) -> Result<usize> {
-        self.partitions(topic)?.ok_or_else(|| {
-            let all = self.base().fetch_metadata(None, REQUEST / 10).ok();
-            let names = all.iter().flat_map(Metadata::topics).map(|found| found.name());
-            let near = weir_record::nearest(topic, names).map(|near| format!("did you mean `{near}`? Otherwise, "));
-            Report::invalid(format!("Kafka at {} has no topic `{topic}`", self.brokers))
-                .help(format!("{}create the topic first", near.unwrap_or_default()))
-        })
+        self.partitions(topic)?.ok_or_else(|| self.lack_of(topic))
+    }
+
+    pub fn lack_of(&self, topic: &str) -> Report {
+        let all = self.base().fetch_metadata(None, REQUEST / 10).ok();
+        let names = all.iter().flat_map(Metadata::topics).map(|found| found.name());
+        let near = weir_record::nearest(topic, names).map(|near| format!("did you mean `{near}`? Otherwise, "));
+        Report::invalid(format!("Kafka at {} has no topic `{topic}`", self.brokers))
+            .help(format!("{}create the topic first", near.unwrap_or_default()))
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use weir_options::Node;
-use weir_record::{FieldPath, Result, Schema};
+use weir_record::{Blame, FieldPath, Result, Schema};
 
 use super::client::{Consumer, Producer};
 use super::cluster::Cluster;
@@ -97,7 +97,7 @@ impl Service for KafkaSink {
             let producer = Producer::new(&self.cluster.config(&[("transactional.id", &id)]))?;
             producer.start_transactions(&self.topic).map_err(|report| {
                 let few = "with fewer than three brokers, `transaction.state.log.replication.factor` must be lowered";
-                if report.blame() == weir_record::Blame::Invalid { report } else { report.detail(few) }
+                if report.blame() == Blame::Invalid { report } else { report.detail(few) }
             })?;
         }
         self.packing.check()
@@ -108,10 +108,7 @@ impl Connect for KafkaSink {
     fn connect(&self, lane: Option<&str>) -> Result<Box<dyn Connection>> {
         let consumer = Consumer::new(&self.cluster.config(&[]))?;
         // A broker that has just started may not know the topic yet, and one that was deleted may be made again.
-        consumer.require(&self.topic).map_err(|report| match report.message().contains(" has no topic ") {
-            true => report.blamed(weir_record::Blame::Temporary),
-            false => report,
-        })?;
+        consumer.partitions(&self.topic)?.ok_or_else(|| consumer.lack_of(&self.topic).blamed(Blame::Temporary))?;
         lane.map_or(Ok(()), |_| markers::provide(&consumer, &self.progress_topic))?;
         let settings = ffi::settings(&*consumer, &c_string(&self.topic)?).unwrap_or_default();
         Ok(Box::new(Writer::new(self, lane, &settings)?))
