@@ -1,7 +1,7 @@
 //! Where the binary's memory comes from.
 //!
 //! Batches are freed on other threads than made them, at which the system's allocator is slow and mimalloc is not. The
-//! largest blocks, which are the columns of large state, are mapped singly instead. They then grow without a copy, and
+//! largest blocks, such as the columns of large state, are mapped singly instead. They then grow without a copy, and
 //! can have huge pages, which for all other memory would double what a job takes.
 
 #![allow(unsafe_code)]
