@@ -84,11 +84,10 @@ impl Packed {
         Some(Self::of(bits & mask, length as u8))
     }
 
-    /// A `01` in place of the first byte of `block`, and the `length` bytes after that; there must be room for them.
+    /// A `01` in place of the first byte of `block`, and as many bytes after that as one of [`Self::FRAMES`] keeps.
     /// It goes byte by byte so that it compiles to two vector instructions.
     #[inline(always)]
-    fn tagged(block: &[u8; 16], length: usize) -> Self {
-        let [kept, added] = &Self::FRAMES[length];
+    fn tagged(block: &[u8; 16], [kept, added]: &[Self; 2]) -> Self {
         Self(std::array::from_fn(|at| block[at] & kept.0[at] | added.0[at]))
     }
 
@@ -148,11 +147,13 @@ impl Keys {
         let only = columns.first().filter(|only| columns.len() == 1 && only.null_count() == 0);
         let integer = |value: i64| Packed::of(u128::from(value as u64) << 8 | 1, 9);
         if let Some((offsets, text)) = only.and_then(|only| byte_parts(only)) {
+            // If the compiler sees that some bytes are alike in all frames, it moves the others piece by piece.
+            let frames = std::hint::black_box(&Packed::FRAMES);
             packed.resize(rows, Packed::default());
             for (key, span) in packed.iter_mut().zip(offsets.windows(2)) {
                 let (before, length) = ((span[0] as u32).wrapping_sub(1) as usize, (span[1] - span[0]) as u32 as usize);
                 match text.get(before..before + 16).and_then(<[u8]>::first_chunk) {
-                    Some(block) if length < Packed::CAPACITY => *key = Packed::tagged(block, length),
+                    Some(block) if length < Packed::CAPACITY => *key = Packed::tagged(block, &frames[length]),
                     _ => text_key(key, long, bytes, &text[span[0] as usize..][..length]),
                 }
             }

@@ -77,8 +77,8 @@ impl Index {
 
     /// Replaces `numbers` by those of `keys`. A key that it lacks is added if `add`, and is otherwise [`ABSENT`].
     pub fn resolve(&mut self, keys: &Keys, numbers: &mut Vec<u32>, add: bool) {
-        let (seeds, mask) = (self.seeds, self.places.len() - 1);
-        let hashes: Vec<u32> = if keys.has_long() {
+        let (seeds, mask, has_long) = (self.seeds, self.places.len() - 1, keys.has_long());
+        let hashes: Vec<u32> = if has_long {
             keys.packed().iter().enumerate().map(|(row, key)| hash(key, || keys.bytes(row), seeds)).collect()
         } else {
             keys.packed().iter().map(|key| key.hash(seeds) as u32).collect()
@@ -91,10 +91,11 @@ impl Index {
         let none = Packed::elsewhere(0);
         for (row, (key, &number)) in keys.packed().iter().zip(numbers.iter()).enumerate() {
             missed[count] = row as u32;
-            count += usize::from((own.get(number as usize).unwrap_or(&none) != key) | key.index().is_some());
+            let is_long = has_long && key.index().is_some();
+            count += usize::from((own.get(number as usize).unwrap_or(&none) != key) | is_long);
         }
         // Long keys are compared one by one, so their bytes are first brought into the cache all at once.
-        if keys.has_long() {
+        if has_long {
             let found = numbers.iter().filter(|&&number| (number as usize) < own.len());
             std::hint::black_box(found.fold(0, |sum, &number| sum ^ self.keys.read(number as usize).0[0]));
         }
