@@ -14,6 +14,9 @@ use super::{Footer, ParquetDecoding, Ranges, damaged, dictionaries};
 use crate::scalar::Scalars;
 use crate::{CHUNK, Decoded, MAX_ROWS, RowLines, Unreadable, record_to_json, unreadable_input};
 
+/// Only the needed columns are decoded, so more rows stay in the cache than with text.
+const MOST_ROWS: u64 = 2 * MAX_ROWS as u64;
+
 /// Gives the records of some row groups of one file. A record's line is its row.
 pub struct ParquetReader {
     file: Arc<dyn Ranges>,
@@ -110,7 +113,7 @@ impl ParquetReader {
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(blocks.clone(), metadata)
             .with_row_groups(vec![group])
             .with_projection(mask)
-            .with_batch_size((4 * CHUNK as u64 / row_bytes.max(1)).clamp(1, MAX_ROWS as u64) as usize);
+            .with_batch_size((4 * CHUNK as u64 / row_bytes.max(1)).clamp(1, MOST_ROWS) as usize);
         let reader = if skipped > 0 { builder.with_offset(skipped as usize) } else { builder }.build();
         Ok((reader.map_err(|error| damaged(&self.footer.name, error))?, blocks, rows - skipped))
     }
