@@ -64,3 +64,33 @@ pub fn receive_socket(link: &UnixStream) -> io::Result<UnixStream> {
     });
     socket.map(UnixStream::from).ok_or_else(|| io::Error::other("no socket has come"))
 }
+
+#[cfg(test)]
+mod tests {
+    use weir_dataflow::{Command, Event};
+
+    use super::*;
+
+    /// What it takes of random frames must be sent as bytes that it takes again, and of which it takes no part.
+    fn assert_noise_is_harmless<T: Serialize + DeserializeOwned>() {
+        let (mut random, mut taken) = (fastrand::Rng::with_seed(3), 0);
+        for _ in 0..20_000 {
+            let length = [random.u64(..80), random.u64(..)][random.usize(..2)];
+            let body = (0..80).map(|_| [0, 1, random.u8(..16), random.u8(..)][random.usize(..4)]);
+            let frame = Vec::from_iter(length.to_le_bytes().into_iter().chain(body));
+            let Ok(message) = receive::<T>(&frame[..]) else { continue };
+            let mut sent = Vec::new();
+            send(&mut sent, &message).unwrap();
+            assert!(receive::<T>(&sent[..]).is_ok() && receive::<T>(&sent[..random.usize(..sent.len())]).is_err());
+            taken += 1;
+        }
+        assert!((100..19_000).contains(&taken), "{taken} were taken");
+    }
+
+    #[test]
+    fn random_frames_are_refused_or_whole() {
+        assert_noise_is_harmless::<Task>();
+        assert_noise_is_harmless::<Command>();
+        assert_noise_is_harmless::<Event>();
+    }
+}

@@ -170,9 +170,12 @@ fn build<'scope>(
         move |frontiers| {
             let Some(chain) = chain.as_mut() else { return is_present };
             alarm.rung.swap(false, Ordering::AcqRel);
+            let mut received = Ok(());
             for (edge, input) in inputs.iter_mut().enumerate() {
                 input.for_each(|_, envelopes| {
-                    envelopes.drain(..).for_each(|envelope| chain.inbox.receive(edge, envelope))
+                    if let Err(report) = envelopes.drain(..).try_for_each(|it| chain.inbox.receive(edge, it)) {
+                        received = Err(report);
+                    }
                 });
             }
             // Another process may have had the order first, but only the order says what a barrier is for.
@@ -180,7 +183,7 @@ fn build<'scope>(
             // An empty frontier means that a sender is gone, not that it has finished the epoch.
             let complete_below =
                 frontiers.iter().map(|frontier| frontier.frontier().first().copied().unwrap_or(0)).min();
-            match chain.run(complete_below.unwrap_or(barriers).min(barriers)) {
+            match received.and_then(|()| chain.run(complete_below.unwrap_or(barriers).min(barriers))) {
                 Ok(Next::Now) => activator.activate(),
                 Ok(Next::At(time)) if timer.is_none_or(|set| time < set || set <= Instant::now()) => {
                     activator.activate_after(timer.insert(time).saturating_duration_since(Instant::now()));

@@ -180,7 +180,7 @@ impl Chain {
         } else if let Some(waited) = self.blocked_since.take().map(|since| since.elapsed()) {
             self.stages.iter_mut().for_each(|stage| stage.add_blocked(waited));
         }
-        self.outboxes.iter_mut().for_each(Outbox::listen);
+        self.outboxes.iter_mut().try_for_each(Outbox::listen)?;
         let is_hurried = self.context.orders.borrow().hurried == Some(self.epoch);
         self.stages.iter_mut().try_for_each(|stage| stage.check(is_hurried))?;
         self.may_wake = true;

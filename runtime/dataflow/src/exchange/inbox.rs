@@ -9,7 +9,7 @@ use weir_record::{Batch, Report, Result};
 
 use super::side::Signal;
 use super::watermarks::Watermarks;
-use super::{Envelope, Letter, SideChannel, Silence, senders_to};
+use super::{Envelope, Letter, SideChannel, Silence, no_channel, senders_to};
 use crate::splits::across;
 
 /// Envelopes that are waiting anyway are joined, up to this cost, so that many senders do not mean small batches.
@@ -89,9 +89,10 @@ impl Inbox {
         self.open += 1;
     }
 
-    pub fn receive(&mut self, edge: usize, envelope: Envelope) {
-        let channel = self.indices[&(edge, envelope.sender)];
+    pub fn receive(&mut self, edge: usize, envelope: Envelope) -> Result<()> {
+        let channel = *self.indices.get(&(edge, envelope.sender)).ok_or_else(|| no_channel(envelope.sender))?;
         self.waiting.entry(envelope.epoch).or_default().push_back((channel, envelope));
+        Ok(())
     }
 
     /// Whether every sender has ended, and all that they sent has been taken.
@@ -183,6 +184,9 @@ impl Inbox {
 
 #[cfg(test)]
 mod tests {
+    use weir_operators::Quiet;
+    use weir_record::{Schema, Type};
+
     use super::*;
 
     fn two_senders() -> Inbox {
@@ -201,7 +205,7 @@ mod tests {
         let mut inbox = two_senders();
         [envelope(0, 0, 0, 2), envelope(0, 1, 1, 1), envelope(1, 0, 0, 3)]
             .into_iter()
-            .for_each(|it| inbox.receive(0, it));
+            .for_each(|it| inbox.receive(0, it).unwrap());
         let mut rows = |epoch| {
             inbox.take(epoch).unwrap().map(|it| if let Arrival::Records(_, batch, _) = it { batch.rows() } else { 0 })
         };
@@ -211,7 +215,36 @@ mod tests {
     #[test]
     fn a_missing_envelope_is_noticed() {
         let mut inbox = two_senders();
-        inbox.receive(0, envelope(1, 1, 0, 0));
+        inbox.receive(0, envelope(1, 1, 0, 0)).unwrap();
         assert!(inbox.take(0).is_err());
+    }
+
+    #[test]
+    fn damaged_envelopes_are_refused_or_give_sound_records() {
+        let mut batch = Batch::from_rows(&Schema::of([("word", Type::String)]), &[vec!["é".into()], vec!["".into()]]);
+        batch.marks.push(1, 4);
+        let silence = Silence { split: SplitId::default(), kind: Quiet::Idle };
+        let records = [None, None, Some(silence.split)].map(|split| Letter::Records(batch.clone().into(), split));
+        let letters = records.into_iter().chain([Letter::Split(silence), Letter::Idle(true), Letter::End]);
+        let sent = Vec::from_iter(letters.zip(0..).map(|(letter, at)| Envelope { letter, ..envelope(1, at, 0, 0) }));
+        let (whole, mut random) = (postcard::to_stdvec(&sent).unwrap(), fastrand::Rng::with_seed(2));
+        let (mut taken, mut refused) = (0, 0);
+        for _ in 0..20_000 {
+            let (mut bytes, mut inbox) = (whole.clone(), two_senders());
+            for _ in 0..random.usize(1..3) {
+                bytes[random.usize(..whole.len())] = [0, 1, 255, random.u8(..)][random.usize(..4)];
+            }
+            let Ok(envelopes) = postcard::from_bytes::<Vec<Envelope>>(&bytes) else { continue };
+            let outcome = envelopes.into_iter().try_for_each(|it| inbox.receive(0, it)).and_then(|()| {
+                while let Some(arrival) = inbox.take(0)? {
+                    let Arrival::Records(_, batch, _) = arrival else { continue };
+                    batch.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
+                    assert!(batch.marks.as_slice().iter().all(|mark| mark.rows as usize <= batch.rows()));
+                }
+                Ok(())
+            });
+            *if outcome.is_ok() { &mut taken } else { &mut refused } += 1;
+        }
+        assert!(taken > 1000 && refused > 1000, "{taken} were taken, and {refused} refused");
     }
 }

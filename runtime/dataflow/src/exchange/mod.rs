@@ -16,7 +16,7 @@ pub use router::senders_to;
 use serde::{Deserialize, Serialize};
 pub use side::SideChannel;
 use weir_operators::{Quiet, SplitId};
-use weir_record::Outbound;
+use weir_record::{Outbound, Report};
 pub use wire::Wire;
 
 /// What one subtask sends to another. It is serialized only between processes.
@@ -48,4 +48,8 @@ enum Letter {
 pub struct Silence {
     pub split: SplitId,
     pub kind: Quiet,
+}
+
+fn no_channel(subtask: usize) -> Report {
+    Report::internal(format!("a message names subtask {subtask}, which has no channel to this one"))
 }

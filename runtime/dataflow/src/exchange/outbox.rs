@@ -91,11 +91,12 @@ impl Outbox {
     }
 
     /// Takes in what has come back from the receivers and the other senders.
-    pub fn listen(&mut self) {
+    pub fn listen(&mut self) -> Result<()> {
         while let Some(signal) = self.signals.recv() {
             match (signal.payload, &mut self.spool) {
                 (Signal::Credit { receiver, bytes }, _) => {
-                    self.channels[receiver - self.receivers.start].credit.take_back(bytes, Instant::now());
+                    let channel = self.channels.get_mut(receiver.wrapping_sub(self.receivers.start));
+                    channel.ok_or_else(|| super::no_channel(receiver))?.credit.take_back(bytes, Instant::now());
                 }
                 (Signal::Sample(sample), Some(spool)) => {
                     self.router.bounds = spool.learn(sample, self.senders, self.receivers.len());
@@ -103,6 +104,7 @@ impl Outbox {
                 (Signal::Sample(_), None) => {}
             }
         }
+        Ok(())
     }
 
     /// See [`Router::replan`].
