@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use weir_record::{Report, Result, Schema, Type};
+use weir_record::{Field, Report, Result, Type};
 
 use crate::layout::{Head, Layout};
 use crate::{CHUNK, Chunk, Cursor, Decoder, Decoding, Fault, MAX_RECORD, MAX_ROWS, lines};
@@ -14,7 +14,7 @@ pub(crate) const HEAD: usize = 64 << 10;
 /// The largest record with its line break.
 const LONGEST: usize = MAX_RECORD + 2;
 /// Wide records come in shorter batches, so that a batch has at most this many values.
-const MAX_VALUES: usize = 1 << 20;
+pub(crate) const MAX_VALUES: usize = 1 << 20;
 
 /// Each column of a batch has a fixed cost, so a chunk has this much for each field, from one [`CHUNK`] to four.
 const BYTES_A_FIELD: usize = 8 << 10;
@@ -64,8 +64,8 @@ impl Framer {
             cursor: Cursor::default(),
             stop: u64::MAX,
             window: CHUNK,
-            widest_window: (BYTES_A_FIELD * width(&decoding.schema)).clamp(CHUNK, 4 * CHUNK),
-            rows: (MAX_VALUES / width(&decoding.schema).max(1)).clamp(16, MAX_ROWS),
+            widest_window: (BYTES_A_FIELD * width(&decoding.schema.fields)).clamp(CHUNK, 4 * CHUNK),
+            rows: (MAX_VALUES / width(&decoding.schema.fields).max(1)).clamp(16, MAX_ROWS),
             preamble_lines: 0,
         };
         let mut size = HEAD;
@@ -256,9 +256,9 @@ impl Framer {
     }
 }
 
-/// How many values even an empty record has.
-fn width(schema: &Schema) -> usize {
-    schema.fields.iter().map(|field| if let Type::Struct(inner) = &field.ty { 1 + width(inner) } else { 1 }).sum()
+/// How many values even an empty record has in these fields.
+pub(crate) fn width<'a>(fields: impl IntoIterator<Item = &'a Field>) -> usize {
+    fields.into_iter().map(|it| if let Type::Struct(inner) = &it.ty { 1 + width(&inner.fields) } else { 1 }).sum()
 }
 
 /// A report that the input called `name` cannot be read.

@@ -127,6 +127,21 @@ fn long_texts_of_a_dictionary_are_expanded_a_few_at_a_time() {
 }
 
 #[test]
+fn many_columns_of_nulls_are_read_a_few_rows_at_a_time() {
+    let folder = Folder::new().with("wide.jsonl", "{\"n0\":1}\n".repeat(20_000));
+    let fields = String::from_iter((0..2000).map(|at| format!("n{at}: int64, ")));
+    let copy = |source: &str, sink: &str| {
+        let steps = format!("source: {{ type: file, {source} }}, sink: {{ type: file, {sink} }}");
+        folder.write("job.yaml", format!("parallelism: 1\ncheckpoint: false\nsteps: [{steps}]"));
+        peak_of(folder.life(), "20,000 records")
+    };
+    copy(&format!("path: wide.jsonl, schema: {{ {fields} }}"), "path: wide, format: parquet");
+    // All at once they would be 320 MB.
+    let peak = copy("path: wide", "path: out, format: csv");
+    assert!(peak < 150, "{peak} MiB");
+}
+
+#[test]
 fn a_damaged_file_is_refused_without_a_crash() {
     let (folder, mut random) = (samples(), fastrand::Rng::with_seed(7));
     let whole = fs::read(folder.path("pyarrow/plain.parquet")).unwrap();

@@ -11,11 +11,12 @@ use weir_record::{Batch, Blame, Report, Result, Schema, column, threads};
 use super::blocks::Blocks;
 use super::convert::Conversion;
 use super::{Footer, ParquetDecoding, Ranges, damaged, dictionaries};
+use crate::framer::{MAX_VALUES, width};
 use crate::scalar::Scalars;
 use crate::{CHUNK, Decoded, MAX_ROWS, RowLines, Unreadable, record_to_json, unreadable_input};
 
 /// Only the needed columns are decoded, so more rows stay in the cache than with text.
-const MOST_ROWS: u64 = 2 * MAX_ROWS as u64;
+const MOST_ROWS: usize = 2 * MAX_ROWS;
 
 /// Gives the records of some row groups of one file. A record's line is its row.
 pub struct ParquetReader {
@@ -108,12 +109,15 @@ impl ParquetReader {
         let sizes =
             chunks.iter().map(|it| it.unencoded_byte_array_data_bytes().unwrap_or(0).max(it.uncompressed_size()));
         let row_bytes = sizes.fold(0_i64, i64::saturating_add).max(0) as u64 / rows;
+        // Nulls and repeated values take next to no bytes in the file.
+        let needed = self.schema.fields.iter().zip(&self.sources).filter(|(_, (needed, _))| *needed);
+        let most_rows = (MAX_VALUES / width(needed.map(|(field, _)| field)).max(1)).clamp(1, MOST_ROWS);
         let metadata =
             dictionaries::keeping_keys(metadata, group, &self.roots).map_err(|it| damaged(&self.footer.name, it))?;
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(blocks.clone(), metadata)
             .with_row_groups(vec![group])
             .with_projection(mask)
-            .with_batch_size((4 * CHUNK as u64 / row_bytes.max(1)).clamp(1, MOST_ROWS) as usize);
+            .with_batch_size((4 * CHUNK as u64 / row_bytes.max(1)).clamp(1, most_rows as u64) as usize);
         let reader = if skipped > 0 { builder.with_offset(skipped as usize) } else { builder }.build();
         Ok((reader.map_err(|error| damaged(&self.footer.name, error))?, blocks, rows - skipped))
     }
