@@ -15,6 +15,7 @@ const STEPS: &str = "
 - { id: events, source: { type: file, path: in, format: json, schema: { file: int32, value: int64, tags: [string] } } }
 - map: { function: m.next, keep: true }
 - { key_by: { function: m.next }, sink: { type: file, path: hashed } }
+- { input: events, partition: forward, sink: { type: file, path: forwarded } }
 - { input: events, partition: rebalance, sink: { type: file, path: rebalanced } }
 - { input: events, partition: broadcast, sink: { type: file, path: broadcast } }
 - { input: events, partition: { range: value }, sink: { type: file, path: ranged } }
@@ -55,7 +56,8 @@ fn assert_same(spread: &Folder, one: &Folder) {
     let shuffled = spread.records_by_subtask("files/shuffled", 4);
     assert!(shuffled.iter().all(|share| !share.is_empty()));
     assert!(texts(&shuffled.concat()) == texts(&Vec::from_iter(one.records("shuffled"))));
-    let to_all = ["hashed", "rebalanced", "broadcast", "ranged", "custom", "counted"].map(|sink| (sink, 4));
+    let to_all =
+        ["hashed", "forwarded", "rebalanced", "broadcast", "ranged", "custom", "counted"].map(|sink| (sink, 4));
     for (sink, count) in to_all.into_iter().chain([("rescaled", 2), ("global", 1)]) {
         let subtasks = spread
             .records_by_subtask(&format!("files/{sink}"), count)

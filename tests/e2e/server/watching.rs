@@ -70,6 +70,24 @@ fn a_sample_has_an_output_s_records_in_order() {
 }
 
 #[test]
+fn a_followed_log_shows_each_new_line_once() {
+    let (mut server, (listener, address)) = (Server::new(&[]), listen());
+    server.install("m", &super::harness::edition(1));
+    let source = format!("{{ type: socket, address: '{address}', format: json, schema: {{ value: int64 }} }}");
+    let steps = format!("source: {source}, map: {{ function: m.tag, config: {{ greeting: hello }} }}");
+    server.api.submit(&format!("name: job\nmodules: {{ m: m }}\nsteps: [{steps}, sink: {{ type: discard }}]")).is(201);
+    let (mut peer, mut following) = (server.running.accept(&listener), server.command("job logs job --follow").spawn());
+    let mut followed = String::new();
+    for greetings in 1..=3 {
+        peer.write_all(b"{\"value\":0}\n").unwrap();
+        while followed.matches("hello").count() < greetings {
+            followed += &(following.next_line().unwrap() + "\n");
+        }
+    }
+    assert_eq!(server.command("job logs job").run().succeeds().stdout, followed);
+}
+
+#[test]
 fn a_sample_cuts_a_long_record_and_stays_json() {
     let (mut server, (listener, address)) = (Server::new(&[]), listen());
     let source = format!("{{ type: socket, address: '{address}', format: json, schema: {{ word: string }} }}");
