@@ -1,7 +1,6 @@
 """The `keyed` workload from one topic to another, exactly once, on Weir and on Flink with the same broker."""
 
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -10,8 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from engines import HERE, SERVICES, Flink, Run, Weir, cpu_seconds, free_port
+from engines import HERE, Flink, Run, Weir, cpu_seconds, free_port
 from main import checked_count, print_table, row
+from nodes import Node, running_node
 
 PARTITIONS = 4
 INPUT_TOPIC = "bids"
@@ -32,44 +32,32 @@ WARM_UPS = 2
 
 @dataclass(frozen=True)
 class Broker:
-    launcher: subprocess.Popen[str]
-    pid: int
+    node: Node
     address: str
     jars: Path
 
     def create(self, topic: str) -> None:
-        self._ask(do="create", topic=topic, partitions=PARTITIONS)
+        self.node.ask(do="create", topic=topic, partitions=PARTITIONS)
 
     def delete(self, topic: str) -> None:
-        self._ask(do="delete", topic=topic)
+        self.node.ask(do="delete", topic=topic)
 
     def client(self, *arguments: str | Path) -> str:
         """What Topics.java prints."""
         java = ["java", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{self.jars}/*"]
         return subprocess.check_output([*java, HERE / "Topics.java", self.address, *arguments], text=True)
 
-    def _ask(self, **request: str | int) -> None:
-        assert self.launcher.stdin and self.launcher.stdout
-        print(json.dumps(request), file=self.launcher.stdin, flush=True)
-        if not (answer := self.launcher.stdout.readline()).startswith('{"done"'):
-            sys.exit(f"the broker refused {request}: {answer}")
+
+@contextmanager
+def running_broker(tools: Path, scratch: Path) -> Iterator[Broker]:
+    port = free_port(BROKER_PORTS)
+    with running_node("kafka", scratch, port, *SETTINGS, KAFKA_JAVA_OPTIONS=JAVA_OPTIONS) as node:
+        yield Broker(node, f"127.0.0.1:{port}", max(tools.glob("kafka-*/lib")))
 
 
 @contextmanager
 def loaded_broker(tools: Path, scratch: Path, data: Path) -> Iterator[Broker]:
-    port = free_port(BROKER_PORTS)
-    log = scratch / "broker.log"
-    command: list[str | Path] = [SERVICES / "kafka" / "broker", scratch / "broker", str(port), *SETTINGS]
-    environment = os.environ | {"KAFKA_JAVA_OPTIONS": JAVA_OPTIONS}
-    pipe = subprocess.PIPE
-    # It ends when its input closes.
-    with (
-        log.open("w") as errors,
-        subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, stderr=errors, text=True) as process,
-    ):
-        if not (process.stdout and (ready := process.stdout.readline()).startswith("ready ")):
-            sys.exit(f"the broker did not start:\n{log.read_text()}")
-        broker = Broker(process, int(ready.split()[1]), f"127.0.0.1:{port}", max(tools.glob("kafka-*/lib")))
+    with running_broker(tools, scratch) as broker:
         print("kafka: filling the topic", file=sys.stderr)
         broker.create(INPUT_TOPIC)
         broker.client("fill", INPUT_TOPIC, *sorted(data.iterdir()))
@@ -129,9 +117,9 @@ def compare(broker: Broker, engines: dict[str, Contender], checker: Checker, run
         for place, (name, run_into) in enumerate(engines.items()):
             topic = f"totals-{number}-{place}"
             broker.create(topic)
-            before = cpu_seconds(broker.pid)
+            before = cpu_seconds(broker.node.pid)
             run = run_into(topic)
-            results[name].append(Result(run, cpu_seconds(broker.pid) - before))
+            results[name].append(Result(run, cpu_seconds(broker.node.pid) - before))
             print(f"kafka, run {number}: {name} {run.seconds:.2f} s, CPU {run.cpu_seconds:.2f} s", file=sys.stderr)
             checker.check(name, broker.client("read", topic))
             broker.delete(topic)

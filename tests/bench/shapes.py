@@ -66,7 +66,7 @@ def fewer(read: int, written: int) -> bool:
 BIDS = Data(bids())
 FOLDS = [f"{verb}: price" for verb in ["sum", "min", "max", "min_by", "max_by"]] + ["aggregate: { mean: avg(price) }"]
 WINDOWS = ["tumbling: 10s", "sliding: 10s, slide: 5s", "session: 1s", "count: 1", "count: 10, slide: 1"]
-PARTITIONERS = ["rebalance", "rescale", "shuffle", "global", "{ hash: [user] }", "{ range: price }"]
+PARTITIONERS = ["forward", "rebalance", "rescale", "shuffle", "global", "{ hash: [user] }", "{ range: price }"]
 PARTITIONERS += ["{ range: price, bounds: [50000] }", "{ custom: bench.by_remainder, key: [price] }"]
 WIDE = "".join(f", i % {7 + n} AS number_{n}, 'text-' || i % {7 + n} AS text_{n}" for n in range(98)) + ", i"
 NESTED = ", [{ 'item': i % 97, 'tags': ['new', 'tag-' || i % 13] }, { 'item': i % 89, 'tags': ['old'] }] AS basket"
@@ -92,6 +92,25 @@ CASES = {
         TIMED,
         fits=lambda read, written: read <= written < 2 * read,
     ),
+    "window join": Case(
+        BIDS,
+        [
+            "{ id: pairs, join: { left: in, right: in, left_key: [user], right_key: [user] }, window: { tumbling: 1ms } }"
+        ],
+        TIMED,
+        fits=lambda read, written: read <= written < 2 * read,
+    ),
+    "process": Case(
+        BIDS,
+        ["{ id: activity, key_by: { function: bench.user_and_period }, process: bench.track }"],
+        TIMED + ", schema: { user: string, price: int64, ts: timestamp }",
+        fits=fewer,
+    ),
+    "union": Case(
+        BIDS,
+        ["{ id: copy, select: [user, price, ts] }", f"{{ input: [in, copy], {TOTALS[0]} }}"],
+        fits=lambda read, written: written == 2 * read,
+    ),
     **{f"partition {how}": Case(BIDS, [f"{{ partition: {how}, {TOTALS[0]} }}"]) for how in PARTITIONERS},
     "partition broadcast": Case(
         BIDS, [f"{{ partition: broadcast, {TOTALS[0]} }}"], fits=lambda read, written: written == 2 * read
@@ -104,6 +123,13 @@ CASES = {
     ),
     "parallelism 16": Case(BIDS, TOTALS, ", split_size: 16MiB", parallelism="16"),
     "read csv": Case(Data(bids(), extension="csv"), TOTALS),
+    "read text": Case(
+        Data(bids(), extension="csv"),
+        ["flat_map: bench.split"],
+        ", format: text",
+        # Each of the two files has a header.
+        fits=lambda read, written: written == read + 2,
+    ),
     "read parquet": Case(Data(bids(), extension="parquet"), TOTALS),
     "one hot key": Case(Data(bids("'user-1'")), TOTALS),
     "a key for each record": Case(Data(bids("'user-' || i")), TOTALS),
@@ -139,6 +165,11 @@ def measure(names: list[str], binary: Path, scratch: Path, runs: int) -> dict[st
     return results
 
 
+def growth_cells(few: Run, tenth: Run, whole: Run) -> list[str]:
+    times = [f"{1000 * few.seconds:.0f} ms", f"{tenth.seconds:.2f} s", f"{whole.seconds:.2f} s"]
+    return [*times, f"{whole.seconds / tenth.seconds:.1f}", f"{whole.peak_mb:.0f} MB"]
+
+
 def main() -> None:
     parser = argument_parser("tests/bench/run --shapes", __doc__)
     parser.add_argument("words", nargs="*", metavar="WORD", help="runs only the cases with one of these in their name")
@@ -148,11 +179,7 @@ def main() -> None:
     args.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
         results = measure(names, weir_binary(args.weir), Path(scratch), args.runs)
-    rows = []
-    for name, (few, tenth, whole) in results.items():
-        times = [f"{1000 * few.seconds:.0f} ms", f"{tenth.seconds:.2f} s", f"{whole.seconds:.2f} s"]
-        growth = f"{whole.seconds / tenth.seconds:.1f}"
-        rows.append(row([name, f"{CASES[name].data.records:,}", *times, growth, f"{whole.peak_mb:.0f} MB"]))
+    rows = [row([name, f"{CASES[name].data.records:,}", *growth_cells(*runs)]) for name, runs in results.items()]
     print_table(["case", "records", "a few", "a tenth", "all", "all / a tenth", "peak"], rows)
 
 
