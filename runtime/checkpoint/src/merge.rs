@@ -8,12 +8,12 @@ use std::hash::{BuildHasherDefault, Hasher};
 use std::ops::Range;
 
 use weir_record::{Batch, Result};
-use weir_state::{Part, Section};
+use weir_state::{Part, Section, owned_keys};
 use weir_storage::Storage;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::Namer;
-use crate::segment::{SECTIONS, Segment, SegmentWriter, keys_of, kind};
+use crate::segment::{SECTIONS, Segment, SegmentWriter, kind};
 
 /// About what a key takes in the set, and on its way there.
 const KEY_BYTES: u64 = 56;
@@ -58,11 +58,10 @@ pub(crate) fn visit_current(
                     let is_newest = *broadcast_from.get_or_insert((first, at)) == (first, at);
                     return if is_newest { visit((section, rows)) } else { Ok(()) };
                 }
-                let keys = keys_of(&rows)?;
-                let own = (0..).zip(keys.groups()).filter(|(_, group)| groups.contains(group));
+                let (keys, own) = owned_keys(&rows, &groups)?;
                 // Hashing apart from the look-ups lets their cache misses overlap.
-                let mut own =
-                    Vec::from_iter(own.map(|(row, _)| (row, xxh3_128_with_seed(keys.bytes(row as usize), seed))));
+                let hashed = |(key, row)| (row, xxh3_128_with_seed(keys.bytes(key), seed));
+                let mut own = Vec::from_iter(own.into_iter().enumerate().map(hashed));
                 own.retain(|(_, hash)| !seen.contains(hash));
                 if at > 0 && matches!(section, Section::Removed | Section::Keys) {
                     newly_seen.extend(own.iter().map(|&(_, hash)| hash));

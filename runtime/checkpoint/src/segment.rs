@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use arrow_array::cast::AsArray;
 use serde::{Deserialize, Serialize};
-use weir_record::{Batch, KEY_GROUPS, Keys, Report, Result};
-use weir_state::{Part, Section};
+use weir_record::{Batch, KEY_GROUPS, Result};
+use weir_state::{Part, Section, owned_keys};
 use weir_storage::Storage;
 
 use crate::blocks::{BlockWriter, FileRef, Namer};
@@ -34,19 +33,9 @@ pub(crate) fn overlap(one: &Range<u32>, other: &Range<u32>) -> Range<u32> {
     one.start.max(other.start)..one.end.min(other.end)
 }
 
-/// The keys of a part's rows.
-pub(crate) fn keys_of(part: &Batch) -> Result<Keys> {
-    let column = part.columns().first().and_then(|column| column.as_binary_opt::<i32>());
-    let mut keys = Keys::default();
-    column
-        .ok_or_else(|| Report::internal("state without keys"))?
-        .iter()
-        .for_each(|key| keys.push(key.unwrap_or_default()));
-    Ok(keys)
-}
-
 /// A range that holds the groups of a part's keys. It is narrow only if the state was frozen in their order.
 fn groups_of(part: &Batch) -> Result<Range<u32>> {
+    let keys_of = |part: &Batch| owned_keys(part, &(0..KEY_GROUPS)).map(|(keys, _)| keys);
     if !keys_of(&part.clone().split_at(32).0)?.groups().is_sorted() {
         return Ok(0..KEY_GROUPS);
     }

@@ -209,6 +209,9 @@ fn by_group(groups: &[u16]) -> Buckets {
 }
 
 /// The keys of a frozen part that are in `groups`, and their rows.
+///
+/// # Errors
+/// If its first column holds no keys.
 pub fn owned_keys(part: &Batch, groups: &Range<u32>) -> Result<(Keys, Vec<u32>)> {
     let (column, mut keys, mut rows) = (frozen::bytes(part.columns(), 0)?, Keys::default(), Vec::new());
     for (row, span) in (0..).zip(column.value_offsets().windows(2)) {
