@@ -83,7 +83,7 @@ fn checksum(header: &[u8], footer: &[u8]) -> String {
 pub(crate) struct BlockWriter {
     name: String,
     file: NewFile,
-    size: u64,
+    pub size: u64,
     index: Vec<u8>,
 }
 

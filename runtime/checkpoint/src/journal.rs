@@ -23,6 +23,10 @@ const FAN_IN: usize = 8;
 const SMALL_BYTES: u64 = 512 << 10;
 const MOST_LARGE: u64 = 1024;
 
+/// Evicted keys share a file until it has this many bytes, since each file costs a sync and a deletion. It is less than
+/// one piece of an upload, so no connection idles while a file waits for more.
+const SHARED_BYTES: u64 = 6 << 20;
+
 /// Writes one table of one subtask.
 pub struct Journal {
     storage: Storage,
@@ -32,6 +36,9 @@ pub struct Journal {
     memory: u64,
     /// Oldest first.
     segments: Vec<Segment>,
+    /// The newest segment, while it takes further layers.
+    open: Option<SegmentWriter>,
+    has_spilled: bool,
     /// The files that no checkpoint has heard of, and that no one else would delete.
     unshared: HashSet<String>,
     merge: Option<Merge>,
@@ -51,35 +58,64 @@ impl Journal {
             (!groups.is_empty()).then(|| Segment { groups, ..segment.clone() })
         });
         let (storage, namer, segments) = (storage.clone(), namer.clone(), own.collect());
-        Self { storage, namer, groups, memory, segments, unshared: HashSet::new(), merge: None }
+        let (open, has_spilled, unshared, merge) = Default::default();
+        Self { storage, namer, groups, memory, segments, open, has_spilled, unshared, merge }
     }
 
-    /// Its segments, oldest first.
-    pub fn segments(&self) -> &[Segment] {
-        &self.segments
+    /// Whether it holds nothing.
+    pub fn is_empty(&self) -> bool {
+        self.segments.is_empty() && self.open.is_none()
+    }
+
+    /// Whether its table has keys on disk, or has had.
+    pub fn has_spilled(&self) -> bool {
+        self.has_spilled
     }
 
     /// Visits its parts, oldest first, each with the key groups that count of it.
     ///
     /// # Errors
     /// If a file is damaged, or `visit` fails.
-    pub fn read(&self, visit: &mut dyn FnMut(Part, Range<u32>) -> Result<()>) -> Result<()> {
+    pub fn read(&mut self, visit: &mut dyn FnMut(Part, Range<u32>) -> Result<()>) -> Result<()> {
+        self.close()?;
         self.segments.iter().try_for_each(|segment| segment.read(&self.storage, &self.groups, &mut *visit))
     }
 
-    /// Adds frozen keys.
+    /// Adds the keys that were frozen at a barrier.
     ///
     /// # Errors
     /// If they cannot be written, or a merge has failed.
     pub fn append(&mut self, frozen: Frozen) -> Result<()> {
+        self.add(frozen, 0)
+    }
+
+    /// Adds keys that have left memory. They are in no [share](Journal::share) until the next [`Journal::append`].
+    ///
+    /// # Errors
+    /// If they cannot be written, or a merge has failed.
+    pub fn append_evicted(&mut self, frozen: Frozen) -> Result<()> {
+        self.has_spilled |= frozen.rows() > 0;
+        // What is out of date is dropped only from closed files, so a small table has small ones.
+        let room = SHARED_BYTES.min(frozen.table.bytes / 8);
+        self.add(frozen, room)
+    }
+
+    /// The file stays open for another layer if it has fewer bytes than `room`.
+    fn add(&mut self, frozen: Frozen, room: u64) -> Result<()> {
         if frozen.is_whole {
+            self.open = None;
             self.cancel_merge();
             self.replace(0..self.segments.len(), None)?;
         }
         if frozen.rows() > 0 {
-            let mut writer = SegmentWriter::create(&self.storage, &self.namer)?;
+            let writer = match &mut self.open {
+                Some(writer) => writer.start_layer().map(|()| writer)?,
+                None => self.open.insert(SegmentWriter::create(&self.storage, &self.namer)?),
+            };
             frozen.parts.into_iter().try_for_each(|part| writer.write(&part))?;
-            self.replace(self.segments.len()..self.segments.len(), Some(writer.finish(self.groups.clone())?))?;
+        }
+        if self.open.as_ref().is_some_and(|writer| writer.size() >= room) {
+            self.close()?;
         }
         if let Some(Merge { inputs, thread, .. }) = self.merge.take_if(|merge| merge.thread.is_finished()) {
             let merged = thread.join().unwrap_or_else(|_| Err(Report::internal("a merge panicked")))?;
@@ -96,6 +132,7 @@ impl Journal {
     /// # Errors
     /// If `convert` fails, or the disk.
     pub fn rewrite(&mut self, convert: &mut dyn FnMut(Part) -> Result<Part>) -> Result<()> {
+        self.close()?;
         self.cancel_merge();
         let Self { storage, namer, groups, memory, segments, .. } = &*self;
         let rewritten = merge(storage, namer, segments, groups, true, *memory, convert)?;
@@ -106,6 +143,11 @@ impl Journal {
     pub fn share(&mut self, watermark: i64) -> (Share, Vec<String>) {
         let share = Share { groups: self.groups.clone(), watermark, segments: self.segments.clone() };
         (share, self.unshared.drain().collect())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        let Some(writer) = self.open.take() else { return Ok(()) };
+        self.replace(self.segments.len()..self.segments.len(), Some(writer.finish(self.groups.clone())?))
     }
 
     fn replace(&mut self, old: Range<usize>, new: Option<Segment>) -> Result<()> {

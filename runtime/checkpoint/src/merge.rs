@@ -1,4 +1,4 @@
-//! What a run of segments comes to: for each key, the rows of the newest that has it.
+//! What a run of segments comes to: for each key, the rows of the newest layer that has it.
 //!
 //! They are read newest first, with a set of the keys seen so far. If that would be too large, it takes several passes,
 //! each over a range of key groups.
@@ -13,7 +13,7 @@ use weir_storage::Storage;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::Namer;
-use crate::segment::{SECTIONS, Segment, SegmentWriter, kind};
+use crate::segment::{SECTIONS, Segment, SegmentWriter, kind, layers, overlap, read_parts};
 
 /// About what a key takes in the set, and on its way there.
 const KEY_BYTES: u64 = 56;
@@ -46,35 +46,45 @@ pub(crate) fn visit_current(
     memory: u64,
     visit: &mut dyn FnMut(Part) -> Result<()>,
 ) -> Result<()> {
-    let remembered: u64 = segments.iter().skip(1).map(|segment| segment.keys).sum();
+    let Some(oldest) = segments.first() else { return Ok(()) };
+    // The keys of the oldest layer hide no others.
+    let is_one_layer = layers(&oldest.file.open(storage)?).len() == 1;
+    let remembered: u64 = segments.iter().skip(is_one_layer.into()).map(|segment| segment.keys).sum();
     let width = groups.len().div_ceil((remembered * KEY_BYTES).div_ceil(memory.max(1)).max(1) as usize).max(1);
     let (seed, mut broadcast_from) = (fastrand::u64(..), None);
     let (mut seen, mut newly_seen) = (HashSet::<u128, BuildHasherDefault<Unchanged>>::default(), Vec::new());
     for first in groups.clone().step_by(width) {
         seen.clear();
         for (at, segment) in segments.iter().enumerate().rev() {
-            segment.read(storage, &(first..groups.end.min(first + width as u32)), |(section, rows), groups| {
-                if section == Section::Broadcast {
-                    let is_newest = *broadcast_from.get_or_insert((first, at)) == (first, at);
-                    return if is_newest { visit((section, rows)) } else { Ok(()) };
-                }
-                let (keys, own) = owned_keys(&rows, &groups)?;
-                // Hashing apart from the look-ups lets their cache misses overlap.
-                let hashed = |(key, row)| (row, xxh3_128_with_seed(keys.bytes(key), seed));
-                let mut own = Vec::from_iter(own.into_iter().enumerate().map(hashed));
-                own.retain(|(_, hash)| !seen.contains(hash));
-                if at > 0 && matches!(section, Section::Removed | Section::Keys) {
-                    newly_seen.extend(own.iter().map(|&(_, hash)| hash));
-                }
-                let current: Vec<u32> = own.into_iter().map(|(row, _)| row).collect();
-                match current.len() {
-                    _ if is_all && section == Section::Removed => Ok(()),
-                    0 => Ok(()),
-                    all if all == rows.rows() => visit((section, rows)),
-                    _ => visit((section, rows.take(&current.into())?)),
-                }
-            })?;
-            seen.extend(newly_seen.drain(..));
+            let groups = overlap(&segment.groups, &(first..groups.end.min(first + width as u32)));
+            if groups.is_empty() {
+                continue;
+            }
+            let reader = segment.file.open(storage)?;
+            for (layer, blocks) in layers(&reader).into_iter().enumerate().rev() {
+                read_parts(&reader, blocks, &groups, |(section, rows)| {
+                    if section == Section::Broadcast {
+                        let is_newest = *broadcast_from.get_or_insert((first, at, layer)) == (first, at, layer);
+                        return if is_newest { visit((section, rows)) } else { Ok(()) };
+                    }
+                    let (keys, own) = owned_keys(&rows, &groups)?;
+                    // Hashing apart from the look-ups lets their cache misses overlap.
+                    let hashed = |(key, row)| (row, xxh3_128_with_seed(keys.bytes(key), seed));
+                    let mut own = Vec::from_iter(own.into_iter().enumerate().map(hashed));
+                    own.retain(|(_, hash)| !seen.contains(hash));
+                    if (at, layer) != (0, 0) && matches!(section, Section::Removed | Section::Keys) {
+                        newly_seen.extend(own.iter().map(|&(_, hash)| hash));
+                    }
+                    let current: Vec<u32> = own.into_iter().map(|(row, _)| row).collect();
+                    match current.len() {
+                        _ if is_all && section == Section::Removed => Ok(()),
+                        0 => Ok(()),
+                        all if all == rows.rows() => visit((section, rows)),
+                        _ => visit((section, rows.take(&current.into())?)),
+                    }
+                })?;
+                seen.extend(newly_seen.drain(..));
+            }
         }
     }
     Ok(())

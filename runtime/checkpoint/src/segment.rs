@@ -1,4 +1,6 @@
 //! A file of keyed state: all that some keys of one table held. Each block is a part, as an Arrow IPC stream.
+//!
+//! It has one or more layers, each from one freeze or eviction. A later one replaces what an earlier one has for a key.
 
 use std::ops::Range;
 
@@ -7,11 +9,14 @@ use weir_record::{Batch, KEY_GROUPS, Result};
 use weir_state::{Part, Section, owned_keys};
 use weir_storage::Storage;
 
-use crate::blocks::{BlockWriter, FileRef, Namer};
+use crate::blocks::{Block, BlockReader, BlockWriter, FileRef, Namer};
 
 /// By the kind of their blocks. For each key, this is also the order in which they come.
 pub(crate) const SECTIONS: [Section; 5] =
     [Section::Removed, Section::Keys, Section::Entries, Section::Timers, Section::Broadcast];
+
+/// The kind of the empty block between two layers. It is in no key group.
+const DIVIDER: u8 = 5;
 
 pub(crate) fn kind(section: Section) -> usize {
     SECTIONS.iter().position(|&other| other == section).unwrap_or_default()
@@ -24,7 +29,7 @@ pub struct Segment {
     pub file: FileRef,
     /// The key groups for which it counts. After a rescale it may hold others too.
     pub groups: Range<u32>,
-    /// How many keys it holds or removes.
+    /// How many keys it holds or removes, summed over its layers.
     pub keys: u64,
 }
 
@@ -60,12 +65,26 @@ impl Segment {
             return Ok(());
         }
         let reader = self.file.open(storage)?;
-        for block in reader.blocks.iter().filter(|block| !overlap(&block.groups, &groups).is_empty()) {
-            let part = SECTIONS.get(block.kind as usize).copied().zip(Batch::from_ipc(&reader.read(block)?));
-            visit(part.ok_or_else(|| reader.damaged("a block is not keyed state"))?, groups.clone())?;
-        }
-        Ok(())
+        read_parts(&reader, &reader.blocks, &groups, |part| visit(part, groups.clone()))
     }
+}
+
+/// The blocks of each of a segment's layers, oldest first.
+pub(crate) fn layers<'a>(reader: &'a BlockReader<'_>) -> Vec<&'a [Block]> {
+    reader.blocks.split(|block| block.kind == DIVIDER).collect()
+}
+
+/// Visits, in order, the parts in these blocks that may have keys in `groups`.
+pub(crate) fn read_parts(
+    reader: &BlockReader<'_>,
+    blocks: &[Block],
+    groups: &Range<u32>,
+    mut visit: impl FnMut(Part) -> Result<()>,
+) -> Result<()> {
+    blocks.iter().filter(|block| !overlap(&block.groups, groups).is_empty()).try_for_each(|block| {
+        let part = SECTIONS.get(block.kind as usize).copied().zip(Batch::from_ipc(&reader.read(block)?));
+        visit(part.ok_or_else(|| reader.damaged("a block is not keyed state"))?)
+    })
 }
 
 pub(crate) struct SegmentWriter {
@@ -84,6 +103,16 @@ impl SegmentWriter {
         }
         let groups = if *section == Section::Broadcast { 0..KEY_GROUPS } else { groups_of(rows)? };
         self.blocks.write(kind(*section) as u8, groups, &rows.to_ipc()?)
+    }
+
+    /// What follows may have the same keys again.
+    pub fn start_layer(&mut self) -> Result<()> {
+        self.blocks.write(DIVIDER, 0..0, &[])
+    }
+
+    /// How many bytes it has so far.
+    pub fn size(&self) -> u64 {
+        self.blocks.size
     }
 
     pub fn finish(self, groups: Range<u32>) -> Result<Segment> {

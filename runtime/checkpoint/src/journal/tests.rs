@@ -48,6 +48,11 @@ fn change(model: &mut Model, groups: &Range<u32>, random: &mut fastrand::Rng) ->
     Frozen { watermark: 0, is_whole, parts: parts.into_iter().flatten().collect(), table }
 }
 
+fn broadcast(model: &Model, is_wanted: bool) -> Option<(Section, Batch)> {
+    let shared = model.get(&[][..]).filter(|_| is_wanted);
+    part(Section::Broadcast, shared.into_iter().map(|shared| (Vec::new(), shared[0])))
+}
+
 fn restored(storage: &Storage, shares: &[Share]) -> Model {
     let mut model = Model::new();
     for segment in shares.iter().flat_map(|share| &share.segments) {
@@ -100,6 +105,29 @@ fn large_segments_are_merged_only_once_half_of_them_is_out_of_date() {
 }
 
 #[test]
+fn evictions_share_a_file_and_the_last_of_a_key_counts() {
+    let folder = tempfile::tempdir().unwrap();
+    let storage = Storage::new(folder.path());
+    let mut journal = Journal::new(&storage, &Namer::new(1, "test"), 0..KEY_GROUPS, &[], 1 << 20);
+    let frozen = |key: &[u8], number| {
+        let parts = [Section::Keys, Section::Entries].map(|section| part(section, [(key.into(), number)].into_iter()));
+        let table = Extent { keys: 1 << 20, bytes: 1 << 30 };
+        Frozen { watermark: 0, is_whole: false, parts: parts.into_iter().flatten().collect(), table }
+    };
+    for (key, number) in [(b"a", 1), (b"b", 2), (b"a", 3), (b"c", 4)] {
+        journal.append_evicted(frozen(key, number)).unwrap();
+    }
+    journal.append(frozen(b"b", 5)).unwrap();
+    let expected = Model::from([(b"a".into(), vec![3]), (b"b".into(), vec![5]), (b"c".into(), vec![4])]);
+    let (share, files) = journal.share(0);
+    assert_eq!((files.len(), restored(&storage, &[share])), (1, expected.clone()));
+
+    journal.rewrite(&mut Ok).unwrap();
+    let (share, _) = journal.share(0);
+    assert_eq!((share.segments[0].keys, restored(&storage, &[share])), (3, expected));
+}
+
+#[test]
 fn journals_give_back_the_state_through_merges_and_rescales_in_few_files() {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(7));
     let (storage, mut model, mut shares) = (Storage::new(folder.path()), Model::new(), Vec::new());
@@ -111,9 +139,17 @@ fn journals_give_back_the_state_through_merges_and_rescales_in_few_files() {
         for round in 0..40 {
             let has_changed = random.u8(..9) == 0 && model.insert(Vec::new(), vec![round]) != Some(vec![round]);
             for journal in &mut journals {
+                for _ in 0..random.choice([0, 0, 1, 5]).unwrap() {
+                    let evicted = change(&mut model, &journal.groups, &mut random);
+                    // It takes every layer until the barrier, or only a few.
+                    let table =
+                        Extent { bytes: evicted.table.bytes << random.choice([0, 8]).unwrap(), ..evicted.table };
+                    let mut evicted = Frozen { table, ..evicted };
+                    evicted.parts.extend(broadcast(&model, evicted.is_whole));
+                    journal.append_evicted(evicted).unwrap();
+                }
                 let mut frozen = change(&mut model, &journal.groups, &mut random);
-                let shared = model.get(&[][..]).filter(|_| has_changed || frozen.is_whole);
-                frozen.parts.extend(part(Section::Broadcast, shared.into_iter().map(|shared| (Vec::new(), shared[0]))));
+                frozen.parts.extend(broadcast(&model, has_changed || frozen.is_whole));
                 append_and_merge(journal, frozen);
             }
             shares = journals.iter_mut().map(|journal| journal.share(0).0).collect();

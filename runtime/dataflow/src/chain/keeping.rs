@@ -86,7 +86,7 @@ impl Journals {
         };
         let layouts = stored.iter().zip(operator.layouts()).enumerate();
         for ((journal, _), (table, (old, new))) in tables.iter_mut().zip(layouts) {
-            if !journal.segments().is_empty()
+            if !journal.is_empty()
                 && let Some(mut migration) = Migration::plan(plan, node, old, &new)?
             {
                 migration.open(&mut |planned| function::open(context, plan, node, planned))?;
@@ -119,19 +119,24 @@ impl Journals {
         Ok(())
     }
 
-    /// Appends each table's frozen keys, and then calls `appended` with its journal and watermark.
-    fn append(&self, frozen: Vec<Frozen>, mut appended: impl FnMut(usize, &mut Journal, i64)) -> Result<()> {
+    /// Calls `append` with each table's number, its journal and its frozen keys, as they are to be stored.
+    fn append(
+        &self,
+        frozen: Vec<Frozen>,
+        mut append: impl FnMut(usize, &mut Journal, Frozen) -> Result<()>,
+    ) -> Result<()> {
         self.tables().iter_mut().zip(frozen).enumerate().try_for_each(|(table, ((journal, watermark), frozen))| {
             *watermark = frozen.watermark;
             let parts = frozen.parts.into_iter().map(|part| shift_deadlines(part, -self.ttl)).collect();
-            journal.append(Frozen { parts, ..frozen }).map(|()| appended(table, journal, *watermark))
+            append(table, journal, Frozen { parts, ..frozen })
         })
     }
 
     /// Adds changed keys that have left memory to the coming checkpoint.
     pub fn add_evicted(&self, context: &Context, evicted: Vec<Frozen>) -> Result<()> {
         let journals = self.clone();
-        context.scribe.borrow_mut().add_in_turn(move |_| journals.append(evicted, |_, _, _| ()))
+        let append = |_, journal: &mut Journal, frozen| journal.append_evicted(frozen);
+        context.scribe.borrow_mut().add_in_turn(move |_| journals.append(evicted, append))
     }
 }
 
@@ -166,10 +171,14 @@ impl Passing {
         context.scribe.borrow_mut().add(move |_| {
             let mut unsynced = Vec::new();
             for (node, journals, frozen) in frozen {
-                journals.append(frozen, |table, journal, watermark| {
+                journals.append(frozen, |table, journal, frozen| {
+                    let watermark = frozen.watermark;
+                    journal.append(frozen)?;
                     let (share, files) = journal.share(watermark);
                     passed.shares.push((node, table, share));
-                    unsynced.push(files);
+                    // The cold keys of a table that spills have more need of the cache.
+                    unsynced.extend(files.into_iter().map(|name| (name, !journal.has_spilled())));
+                    Ok(())
                 })?;
             }
             // No one waits for it only if the attempt is over.
@@ -188,14 +197,11 @@ fn make_durable(
     shared: &Shared,
     namer: &Namer,
     mut passed: Passed,
-    unsynced: &[Vec<String>],
+    unsynced: &[(String, bool)],
     backlogs: &[(usize, Backlog)],
 ) -> Result<()> {
     if let Some(storage) = &shared.deployment.storage {
-        for files in unsynced {
-            // A table has more than its changes and a merge only if it spills, and then its cold keys need the cache.
-            files.iter().try_for_each(|name| storage.sync_file(name, files.len() <= 2))?;
-        }
+        unsynced.iter().try_for_each(|(name, stays_cached)| storage.sync_file(name, *stays_cached))?;
         passed.parcels.iter().try_for_each(|(_, parcel)| storage.sync_file(&parcel.file.name, true))?;
         for (node, backlog) in backlogs {
             passed.undelivered.push((*node, backlog.queue, Undelivered::write(storage, namer, backlog)?));
