@@ -11,6 +11,7 @@ use weir_record::threads::{self, lock};
 use weir_record::{Report, Result};
 use weir_state::{Extent, Frozen, Part};
 use weir_storage::Storage;
+use weir_storage::files::is_url;
 
 use crate::merge::merge;
 use crate::segment::{Segment, SegmentWriter, overlap};
@@ -23,8 +24,7 @@ const FAN_IN: usize = 8;
 const SMALL_BYTES: u64 = 512 << 10;
 const MOST_LARGE: u64 = 1024;
 
-/// Evicted keys share a file until it has this many bytes, since each file costs a sync and a deletion. It is less than
-/// one piece of an upload, so no connection idles while a file waits for more.
+/// Evicted keys share a file until it has this many bytes, since each file costs a sync and a deletion.
 const SHARED_BYTES: u64 = 6 << 20;
 
 /// Writes one table of one subtask.
@@ -67,7 +67,7 @@ impl Journal {
         self.segments.is_empty() && self.open.is_none()
     }
 
-    /// Whether its table has keys on disk, or has had.
+    /// Whether it has been given keys that left memory.
     pub fn has_spilled(&self) -> bool {
         self.has_spilled
     }
@@ -75,7 +75,7 @@ impl Journal {
     /// Visits its parts, oldest first, each with the key groups that count of it.
     ///
     /// # Errors
-    /// If a file is damaged, or `visit` fails.
+    /// If the disk fails, a file is damaged, or `visit` fails.
     pub fn read(&mut self, visit: &mut dyn FnMut(Part, Range<u32>) -> Result<()>) -> Result<()> {
         self.close()?;
         self.segments.iter().try_for_each(|segment| segment.read(&self.storage, &self.groups, &mut *visit))
@@ -89,7 +89,7 @@ impl Journal {
         self.add(frozen, 0)
     }
 
-    /// Adds keys that have left memory. They are in no [share](Journal::share) until the next [`Journal::append`].
+    /// Adds keys that have left memory. They may be in no [share](Journal::share) until the next [`Journal::append`].
     ///
     /// # Errors
     /// If they cannot be written, or a merge has failed.
@@ -97,7 +97,8 @@ impl Journal {
         self.has_spilled |= frozen.rows() > 0;
         // What is out of date is dropped only from closed files, so a small table has small ones.
         let room = SHARED_BYTES.min(frozen.table.bytes / 8);
-        self.add(frozen, room)
+        // At a URL an open file would wait in memory, and a merge would fetch it again for each layer.
+        self.add(frozen, if is_url(self.storage.folder()) { 0 } else { room })
     }
 
     /// The file stays open for another layer if it has fewer bytes than `room`.

@@ -11,8 +11,8 @@ use crate::usage::Usage;
 /// Below this, it is not worth asking the system what the default budget is.
 const SURELY_FITS: usize = 4 << 20;
 
-/// How many bytes leave memory in one turn, if the budget allows. Less would not be worth a checkpoint's file, and more
-/// would hold up the stream.
+/// How many bytes leave memory in one turn, if the budget allows. Less would not be worth a write, and more would hold
+/// up the stream.
 const PIECE: RangeInclusive<usize> = 1 << 20..=8 << 20;
 
 /// The memory for keyed state, shared by all operators of one process. The default has no limit.
