@@ -106,6 +106,18 @@ impl Cells {
         }
     }
 
+    /// About how many bytes these cells have. If long ones are common, it counts them and brings them into the cache, in
+    /// passes whose misses overlap.
+    pub fn fetch(&self, slots: &[u32]) -> usize {
+        if self.shared.len() + self.large_bytes < self.packed.len() {
+            return slots.len() * Packed::CAPACITY;
+        }
+        let bytes = slots.iter().map(|&slot| self.read(slot as usize).1).sum();
+        let ends = |cell: &[u8]| cell.first().unwrap_or(&0) ^ cell.last().unwrap_or(&0);
+        std::hint::black_box(slots.iter().fold(0, |sum, &slot| sum ^ ends(self.get(slot as usize))));
+        bytes
+    }
+
     /// Sets a cell to the first `length` bytes of `source`.
     #[inline(always)]
     pub fn write(&mut self, slot: usize, source: &[u8], length: usize) {

@@ -7,7 +7,7 @@ use arrow_array::types::{Float64Type, Int32Type, Int64Type};
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BooleanArray, PrimitiveArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use weir_record::column::{byte_parts, collect_bytes};
-use weir_record::{Packed, Result, Type, Value};
+use weir_record::{Result, Type, Value};
 
 use crate::cells::Cells;
 use crate::usage::Bytes;
@@ -121,7 +121,7 @@ impl Store {
             Values::Bytes(cells) => {
                 let values = slots.iter().map(|&slot| cells.read(slot as usize));
                 // SAFETY: each cell holds a whole value of a column that `accepts` found to be of this type.
-                unsafe { collect_bytes(values, slots.len() * Packed::CAPACITY, &self.ty.arrow(), nulls)? }
+                unsafe { collect_bytes(values, cells.fetch(slots), &self.ty.arrow(), nulls)? }
             }
             Values::Nested(values, _) => {
                 Value::column(&self.ty, &Vec::from_iter(slots.iter().map(|&slot| &values[slot as usize].0)))
