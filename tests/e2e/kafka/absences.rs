@@ -47,6 +47,23 @@ fn a_deleted_topic_does_not_keep_windows_open() {
 }
 
 #[test]
+fn empty_topics_that_are_deleted_at_the_start_are_read_once_they_are_back() {
+    let (broker, stem) = (Broker::shared(), unique("fleeting"));
+    let topics = [(); 8].map(|()| broker.topic(&stem, 2));
+    let folder = printing_numbers(&topics[0], "watch: 1h");
+    folder.edit(&topics[0].name, &format!("'{stem}-[0-9]+'"));
+    let mut running = folder.life().parallelism(1).spawn();
+    running.wait_for_manifests(&folder, 2);
+    topics[1..].iter().for_each(|topic| drop(topic.ask("delete", json!({}))));
+    running.wait_for_manifests(&folder, 20);
+    for topic in &topics[1..] {
+        topic.ask("create", json!({ "partitions": 2, "config": {} }));
+        topic.send(numbered(1, 7..=7));
+    }
+    assert_eq!(next_values(&mut running, 7), [7; 7]);
+}
+
+#[test]
 fn a_freeze_longer_than_the_idle_timeout_makes_no_record_late() {
     let (topic, timeout) = (Broker::shared().topic("frozen", 2), Duration::from_secs(4));
     topic.send(numbered(0, 0..=25).chain(numbered(1, 0..=15)));

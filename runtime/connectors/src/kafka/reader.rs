@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rdkafka::Offset;
+use rdkafka::bindings::RD_KAFKA_OFFSET_BEGINNING;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use weir_formats::{CHUNK, Decoded};
 use weir_record::{Batch, Origin, Report, Result, column};
@@ -27,6 +27,12 @@ const MESSAGES: usize = 2048;
 /// A partition that is not listed may be back, as after a broker's start, so it counts as deleted only after this long.
 const GRACE: Duration = Duration::from_secs(60);
 
+/// The offset that stands for a partition's first.
+const BEGINNING: i64 = RD_KAFKA_OFFSET_BEGINNING as i64;
+
+/// How long it waits to fetch again, once the client has given up.
+const PAUSE: Duration = Duration::from_millis(500);
+
 pub(super) struct PartitionReader {
     fetcher: Fetcher,
     decoder: Decoder,
@@ -34,6 +40,8 @@ pub(super) struct PartitionReader {
     place: Place,
     gauge: Arc<Mutex<Gauge>>,
     is_at_end: bool,
+    /// When the client gave the partition up, though retention had removed nothing.
+    stopped_at: Option<Instant>,
 }
 
 /// Turns a partition's messages into records.
@@ -53,7 +61,7 @@ impl PartitionReader {
         gauge: Arc<Mutex<Gauge>>,
         context: &ReadContext,
     ) -> Result<Self> {
-        let (options, from) = (&session.options, place.next.or(Offset::Beginning.to_raw()).unwrap_or_default());
+        let (options, from) = (&session.options, place.next.unwrap_or(BEGINNING));
         let fetcher = Fetcher::start(&session.consumer, &partition.topic, partition.number, from, &context.waker)?;
         let values = options.unpacking.schema().fields.len();
         let is_needed = |field: usize| context.needed.get(field).is_none_or(|&needed| needed);
@@ -63,7 +71,7 @@ impl PartitionReader {
             needed: (values..values + options.metadata.len()).map(is_needed).collect(),
             tombstones: 0,
         };
-        Ok(Self { fetcher, decoder, session, place, gauge, is_at_end: false })
+        Ok(Self { fetcher, decoder, session, place, gauge, is_at_end: false, stopped_at: None })
     }
 
     fn move_to(&mut self, next: i64) {
@@ -109,13 +117,24 @@ impl PartitionReader {
                     self.is_at_end = true;
                     self.move_to(offset);
                 }
+                // The client says the same if the topic is deleted in the middle of a request.
+                Some((Some(Code::AutoOffsetReset), offset)) if offset == BEGINNING || self.is_deleted()? => {
+                    self.stopped_at = Some(Instant::now());
+                }
                 Some((Some(code), _)) => self.mind(code)?,
             }
             self.fetcher.release(1);
         }
     }
 
+    fn is_deleted(&self) -> Result<bool> {
+        self.session.consumer.partitions(&self.decoder.partition.topic).map(|found| found.is_none())
+    }
+
     fn mind_absence(&mut self) -> Result<()> {
+        if self.stopped_at.take_if(|at| at.elapsed() >= PAUSE).is_some() {
+            self.fetcher.restart(self.place.next.unwrap_or(BEGINNING))?;
+        }
         self.place.is_gone = lock(&self.gauge).missing_since.is_some_and(|since| since.elapsed() >= GRACE);
         match self.place.is_gone && self.place.end.is_some() {
             true => Err(Report::failed(format!("partition {} was deleted before it was read", self.decoder.partition))

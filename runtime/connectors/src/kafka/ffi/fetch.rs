@@ -93,19 +93,33 @@ unsafe extern "C" fn wake(_client: *mut c::rd_kafka_t, waker: *mut c_void) {
     unsafe { &*waker.cast::<Waker>() }.wake_by_ref();
 }
 
+fn start_at(topic: &Topic, partition: i32, offset: i64, queue: &Queue) -> Result<()> {
+    // SAFETY: both are alive.
+    match unsafe { c::rd_kafka_consume_start_queue(topic.0, partition, offset, queue.0) } {
+        0 => Ok(()),
+        _ => Err(Report::failed(format!("there is no offset {offset} in a partition {partition}"))),
+    }
+}
+
 impl Fetcher {
     /// Starts at an offset, which may be one of the logical ones. It wakes the waker when its queue is no longer empty.
     pub fn start(consumer: &Arc<Consumer>, topic: &str, partition: i32, offset: i64, waker: &Waker) -> Result<Self> {
         let (topic, queue, waker) =
             (Topic::new(&***consumer, topic)?, Queue::new(&***consumer), Box::new(waker.clone()));
-        // SAFETY: both are alive, and the waker stays in its box for as long as the queue lives.
+        start_at(&topic, partition, offset, &queue)?;
+        // SAFETY: the waker stays in its box for as long as the queue lives.
         unsafe {
-            if c::rd_kafka_consume_start_queue(topic.0, partition, offset, queue.0) != 0 {
-                return Err(Report::failed(format!("there is no offset {offset} in a partition {partition}")));
-            }
             c::rd_kafka_queue_cb_event_enable(queue.0, Some(wake), std::ptr::from_ref(&*waker).cast_mut().cast());
         }
         Ok(Self { held: Vec::new(), queue, topic, partition, _waker: waker, _consumer: consumer.clone() })
+    }
+
+    /// Forgets what it has fetched, and starts anew.
+    pub fn restart(&mut self, offset: i64) -> Result<()> {
+        self.held.clear();
+        // SAFETY: the topic is alive.
+        unsafe { c::rd_kafka_consume_stop(self.topic.0, self.partition) };
+        start_at(&self.topic, self.partition, offset, &self.queue)
     }
 
     /// The messages that have not been released. If there are none, it takes up to `most`, waiting that long for them.
