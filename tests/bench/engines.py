@@ -23,6 +23,8 @@ NEXMARK = HERE.parent.parent / "guest-examples" / "nexmark"
 SERVICES = HERE.parent / "services"
 PARALLELISM = "2"
 DISCARD = "{ type: discard }"
+# How much is read of what a command printed. A child's peak of memory starts at this process's.
+PRINTED_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,15 @@ class Run:
 
 
 def measure(command: Sequence[str | Path]) -> tuple[Run, str]:
-    """Runs a command to its end, and also gives what it printed."""
-    with tempfile.TemporaryFile("w+") as output:
+    """Runs a command to its end, and also gives the last of what it printed."""
+    with tempfile.TemporaryFile() as output:
         start = time.perf_counter()
         child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        printed = output.read()
+        output.seek(max(0, output.seek(0, os.SEEK_END) - PRINTED_BYTES))
+        printed = output.read().decode(errors="replace")
     if child.returncode != 0:
         sys.exit(f"{printed}\n`{' '.join(map(str, command))}` ended with status {child.returncode}")
     return Run(seconds, usage.ru_maxrss * 1024 / 1e6, cpu_seconds=usage.ru_utime + usage.ru_stime), printed

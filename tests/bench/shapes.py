@@ -117,6 +117,7 @@ CASES = {
     ),
     **{f"write {format}": Case(BIDS, [], sink=WRITE.format(format)) for format in ["json", "csv", "parquet"]},
     "write text": Case(BIDS, ["select: [user]"], sink=WRITE.format("text")),
+    "print": Case(BIDS, [], sink="sink: { type: print }"),
     "50 steps": Case(
         BIDS,
         [f"{{ id: step-{n}, key_by: [user], max: price }}" if n % 8 == 0 else "map: bench.same" for n in range(48)],
@@ -142,9 +143,9 @@ CASES = {
         ["{ id: visits, key_by: [user], reduce: bench.add_visits }"],
     ),
     "nested lists": Case(
-        Data(bids(more=NESTED), 2_000_000), ["{ id: best, key_by: [user], max_by: price }"], sink=WRITE.format("json")
+        Data(bids(more=NESTED)), ["{ id: best, key_by: [user], max_by: price }"], sink=WRITE.format("json")
     ),
-    "10,000 files": Case(Data(bids(), 1_000_000, records_a_file=100), TOTALS),
+    "10,000 files": Case(Data(bids(), records_a_file=1000), TOTALS),
 }
 
 
