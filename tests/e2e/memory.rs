@@ -11,7 +11,7 @@ const RUN: [&str; 2] = ["run", "job.yaml"];
 pub const MOST_MIB: u64 = 120;
 
 /// The most memory that the process has had so far, if it still runs.
-fn peak_mib(running: &Running) -> Option<u64> {
+pub fn peak_mib(running: &Running) -> Option<u64> {
     peak_mib_of(running.child.id())
 }
 

@@ -11,12 +11,14 @@ use super::broker::{Broker, Topic};
 use super::jobs::{assert_same, job_text, sink, values};
 use crate::crashes::setting;
 use crate::lives::CHECKPOINTS;
+use crate::memory::peak_mib;
 use crate::server::harness::{Server, files_under};
-use crate::support::{Folder, Running};
+use crate::support::Folder;
 
 const MAX_STAGED: u64 = 1 << 20;
 /// For the batches that are under way when the sources pause.
 const SLACK: u64 = 1 << 20;
+const MOST_GROWTH_MIB: u64 = 8;
 
 fn endless(topic: &Topic) -> String {
     let output = format!("id: out, {}", sink(topic, &format!("max_staged: {}KiB", MAX_STAGED >> 10)));
@@ -26,11 +28,6 @@ fn endless(topic: &Topic) -> String {
 /// The size of the job's checkpoints, which hold hardly anything but staged output.
 fn stored_bytes(folder: &Folder) -> u64 {
     files_under(&folder.path(CHECKPOINTS)).iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum()
-}
-
-fn peak_memory(running: &Running) -> String {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", running.child.id())).unwrap();
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim().into()
 }
 
 #[track_caller]
@@ -47,7 +44,7 @@ fn a_job_whose_sinks_broker_is_down_stays_bounded_says_why_and_catches_up() {
     let [mut patient, mut stopped] = folders.each_ref().map(|folder| folder.life().parallelism(2).spawn());
     server.api.submit(&endless(&topics[2])).is(201);
     patient.wait_for("output", |_| topics.iter().all(|topic| topic.stable_end() > 0).then_some(()));
-    let memory_before = peak_memory(&patient);
+    let peak_before = peak_mib(&patient).unwrap();
 
     broker.kill();
     let until = Instant::now() + Duration::from_secs(setting("WEIR_TEST_OUTAGE", 0) as u64);
@@ -67,7 +64,8 @@ fn a_job_whose_sinks_broker_is_down_stays_bounded_says_why_and_catches_up() {
         assert!(most_stored < MAX_STAGED + SLACK, "{most_stored} bytes are stored");
     }
     assert!(most_stored > MAX_STAGED / 4, "only {most_stored} bytes are stored");
-    println!("stored at most {most_stored} bytes; peak memory went from {memory_before} to {}", peak_memory(&patient));
+    let growth = peak_mib(&patient).unwrap().saturating_sub(peak_before);
+    assert!(growth <= MOST_GROWTH_MIB, "the peak of memory has grown by {growth} MiB");
     stopped.finish().exits(1, &["next run"]);
     // A job that has run before waits for its broker at the start too.
     let mut resumed = folders[1].life().parallelism(3).spawn();
