@@ -16,7 +16,18 @@ const LEAST_MAPPED: usize = 16 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 const LEAST_PAGE: usize = 4 << 10;
 
+/// mimalloc's number for this option, which its binding does not name.
+const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
+
 pub struct Allocator;
+
+/// Has freed memory go back to the system at once, in a process that lives long and touches no record.
+///
+/// Otherwise small, lasting objects settle where large buffers have just been, and keep all of that resident.
+pub fn keep_nothing_freed() {
+    // SAFETY: it only stores a number.
+    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, 0) };
+}
 
 /// The length of a block's own mapping, if it has one.
 #[inline(always)]
@@ -83,7 +94,24 @@ unsafe impl GlobalAlloc for Allocator {
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::FileExt;
+
     use super::*;
+
+    #[test]
+    fn a_freed_block_is_no_longer_resident_where_nothing_freed_is_kept() {
+        keep_nothing_freed();
+        let (block, pages) = (std::hint::black_box(vec![1_u8; 2 << 20]), std::fs::File::open("/proc/self/pagemap"));
+        let middle = (block[1 << 20..].as_ptr().addr() / rustix::param::page_size()) as u64;
+        let is_resident = || {
+            let mut entry = [0; 8];
+            pages.as_ref().unwrap().read_exact_at(&mut entry, middle * 8).unwrap();
+            u64::from_ne_bytes(entry) >> 63 == 1
+        };
+        assert!(is_resident());
+        drop(block);
+        assert!(!is_resident());
+    }
 
     #[test]
     fn a_block_keeps_its_bytes_as_it_grows_into_a_mapping_and_shrinks_out_of_it() {

@@ -89,7 +89,11 @@ fn main() -> ExitCode {
     }
     // Libraries bring several providers, and rustls would panic rather than choose.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let done = match Arguments::parse().command {
+    let command = Arguments::parse().command;
+    if matches!(command, Command::Serve(_) | Command::Worker(_)) {
+        allocator::keep_nothing_freed();
+    }
+    let done = match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Savepoint(command) => savepoint::run(&command),
         Command::Serve(arguments) => serve::run(arguments),
