@@ -90,7 +90,12 @@ fn assert_plain_errors(cases: &[(Folder, Vec<&str>)]) {
 #[test]
 fn tls_and_each_way_to_log_in_work() {
     let (broker, trust) = (Broker::shared(), "ssl.ca.location: broker.pem");
+    // SCRAM escapes these signs in a name, and other servers would read the ligature as two letters.
+    let (user, password) = (unique("a=b,c"), "ﬁne, ça=va");
+    let rights = [["topic", "guarded*", "all"], ["topic", "weir-*", "all"], ["transactional_id", "weir-*", "write"]];
+    broker.ask(json!({ "do": "user", "user": user, "password": password, "rights": rights }));
     for (protocol, properties) in [
+        ("SASL_PLAINTEXT", sasl("sasl_plaintext", "SCRAM-SHA-256", &format!("'{user}'"), &format!("'{password}'"))),
         ("SSL", format!("security.protocol: SSL, {trust}")),
         ("SASL_PLAINTEXT", sasl("SASL_PLAINTEXT", "PLAIN", "weir", PASSWORD)),
         ("SASL_SSL", format!("{}, {trust}", sasl("SASL_SSL", "SCRAM-SHA-512", "weir", PASSWORD))),

@@ -54,9 +54,33 @@ impl Broker {
         spare
     }
 
+    /// A cluster with two copies of each partition. The first broker is its controller, and the second may be killed.
+    pub fn pair() -> [Self; 2] {
+        let both = [
+            "default.replication.factor=2",
+            "transaction.state.log.replication.factor=2",
+            "transaction.state.log.num.partitions=8",
+            "broker.session.timeout.ms=3000",
+        ];
+        let first = Self::with(|_| both.map(String::from).into());
+        let second = Self::with(|port| {
+            let controller = format!("controller.quorum.voters=1@{}", first.address_for("CONTROLLER"));
+            let own =
+                ["process.roles=broker", "node.id=2", &controller, &format!("listeners=PLAINTEXT://127.0.0.1:{port}")];
+            both.into_iter().chain(own).map(String::from).collect()
+        });
+        [first, second]
+    }
+
     fn new() -> Self {
+        Self::with(|_| Vec::new())
+    }
+
+    /// `settings` is given its port.
+    fn with(settings: impl FnOnce(u16) -> Vec<String>) -> Self {
         let (folder, port) = (Folder::new(), free_ports(LISTENERS.len()));
-        Self { node: Mutex::new(Some(start(&folder, port, &[]))), port, folder }
+        let node = start(&folder, port, &Vec::from_iter(settings(port).iter().map(String::as_str)));
+        Self { node: Mutex::new(Some(node)), port, folder }
     }
 
     fn node(&self) -> MutexGuard<'_, Option<Node>> {

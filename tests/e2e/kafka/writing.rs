@@ -6,7 +6,7 @@ use std::io::Write;
 use serde_json::{Value, json};
 
 use super::broker::{Broker, Topic, unique};
-use super::jobs::{assert_same, job, sink, source, values, writing};
+use super::jobs::{BRISK, assert_same, job, sink, source, values, writing};
 use crate::lives::SELDOM;
 use crate::probes::numbers;
 
@@ -63,6 +63,64 @@ fn a_copy_of_a_topic_has_its_keys_headers_and_times_and_its_keys_where_java_put_
         BTreeMap::from_iter(topic.messages().iter().map(|message| (message["key"].to_string(), parts(message))))
     };
     assert_eq!((by_key(&copy), copy.messages().len()), (by_key(&original), 300));
+}
+
+#[test]
+fn the_partitioner_is_the_one_that_a_property_names() {
+    // The CRC-32 and the FNV-1a of "a".
+    for (name, hash) in [("consistent_random", 0xe8b7_be43), ("fnv1a", 0xe40c_292c_u32.cast_signed().unsigned_abs())] {
+        let topic = Broker::shared().topic("hashed", 11);
+        let options = format!("key: user, properties: {{ partitioner: {name} }}");
+        writing("records: [{ user: a }]", &topic, &options).life().run().succeeds();
+        assert_eq!(topic.messages()[0]["partition"], hash % 11, "{name}");
+    }
+}
+
+#[test]
+fn each_codec_fits_a_record_into_a_topic_that_would_not_take_it_plain() {
+    let topic = Broker::shared().topic_with("packed", 1, json!({ "max.message.bytes": 20_000 }));
+    let codecs = ["gzip", "snappy", "LZ4", "zstd", "zstd, compression.level: 9"];
+    let lines = ["first".into(), "again ".repeat(30_000), "last".into()].map(|line: String| json!({ "line": line }));
+    for codec in codecs {
+        let writer = sink(&topic, &format!("properties: {{ compression.type: {codec} }}"));
+        let folder = job("", &["source: { type: file, path: in.jsonl }", &writer]);
+        folder.write("in.jsonl", String::from_iter(lines.iter().map(|line| format!("{line}\n"))));
+        folder.life().parallelism(1).run().succeeds();
+    }
+    assert!(topic.records() == vec![lines; codecs.len()].concat());
+}
+
+#[test]
+fn times_may_go_back_as_far_as_1970() {
+    let topic = Broker::shared().topic("timed", 1);
+    let records = "records: [{ at: 1700000000123 }, { at: 0 }, { at: -1 }, { at: 5 }]";
+    let folder = writing(records, &topic, "timestamp: at");
+    folder.life().parallelism(1).run().exits(1, &["before 1970", "\"at\":-1"]);
+    folder.edit("id: out", "id: out, on_error: dead_letter");
+    folder.life().parallelism(1).arg("--resume").run().succeeds();
+    assert_eq!(numbers(topic.messages(), "ts"), [1_700_000_000_123, 0, 5]);
+}
+
+#[test]
+fn writing_goes_on_exactly_when_a_leader_and_coordinator_dies() {
+    let [first, second] = Broker::pair();
+    let topics = ["exact", "prompt"].map(|stem| first.topic(stem, 4));
+    let steps = [
+        "id: in, source: { type: sequence, from: 1, rate: 5000 }",
+        &sink(&topics[0], "key: value"),
+        &format!("input: in, {}", sink(&topics[1], "key: value, delivery: at_least_once")),
+    ];
+    let folder = job(BRISK, &steps);
+    let mut running = folder.life().parallelism(4).spawn();
+    running.wait_for("output", |_| topics.iter().all(|topic| topic.stable_end() > 2000).then_some(()));
+    second.kill();
+    let ends = topics.each_ref().map(|topic| (topic, topic.stable_end() + 5000));
+    running.wait_for("more output", |_| ends.iter().all(|(topic, end)| topic.stable_end() > *end).then_some(()));
+    running.interrupt();
+    let [exact, mut prompt] = topics.each_ref().map(|topic| values(topic.records()));
+    prompt.dedup();
+    assert_same(&exact, &Vec::from_iter(1..=exact.len().max(5000) as i64), "exactly once");
+    assert_same(&prompt, &exact, "at least once");
 }
 
 #[test]

@@ -76,7 +76,7 @@ public final class Node {
         String[] arguments = {
             "format",
             "--config=" + file,
-            "--cluster-id=" + Uuid.randomUuid(),
+            "--cluster-id=" + new Uuid(1, 1),
             "--add-scram=SCRAM-SHA-256=[name=weir,password=open-sesame]",
             "--add-scram=SCRAM-SHA-512=[name=weir,password=open-sesame]"
         };

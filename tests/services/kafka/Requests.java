@@ -27,6 +27,7 @@ import org.apache.kafka.common.resource.ResourceType;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 
@@ -92,7 +93,8 @@ final class Requests {
     }
 
     private void create(String topic, int partitions, Map<String, String> config) throws Exception {
-        NewTopic wanted = new NewTopic(topic, partitions, (short) 1).configs(config);
+        NewTopic wanted =
+                new NewTopic(topic, Optional.of(partitions), Optional.empty()).configs(config);
         admin.createTopics(List.of(wanted)).all().get();
         awaitPartitions(topic, partitions);
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::str::FromStr;
 
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
@@ -60,8 +61,7 @@ const USUAL: [&str; 10] = [
     "client.id",
 ];
 
-const FOR_ALL: [(&str, &str); 7] = [
-    ("client.id", "weir"),
+const FOR_ALL: [(&str, &str); 6] = [
     ("allow.auto.create.topics", "false"),
     ("socket.keepalive.enable", "true"),
     ("socket.nagle.disable", "true"),
@@ -106,8 +106,8 @@ impl Cluster {
 
     /// The client would otherwise try Kerberos, or silently leave a password unused.
     fn check_login(&self) -> Result<()> {
-        let uses_sasl = self.get("security.protocol").is_some_and(|it| it.to_lowercase().starts_with("sasl"));
-        let mechanism = self.get("sasl.mechanism").or(self.get("sasl.mechanisms"));
+        let uses_sasl = self.get("security.protocol").is_some_and(|it| it.starts_with("sasl"));
+        let mechanism = self.get("sasl.mechanism");
         let has_login = [self.get("sasl.username"), self.get("sasl.password")].map(|it| it.is_some());
         let (message, help) = match (uses_sasl, mechanism, has_login) {
             (false, None, [false, false]) => return Ok(()),
@@ -126,10 +126,21 @@ impl Cluster {
         self.properties.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
     }
 
+    pub fn number<T: FromStr>(&self, name: &str) -> Option<T> {
+        self.get(name)?.parse().ok()
+    }
+
+    pub fn client_id(&self) -> &str {
+        self.get("client.id").unwrap_or("weir")
+    }
+
     /// A client's settings. The user's come before the `usual` ones.
     pub fn config(&self, usual: &[(&str, &str)]) -> ClientConfig {
         let mut config = ClientConfig::new();
-        config.set_log_level(RDKafkaLogLevel::Emerg).set("bootstrap.servers", &self.brokers);
+        config
+            .set_log_level(RDKafkaLogLevel::Emerg)
+            .set("bootstrap.servers", &self.brokers)
+            .set("client.id", self.client_id());
         let own = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         FOR_ALL
             .into_iter()
@@ -145,6 +156,7 @@ fn property(key: &Node, node: &Node, base: &Path, fence: &Fence) -> Result<(Stri
     let name = match key.key() {
         "queue.buffering.max.ms" => "linger.ms",
         "fetch.message.max.bytes" => "max.partition.fetch.bytes",
+        "sasl.mechanisms" => "sasl.mechanism",
         "compression.codec" => "compression.type",
         name if name.starts_with("topic.metadata.") || name == "topic.blacklist" => name,
         name => name.trim_start_matches("topic."),
@@ -167,7 +179,8 @@ fn property(key: &Node, node: &Node, base: &Path, fence: &Fence) -> Result<(Stri
     }
     let value = node.text()?;
     match ClientConfig::new().set(name, value).create_native_config() {
-        Ok(_) => Ok((name.into(), value.into())),
+        // It has one spelling for each value, such as `false` for `F` and `0`.
+        Ok(config) => Ok((name.into(), config.get(name).unwrap_or_else(|_| value.into()))),
         Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_INVALID, ..)) if !name.ends_with(".config") => {
             Err(node
                 .error(format!("the property `{name}` cannot be {}", node.shown()))

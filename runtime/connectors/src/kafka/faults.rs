@@ -1,12 +1,22 @@
 //! The client's errors in plain words, and whether waiting can help.
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::types::RDKafkaRespErr;
 use weir_record::{Blame, Report};
 
 const RIGHTS: &str = "grant the rights that the manual's page on Kafka lists";
 
 pub(super) fn code_of(error: &KafkaError) -> Code {
     error.rdkafka_error_code().unwrap_or(Code::Unknown)
+}
+
+/// The code that has this number in the protocol.
+pub(super) fn code_numbered(number: i16) -> Code {
+    RDKafkaRespErr::try_from(i32::from(number)).map_or(Code::Unknown, Code::from)
+}
+
+pub(super) fn unusable_properties(why: String) -> Report {
+    Report::invalid("Kafka's `properties` cannot be used").detail(why).help("mend or remove the one that it names")
 }
 
 /// The description of a code, without the client's own labels.
@@ -57,13 +67,19 @@ pub(super) fn not_allowed(doing: &str) -> Report {
     Report::invalid(format!("Kafka does not allow this user to {doing}")).help(RIGHTS)
 }
 
-/// What a request's failure means, unless it is only that no answer came. `doing` is such as "read topic `a`".
+/// What a request's failure means, unless it is only that no answer came.
 pub(super) fn of_request(doing: &str, code: Code) -> Option<Report> {
+    let is_silence = matches!(
+        code,
+        Code::OperationTimedOut | Code::BrokerTransportFailure | Code::AllBrokersDown | Code::TimedOutQueue
+    );
+    (!is_silence).then(|| of_refusal(doing, code))
+}
+
+/// What a broker's refusal means. `doing` is such as "read topic `a`".
+pub(super) fn of_refusal(doing: &str, code: Code) -> Report {
     let cannot = format!("cannot {doing}: {}", in_words(code));
-    Some(match code {
-        Code::OperationTimedOut | Code::BrokerTransportFailure | Code::AllBrokersDown | Code::TimedOutQueue => {
-            return None;
-        }
+    match code {
         Code::TransactionalIdAuthorizationFailed => not_allowed("use transactional ids that start with `weir-`"),
         Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed | Code::ClusterAuthorizationFailed => {
             not_allowed(doing)
@@ -81,5 +97,5 @@ pub(super) fn of_request(doing: &str, code: Code) -> Option<Report> {
         | Code::InvalidReplicationFactor
         | Code::PolicyViolation => Report::invalid(cannot).help("check `properties`, and the brokers' settings"),
         _ => Report::temporary(cannot).help("see to the brokers, if it lasts"),
-    })
+    }
 }

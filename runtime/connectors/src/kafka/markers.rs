@@ -21,7 +21,7 @@ const GLANCE: Duration = Duration::from_millis(5);
 
 /// Asks for the topic. If it `is_trial`, none is made.
 pub(super) fn create(consumer: &Consumer, topic: &str, is_trial: bool) -> Result<()> {
-    match ffi::create_compacted(&**consumer, &c_string(topic)?, is_trial) {
+    match ffi::create_compacted(consumer, &c_string(topic)?, is_trial) {
         Ok(()) | Err(Code::TopicAlreadyExists) => Ok(()),
         Err(code) => Err(consumer.fault(&format!("create the progress topic `{topic}`"), code)),
     }
@@ -45,7 +45,7 @@ pub(super) fn provide(consumer: &Consumer, topic: &str) -> Result<()> {
 
 /// Refuses a topic that is known to forget markers.
 pub(super) fn require_compacted(consumer: &Consumer, topic: &str) -> Result<()> {
-    let settings = ffi::settings(&**consumer, &c_string(topic)?).unwrap_or_default();
+    let settings = ffi::settings(consumer, &c_string(topic)?).unwrap_or_default();
     match settings.get("cleanup.policy").filter(|policy| *policy != "compact") {
         Some(policy) => Err(Report::invalid(format!("the progress topic `{topic}` has `cleanup.policy={policy}`"))
             .detail("it would forget what has been published")

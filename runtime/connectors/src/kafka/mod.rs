@@ -1,6 +1,5 @@
-//! The `kafka` source and sink, on librdkafka.
+//! The `kafka` source and sink. All but the sink's writing goes through librdkafka.
 
-mod bursts;
 mod client;
 mod cluster;
 mod faults;
@@ -16,6 +15,7 @@ mod shape;
 mod sink;
 mod source;
 mod topics;
+mod writer;
 
 pub use sink::KafkaSink;
 pub use source::KafkaSource;

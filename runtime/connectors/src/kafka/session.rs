@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex, Weak};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use rdkafka::consumer::Consumer as _;
 use weir_record::Result;
 
-use super::client::{Consumer, Kind};
+use super::client::Consumer;
 use super::cluster::Cluster;
 use super::offsets::{self, Place};
 use super::reader::PartitionReader;
@@ -175,7 +176,7 @@ impl Session {
         // Not knowing the partition's leader, the client would look for its beginning only after half a second.
         let is_first = lock(&self.seen).readers.keys().all(|other| other.topic != partition.topic);
         if is_first && place.next.is_none() {
-            drop(self.consumer.base().fetch_metadata(Some(&partition.topic), SHORTEST_ROUND));
+            drop(self.consumer.client().fetch_metadata(Some(&partition.topic), SHORTEST_ROUND));
         }
         let gauge = Arc::new(Mutex::new(Gauge { next: place.next, end: place.end, ..Gauge::default() }));
         lock(&self.seen).readers.insert(partition.clone(), Arc::downgrade(&gauge));

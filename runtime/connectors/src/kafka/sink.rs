@@ -6,14 +6,15 @@ use serde::{Deserialize, Serialize};
 use weir_options::Node;
 use weir_record::{Blame, FieldPath, Result, Schema};
 
-use super::client::{Consumer, Producer};
+use super::client::Consumer;
 use super::cluster::Cluster;
 use super::faults::not_allowed;
 use super::ffi::{self, Right, c_string};
 use super::markers::{self, PROGRESS_TOPIC};
-use super::producer::Writer;
+use super::producer::Producer;
 use super::shape::Shape;
 use super::topics::topic_name;
+use super::writer::Writer;
 use crate::Fence;
 use crate::message::Packing;
 use crate::service::{Connect, Connection, Delivery, Service};
@@ -57,7 +58,7 @@ impl KafkaSink {
 
 /// Refuses a topic that the broker says this user may not write to, or read if it `is_read`.
 fn require_rights(consumer: &Consumer, topic: &str, is_read: bool) -> Result<()> {
-    let rights = ffi::rights(&**consumer, &c_string(topic)?).unwrap_or_default();
+    let rights = ffi::rights(consumer, &c_string(topic)?).unwrap_or_default();
     let wanted = [(Right::RD_KAFKA_ACL_OPERATION_WRITE, "write to"), (Right::RD_KAFKA_ACL_OPERATION_READ, "read")];
     let lacking =
         wanted[..=usize::from(is_read)].iter().find(|(right, _)| !rights.is_empty() && !rights.contains(right));
@@ -92,14 +93,13 @@ impl Service for KafkaSink {
             } else {
                 markers::create(&consumer, &self.progress_topic, true)?;
             }
-            // Nothing else shows whether transactions are allowed, and whether the cluster can hold them.
-            let id = format!("weir-check-{:016x}", fastrand::u64(..));
-            let producer = Producer::new(&self.cluster.config(&[("transactional.id", &id)]))?;
-            producer.start_transactions(&self.topic).map_err(|report| {
-                let few = "with fewer than three brokers, `transaction.state.log.replication.factor` must be lowered";
-                if report.blame() == Blame::Invalid { report } else { report.detail(few) }
-            })?;
         }
+        // Nothing else shows whether transactions are allowed, and whether the cluster can hold them.
+        let id = is_staged.then(|| format!("weir-check-{:016x}", fastrand::u64(..)));
+        Producer::new(&self.cluster, consumer, &self.topic, id.as_deref())?.start().map_err(|report| {
+            let few = "with fewer than three brokers, `transaction.state.log.replication.factor` must be lowered";
+            if is_staged && report.blame() == Blame::Temporary { report.detail(few) } else { report }
+        })?;
         self.packing.check()
     }
 }
@@ -107,10 +107,15 @@ impl Service for KafkaSink {
 impl Connect for KafkaSink {
     fn connect(&self, lane: Option<&str>) -> Result<Box<dyn Connection>> {
         let consumer = Consumer::new(&self.cluster.config(&[]))?;
-        // A broker that has just started may not know the topic yet, and one that was deleted may be made again.
-        consumer.partitions(&self.topic)?.ok_or_else(|| consumer.lack_of(&self.topic).blamed(Blame::Temporary))?;
+        // The request for its settings would not tell why there is no answer.
+        consumer.metadata(Some(&self.topic))?;
         lane.map_or(Ok(()), |_| markers::provide(&consumer, &self.progress_topic))?;
-        let settings = ffi::settings(&*consumer, &c_string(&self.topic)?).unwrap_or_default();
-        Ok(Box::new(Writer::new(self, lane, &settings)?))
+        let settings = ffi::settings(&consumer, &c_string(&self.topic)?).unwrap_or_default();
+        let mut producer = Producer::new(&self.cluster, consumer, &self.topic, lane)?;
+        // In a lane that waits for the take-over.
+        if lane.is_none() {
+            producer.start()?;
+        }
+        Ok(Box::new(Writer::new(self, lane, producer, &settings)))
     }
 }

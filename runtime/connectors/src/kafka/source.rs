@@ -6,12 +6,13 @@ use std::task::Waker;
 use std::time::Duration;
 
 use rdkafka::Offset;
+use rdkafka::consumer::Consumer as _;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use serde::{Deserialize, Serialize};
 use weir_options::Node;
 use weir_record::{Report, Result, Schema};
 
-use super::client::{Consumer, Kind, REQUEST};
+use super::client::{Consumer, REQUEST};
 use super::cluster::Cluster;
 use super::ffi::Fetcher;
 use super::metadata::{self, Part};
@@ -97,7 +98,7 @@ impl KafkaSource {
         let committed = group.as_ref().map(|group| Group::new(cluster, group).committed(&partitions)).transpose()?;
         let starts = committed.filter(|_| *start == Start::Committed);
         let starts = starts.map_or_else(|| start.offsets(&consumer, &partitions, &ends), Ok)?;
-        let id = consumer.base().fetch_cluster_id(REQUEST / 10);
+        let id = consumer.client().fetch_cluster_id(REQUEST / 10);
         let place = |(next, end)| Place { cluster: id.clone(), next, end: is_bounded.then_some(end), is_gone: false };
         self.found = Some(partitions.into_iter().zip(starts.into_iter().zip(ends).map(place)).collect());
         unpacking.check()

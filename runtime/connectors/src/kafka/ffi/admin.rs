@@ -5,20 +5,21 @@ use std::ffi::{CStr, c_char};
 use std::ptr::{NonNull, null_mut};
 
 use rdkafka::bindings as c;
+use rdkafka::consumer::Consumer as _;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::Queue;
-use crate::kafka::client::{Kind, REQUEST};
+use crate::kafka::client::{Consumer, REQUEST};
 
 pub use c::rd_kafka_AclOperation_t as Right;
 
 /// Sends a request, and reads its answer, which is freed after that. Both closures get pointers that are alive.
 fn ask<T>(
-    client: &impl Kind,
+    consumer: &Consumer,
     send: impl FnOnce(*mut c::rd_kafka_t, *mut c::rd_kafka_AdminOptions_t, *mut c::rd_kafka_queue_t),
     read: impl FnOnce(*mut c::rd_kafka_event_t) -> Result<T, Code>,
 ) -> Result<T, Code> {
-    let (raw, queue, limit) = (client.base().native_ptr(), Queue::new(client), REQUEST.as_millis() as i32);
+    let (raw, queue, limit) = (consumer.client().native_ptr(), Queue::new(consumer), REQUEST.as_millis() as i32);
     // SAFETY: a request copies its options, and each object is freed once, after its last use.
     unsafe {
         let options = c::rd_kafka_AdminOptions_new(raw, c::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY);
@@ -46,7 +47,7 @@ unsafe fn items<'a, T>(list: impl FnOnce(*mut usize) -> *const T) -> &'a [T] {
 }
 
 /// A topic's settings, such as `max.message.bytes`.
-pub fn settings(client: &impl Kind, topic: &CStr) -> Result<BTreeMap<String, String>, Code> {
+pub fn settings(consumer: &Consumer, topic: &CStr) -> Result<BTreeMap<String, String>, Code> {
     // SAFETY: the request copies the resource.
     let send = |raw, options: *mut _, queue| unsafe {
         let kind = c::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
@@ -55,7 +56,7 @@ pub fn settings(client: &impl Kind, topic: &CStr) -> Result<BTreeMap<String, Str
         c::rd_kafka_ConfigResource_destroy(resource);
     };
     // SAFETY: the event answers that request, and holds all that these pointers lead to.
-    ask(client, send, |event| unsafe {
+    ask(consumer, send, |event| unsafe {
         let result = c::rd_kafka_event_DescribeConfigs_result(event);
         let resources = items(|count| c::rd_kafka_DescribeConfigs_result_resources(result, count));
         let &resource = resources.first().ok_or(Code::Unknown)?;
@@ -67,7 +68,7 @@ pub fn settings(client: &impl Kind, topic: &CStr) -> Result<BTreeMap<String, Str
 }
 
 /// What this user may do with a topic. It is empty if the broker does not say.
-pub fn rights(client: &impl Kind, topic: &CStr) -> Result<Vec<Right>, Code> {
+pub fn rights(consumer: &Consumer, topic: &CStr) -> Result<Vec<Right>, Code> {
     // SAFETY: the collection copies the name, and the request the collection.
     let send = |raw, options: *mut _, queue| unsafe {
         let topics = c::rd_kafka_TopicCollection_of_topic_names([topic.as_ptr()].as_mut_ptr(), 1);
@@ -76,7 +77,7 @@ pub fn rights(client: &impl Kind, topic: &CStr) -> Result<Vec<Right>, Code> {
         c::rd_kafka_TopicCollection_destroy(topics);
     };
     // SAFETY: as in `settings`.
-    ask(client, send, |event| unsafe {
+    ask(consumer, send, |event| unsafe {
         let result = c::rd_kafka_event_DescribeTopics_result(event);
         let &topic =
             items(|count| c::rd_kafka_DescribeTopics_result_topics(result, count)).first().ok_or(Code::Unknown)?;
@@ -93,7 +94,7 @@ pub fn rights(client: &impl Kind, topic: &CStr) -> Result<Vec<Right>, Code> {
 
 /// Makes a topic of one partition that keeps each key's last value for ever, with the brokers' usual replication.
 /// If it `is_trial`, the broker only says whether it would.
-pub fn create_compacted(client: &impl Kind, topic: &CStr, is_trial: bool) -> Result<(), Code> {
+pub fn create_compacted(consumer: &Consumer, topic: &CStr, is_trial: bool) -> Result<(), Code> {
     // Only closed segments are compacted, and a job that resumes reads all of the topic.
     let settings = [(c"cleanup.policy", c"compact"), (c"segment.bytes", c"8388608")];
     // SAFETY: these numbers are valid, so there is a topic, which the request copies.
@@ -107,7 +108,7 @@ pub fn create_compacted(client: &impl Kind, topic: &CStr, is_trial: bool) -> Res
         c::rd_kafka_NewTopic_destroy(new);
     };
     // SAFETY: as in `settings`.
-    ask(client, send, |event| unsafe {
+    ask(consumer, send, |event| unsafe {
         let result = c::rd_kafka_event_CreateTopics_result(event);
         let &topic =
             items(|count| c::rd_kafka_CreateTopics_result_topics(result, count)).first().ok_or(Code::Unknown)?;

@@ -104,8 +104,7 @@ fn start_at(topic: &Topic, partition: i32, offset: i64, queue: &Queue) -> Result
 impl Fetcher {
     /// Starts at an offset, which may be one of the logical ones. It wakes the waker when its queue is no longer empty.
     pub fn start(consumer: &Arc<Consumer>, topic: &str, partition: i32, offset: i64, waker: &Waker) -> Result<Self> {
-        let (topic, queue, waker) =
-            (Topic::new(&***consumer, topic)?, Queue::new(&***consumer), Box::new(waker.clone()));
+        let (topic, queue, waker) = (Topic::new(consumer, topic)?, Queue::new(consumer), Box::new(waker.clone()));
         start_at(&topic, partition, offset, &queue)?;
         // SAFETY: the waker stays in its box for as long as the queue lives.
         unsafe {

@@ -1,0 +1,149 @@
+//! Writes records to a topic: in transactions that each end with a marker, or else until each is acknowledged.
+
+use std::collections::BTreeMap;
+
+use rdkafka::error::RDKafkaErrorCode as Code;
+use weir_record::{Batch, Result, Schema};
+
+use super::faults::{in_words, of_refusal};
+use super::ffi::Partitioner;
+use super::outgoing::{Outgoing, now};
+use super::producer::{Compression, Headers, Message, Producer, RecordBatch};
+use super::{KafkaSink, markers};
+use crate::service::{Connection, Refusal, Written};
+
+/// So many records are encoded at once, which keeps them in the processor's cache.
+const ROWS: usize = 2048;
+
+/// Just within what a broker takes by default: in one batch, and in one request.
+const BATCH_BYTES: usize = 1_000_000;
+const REQUEST_BYTES: usize = 100_000_000;
+
+/// The most bytes in all partitions' batches together, unless one message has more.
+const ROUND_BYTES: usize = 8 << 20;
+
+pub(super) struct Writer {
+    sink: KafkaSink,
+    lane: Option<String>,
+    has_lane: bool,
+    producer: Producer,
+    partitioner: Partitioner,
+    /// The most bytes in a batch of one message, and in one of several.
+    most_bytes: usize,
+    batch_bytes: usize,
+    is_compacted: bool,
+    outgoing: Option<Outgoing>,
+}
+
+impl Writer {
+    /// `settings` are the topic's, as far as they are known.
+    pub fn new(sink: &KafkaSink, lane: Option<&str>, producer: Producer, settings: &BTreeMap<String, String>) -> Self {
+        let (cluster, limit) = (&sink.cluster, settings.get("max.message.bytes").and_then(|limit| limit.parse().ok()));
+        // Only the broker can tell whether a record fits once it is compressed.
+        let plain_limit = limit.filter(|_| matches!(Compression::of(cluster), Compression::None));
+        let most_bytes = cluster.number("message.max.bytes").or(plain_limit).unwrap_or(usize::MAX).min(REQUEST_BYTES);
+        Self {
+            sink: sink.clone(),
+            lane: lane.map(String::from),
+            has_lane: false,
+            producer,
+            partitioner: Partitioner::named(cluster.get("partitioner")),
+            most_bytes,
+            batch_bytes: cluster.number("batch.size").unwrap_or(BATCH_BYTES).min(limit.unwrap_or(most_bytes)),
+            is_compacted: settings.get("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
+            outgoing: None,
+        }
+    }
+
+    /// The message, unless the topic is known to refuse it.
+    fn admit<'a>(&self, message: Result<Message<'a>, &str>) -> Result<Message<'a>, String> {
+        match message? {
+            message if message.least_batch_size() > self.most_bytes => {
+                Err(format!("it is too large: the topic takes at most {} bytes", self.most_bytes))
+            }
+            Message { key: None, .. } if self.is_compacted => {
+                Err("it has no key, which a compacted topic needs".into())
+            }
+            message => Ok(message),
+        }
+    }
+
+    /// Gives the records that were left out, or the broker's reason for refusing some other.
+    fn send_all(&mut self, outgoing: &mut Outgoing, records: &Batch) -> Result<Result<Vec<Refusal>, Code>> {
+        let has_leader = self.producer.partitions(&self.sink.topic)?;
+        let led = Vec::from_iter((0..has_leader.len()).filter(|&partition| has_leader[partition]));
+        let (mut batches, mut held) = (vec![RecordBatch::default(); has_leader.len().max(1)], 0);
+        let (mut refusals, mut rest, mut first) = (Vec::new(), Some(records.clone()).filter(|it| it.rows() > 0), 0);
+        while let Some((some, later)) = rest.map(|rest| rest.split_at(ROWS)) {
+            outgoing.prepare(&some)?;
+            let any = fastrand::choice(&led).copied().unwrap_or(0);
+            for row in 0..some.rows() {
+                let admitted = self.admit(outgoing.message(row));
+                let Ok(message) = admitted.map_err(|why| refusals.push(Refusal { row: first + row, why })) else {
+                    continue;
+                };
+                let (at, size) =
+                    (self.partitioner.choose(message.key, batches.len()).unwrap_or(any), message.most_size());
+                let is_full = batches[at].count() > 0 && batches[at].size() + size > self.batch_bytes;
+                if is_full || held + size > ROUND_BYTES {
+                    if let Some(code) = self.send(&mut batches)? {
+                        return Ok(Err(code));
+                    }
+                    held = 0;
+                }
+                batches[at].push(&message);
+                held += size;
+            }
+            (rest, first) = (later, first + some.rows());
+        }
+        Ok(self.send(&mut batches)?.map_or(Ok(refusals), Err))
+    }
+
+    /// Leaves the batches empty. If the broker refuses one for what it holds, it gives the reason.
+    fn send(&mut self, batches: &mut [RecordBatch]) -> Result<Option<Code>> {
+        let sizes = Vec::from_iter(batches.iter().map(|batch| (batch.count() > 1).then(|| batch.size())));
+        let refused = self.producer.send(&self.sink.topic, batches.iter_mut().map(std::mem::take).collect())?;
+        // So it learns the topic's limit where it may not ask for that.
+        let too_large =
+            refused.iter().filter(|(_, code)| matches!(code, Code::MessageSizeTooLarge | Code::MessageBatchTooLarge));
+        self.batch_bytes = too_large.filter_map(|&(at, _)| Some(sizes[at]? / 2)).fold(self.batch_bytes, usize::min);
+        Ok(refused.first().map(|&(_, code)| code))
+    }
+}
+
+impl Connection for Writer {
+    fn progress(&mut self) -> Result<u64> {
+        let KafkaSink { cluster, progress_topic, .. } = &self.sink;
+        self.lane.as_ref().map_or(Ok(0), |lane| markers::read(cluster, progress_topic, lane, self.has_lane))
+    }
+
+    fn take_over(&mut self) -> Result<()> {
+        self.producer.start()?;
+        self.has_lane = true;
+        Ok(())
+    }
+
+    fn write(&mut self, schema: &Schema, records: &Batch) -> Result<Written> {
+        let known = self.outgoing.take().filter(|known| known.schema == *schema);
+        let mut outgoing = known.map_or_else(|| Outgoing::new(&self.sink, schema), Ok)?;
+        let sent = self.send_all(&mut outgoing, records)?;
+        self.outgoing = Some(outgoing);
+        match sent {
+            Ok(refusals) => Ok(Written::AllBut(refusals)),
+            Err(code) => {
+                self.producer.end(false).map(|()| Written::Spoiled(format!("the broker says: {}", in_words(code))))
+            }
+        }
+    }
+
+    fn commit(&mut self, progress: u64) -> Result<()> {
+        let Some(lane) = &self.lane else { return Ok(()) };
+        let (topic, digits, mut marker) = (&self.sink.progress_topic, progress.to_string(), RecordBatch::default());
+        let (key, value) = (Some(lane.as_bytes()), Some(digits.as_bytes()));
+        marker.push(&Message { key, value, headers: &Headers::default(), time: now() });
+        match self.producer.send(topic, vec![marker])?.first() {
+            Some(&(_, code)) => Err(of_refusal(&format!("write to the progress topic `{topic}`"), code)),
+            None => self.producer.end(true),
+        }
+    }
+}
