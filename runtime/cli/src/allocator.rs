@@ -16,18 +16,7 @@ const LEAST_MAPPED: usize = 16 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 const LEAST_PAGE: usize = 4 << 10;
 
-/// mimalloc's number for this option, which its binding does not name.
-const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
-
 pub struct Allocator;
-
-/// Has freed memory go back to the system at once, in a process that lives long and touches no record.
-///
-/// Otherwise small, lasting objects settle where large buffers have just been, and keep all of that resident.
-pub fn keep_nothing_freed() {
-    // SAFETY: it only stores a number.
-    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, 0) };
-}
 
 /// The length of a block's own mapping, if it has one.
 #[inline(always)]
@@ -100,7 +89,7 @@ mod tests {
 
     #[test]
     fn a_freed_block_is_no_longer_resident_where_nothing_freed_is_kept() {
-        keep_nothing_freed();
+        weir_state::keep_nothing_freed();
         let (block, pages) = (std::hint::black_box(vec![1_u8; 2 << 20]), std::fs::File::open("/proc/self/pagemap"));
         let middle = (block[1 << 20..].as_ptr().addr() / rustix::param::page_size()) as u64;
         let is_resident = || {

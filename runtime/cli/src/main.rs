@@ -91,7 +91,7 @@ fn main() -> ExitCode {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let command = Arguments::parse().command;
     if matches!(command, Command::Serve(_) | Command::Worker(_)) {
-        allocator::keep_nothing_freed();
+        weir_state::keep_nothing_freed();
     }
     let done = match command {
         Command::Run(arguments) => run::run(arguments),

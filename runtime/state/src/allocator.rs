@@ -1,22 +1,21 @@
 //! Giving freed memory back to the system.
 //!
 //! The allocator of the `weir` binary keeps what is freed for a second. While state spills, the copies that pass through
-//! in that time come to about as much as the budget.
+//! in that time come to about as much as the budget. And in a process that lives long, small and lasting objects settle
+//! where large buffers have just been, and keep all of that resident.
 
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::sync::Once;
 
-/// Memory that has been given back is slow to get again, so this is not done for every piece that leaves.
-const INTERVAL: Duration = Duration::from_millis(50);
+/// mimalloc's number for this option, which its binding does not name.
+const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
 
-/// Gives back what all threads have freed, unless that has just been done.
+/// From now on, this process gives back at once what it frees. That makes large blocks slower to get.
 #[allow(unsafe_code)]
-pub fn release_freed() {
-    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
-    let Ok(mut last) = LAST.try_lock() else { return };
-    if last.is_none_or(|last| last.elapsed() >= INTERVAL) {
-        // SAFETY: it takes no pointer, frees nothing that is in use, and may be called from any thread at any time.
-        unsafe { libmimalloc_sys::mi_collect(true) };
-        *last = Some(Instant::now());
-    }
+pub fn keep_nothing_freed() {
+    static DONE: Once = Once::new();
+    // SAFETY: neither takes a pointer or frees what is in use, and both may be called from any thread at any time.
+    DONE.call_once(|| unsafe {
+        libmimalloc_sys::mi_collect(true);
+        libmimalloc_sys::mi_option_set(PURGE_DELAY, 0);
+    });
 }

@@ -61,7 +61,7 @@ impl Budget {
     fn limit(&self) -> usize {
         match self.0.bytes.get() {
             None if self.0.used.load(Relaxed) < SURELY_FITS => usize::MAX,
-            _ => usize::try_from(self.bytes() / 5 * 3).unwrap_or(usize::MAX),
+            _ => usize::try_from(self.bytes() / 2).unwrap_or(usize::MAX),
         }
     }
 }

@@ -259,7 +259,7 @@ impl<T: Contents> Keyed for T {
         if !tier.share.is_exceeded() || space.count() == 0 {
             return Ok(parts);
         }
-        allocator::release_freed();
+        allocator::keep_nothing_freed();
         let victims = space.pick_victims(piece / held.div_ceil(space.count()).max(1));
         let (changed, unchanged): (Vec<_>, Vec<_>) = victims.into_iter().partition(|&key| space.has_changed(key));
         let groups = Vec::from_iter(changed.iter().chain(&unchanged).map(|&key| space.group(key)));
