@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking, as the test does")]
 
 mod avro;
+mod backlogs;
 mod building;
 mod cluster;
 mod conformance;

@@ -8,6 +8,7 @@ use rustix::process::Signal;
 
 use super::database::{Database, Kind};
 use super::on_both;
+use crate::backlogs::{LIMIT, Outage, PACE};
 use crate::lives::{OFTEN, SELDOM};
 use crate::support::{Folder, Running};
 
@@ -64,17 +65,20 @@ fn kills_and_rescales_neither_lose_nor_repeat_a_row() {
 }
 
 #[test]
-fn a_job_waits_for_a_killed_database_and_catches_up() {
+fn a_job_waits_for_a_killed_database_stays_bounded_and_catches_up() {
     for kind in Kind::BOTH {
         let database = Database::alone(kind);
         database.query(TABLE);
-        let folder = numbers(&database, OFTEN, "rate: 2000", "");
+        let folder = numbers(&database, PACE, "rate: 80000", LIMIT);
         let mut running = folder.life().parallelism(1).spawn();
         wait_for_more_rows(&database, &mut running);
+        let outage = Outage::begin(&running);
         database.kill();
         let why = format!("cannot connect to the database at 127.0.0.1:{}", database.port());
         running.wait_for("its reason", |running| running.stderr().contains(&why).then_some(()));
-        running.wait_for_manifests(&folder, 2);
+        // A source that did not pause would have staged too much by then.
+        let mut looks = 0..8;
+        outage.assert_bounded(&mut running, &folder, || looks.next().is_none());
         database.restart();
         wait_for_more_rows(&database, &mut running);
         stop_and_assert_exact(&database, running);

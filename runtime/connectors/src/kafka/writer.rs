@@ -1,6 +1,7 @@
 //! Writes records to a topic: in transactions that each end with a marker, or else until each is acknowledged.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 
 use rdkafka::error::RDKafkaErrorCode as Code;
 use weir_record::{Batch, Result, Schema};
@@ -8,7 +9,7 @@ use weir_record::{Batch, Result, Schema};
 use super::faults::{in_words, of_refusal};
 use super::ffi::Partitioner;
 use super::outgoing::{Outgoing, now};
-use super::producer::{Compression, Headers, Message, Producer, RecordBatch};
+use super::producer::{Compression, Headers, Message, Producer, RecordBatch, Refused};
 use super::{KafkaSink, markers};
 use crate::service::{Connection, Refusal, Written};
 
@@ -96,18 +97,24 @@ impl Writer {
             }
             (rest, first) = (later, first + some.rows());
         }
-        Ok(self.send(&mut batches)?.map_or(Ok(refusals), Err))
+        Ok(self.send(&mut batches)?.or(self.settle()?).map_or(Ok(refusals), Err))
     }
 
-    /// Leaves the batches empty. If the broker refuses one for what it holds, it gives the reason.
+    /// Sends the batches, and leaves them empty, unless the broker has refused one of the last. It then gives the reason.
     fn send(&mut self, batches: &mut [RecordBatch]) -> Result<Option<Code>> {
-        let sizes = Vec::from_iter(batches.iter().map(|batch| (batch.count() > 1).then(|| batch.size())));
-        let refused = self.producer.send(&self.sink.topic, batches.iter_mut().map(std::mem::take).collect())?;
+        match self.settle()? {
+            None => self.producer.send(&self.sink.topic, batches.iter_mut().map(take).collect()).map(|()| None),
+            refusal => Ok(refusal),
+        }
+    }
+
+    fn settle(&mut self) -> Result<Option<Code>> {
+        let refused = self.producer.settle()?;
         // So it learns the topic's limit where it may not ask for that.
-        let too_large =
-            refused.iter().filter(|(_, code)| matches!(code, Code::MessageSizeTooLarge | Code::MessageBatchTooLarge));
-        self.batch_bytes = too_large.filter_map(|&(at, _)| Some(sizes[at]? / 2)).fold(self.batch_bytes, usize::min);
-        Ok(refused.first().map(|&(_, code)| code))
+        let is_too_large = |it: &&Refused| matches!(it.code, Code::MessageSizeTooLarge | Code::MessageBatchTooLarge);
+        let too_large = refused.iter().filter(is_too_large).filter(|batch| batch.count > 1);
+        self.batch_bytes = too_large.map(|batch| batch.size / 2).fold(self.batch_bytes, usize::min);
+        Ok(refused.first().map(|batch| batch.code))
     }
 }
 
@@ -141,8 +148,9 @@ impl Connection for Writer {
         let (topic, digits, mut marker) = (&self.sink.progress_topic, progress.to_string(), RecordBatch::default());
         let (key, value) = (Some(lane.as_bytes()), Some(digits.as_bytes()));
         marker.push(&Message { key, value, headers: &Headers::default(), time: now() });
-        match self.producer.send(topic, vec![marker])?.first() {
-            Some(&(_, code)) => Err(of_refusal(&format!("write to the progress topic `{topic}`"), code)),
+        self.producer.send(topic, vec![marker])?;
+        match self.producer.settle()?.first() {
+            Some(marker) => Err(of_refusal(&format!("write to the progress topic `{topic}`"), marker.code)),
             None => self.producer.end(true),
         }
     }

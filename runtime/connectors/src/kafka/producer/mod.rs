@@ -5,6 +5,7 @@
 
 mod batch;
 mod link;
+mod round;
 mod routes;
 mod sasl;
 mod tls;
@@ -12,19 +13,18 @@ mod tls;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTopic;
-use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::{
-    AddPartitionsToTxnRequest, EndTxnRequest, InitProducerIdRequest, ProduceRequest, TopicName, TransactionalId,
+    AddPartitionsToTxnRequest, EndTxnRequest, InitProducerIdRequest, TopicName, TransactionalId,
 };
 use kafka_protocol::protocol::Request;
-use rdkafka::error::RDKafkaErrorCode as Code;
 use weir_record::{Report, Result};
 
 use self::batch::Author;
 pub(super) use self::batch::{Compression, Headers, Message, RecordBatch};
+pub(super) use self::round::Refused;
+use self::round::{Round, Sealed};
 use self::routes::Routes;
 use super::client::{Consumer, REQUEST};
 use super::cluster::Cluster;
@@ -35,9 +35,6 @@ const TRANSACTION_TIMEOUT_MS: i32 = 30_000;
 
 /// The shortest and the longest pause before a request is sent again.
 const PAUSES: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(250)];
-
-/// A batch counts once each replica that is in sync has it.
-const ALL_REPLICAS: i16 = -1;
 
 /// Why a request has had no success.
 enum Setback {
@@ -67,10 +64,9 @@ pub(super) struct Producer {
     sequences: BTreeMap<(TopicName, i32), i32>,
     /// The partitions of the open transaction.
     enlisted: BTreeSet<(TopicName, i32)>,
+    /// It stays if its answers do not come.
+    under_way: Option<Round>,
 }
-
-/// The batches that no broker has answered yet, by partition.
-type Pending = BTreeMap<i32, Bytes>;
 
 impl Producer {
     /// It disturbs no other producer yet. `topic` is one that it may use.
@@ -79,7 +75,7 @@ impl Producer {
         routes.look(topic)?;
         let timeout_ms = cluster.number("transaction.timeout.ms").unwrap_or(TRANSACTION_TIMEOUT_MS);
         let (id, compression) = (id.map(|id| TransactionalId(id.to_owned().into())), Compression::of(cluster));
-        Ok(Self { routes, id, timeout_ms, compression, author, sequences, enlisted })
+        Ok(Self { routes, id, timeout_ms, compression, author, sequences, enlisted, under_way: None })
     }
 
     /// Comes before the first batch. It fences the producers that had its id before, and aborts their transaction.
@@ -101,24 +97,36 @@ impl Producer {
         Ok(self.routes.look(topic)?.iter().map(Option::is_some).collect())
     }
 
-    /// Writes each batch that has a message to the partition of its index, and so begins a transaction if none is open.
-    /// It gives the partitions whose batch is refused for what it holds, and why.
-    pub fn send(&mut self, topic: &str, batches: Vec<RecordBatch>) -> Result<Vec<(usize, Code)>> {
-        let (doing, topic) = (format!("write to topic `{topic}`"), TopicName(topic.to_owned().into()));
-        let (mut pending, mut counts, mut refused) = (Pending::new(), BTreeMap::new(), BTreeMap::new());
+    /// Sends each batch that has a message to the partition of its index, and so begins a transaction if none is open.
+    /// They must be [settled](Producer::settle) before any other call.
+    pub fn send(&mut self, topic: &str, batches: Vec<RecordBatch>) -> Result<()> {
+        let (topic, mut pending) = (TopicName(topic.to_owned().into()), BTreeMap::new());
         for (partition, batch) in (0..).zip(batches).filter(|(_, batch)| batch.count() > 0) {
             let sequence = self.sequences.get(&(topic.clone(), partition)).copied().unwrap_or(0);
-            counts.insert(partition, sequence.wrapping_add(batch.count()) & i32::MAX);
-            pending.insert(partition, batch.seal(self.author, sequence, self.compression).map_err(Report::internal)?);
+            let (count, size) = (batch.count(), batch.size());
+            let bytes = batch.seal(self.author, sequence, self.compression).map_err(Report::internal)?;
+            pending.insert(partition, Sealed { bytes, count, size });
         }
-        self.enlist(&doing, &topic, &pending)?;
-        // A batch that is still on its way might arrive after an abort, and then hang. A successor or the timeout fences it.
-        let enlisted = std::mem::take(&mut self.enlisted);
-        self.persist(&doing, |it| it.produce(&topic, &mut pending, &mut refused))?;
-        self.enlisted = enlisted;
-        let taken = counts.into_iter().filter(|(partition, _)| !refused.contains_key(partition));
-        self.sequences.extend(taken.map(|(partition, next)| ((topic.clone(), partition), next)));
-        Ok(refused.into_iter().map(|(partition, code)| (partition as usize, code)).collect())
+        self.enlist(&topic, pending.keys().copied())?;
+        self.under_way.insert(Round::new(topic, pending)).send(&mut self.routes, self.id.as_ref())
+    }
+
+    /// Waits until each batch that was sent is either written or refused, and gives the latter.
+    pub fn settle(&mut self) -> Result<Vec<Refused>> {
+        let Some(mut round) = self.under_way.take() else { return Ok(Vec::new()) };
+        let settled = self.persist(&writing_to(&round.topic), |it| {
+            round.send(&mut it.routes, it.id.as_ref())?;
+            round.hear(&mut it.routes)
+        });
+        if let Err(report) = settled {
+            self.under_way = Some(round);
+            return Err(report);
+        }
+        for (partition, count) in round.taken {
+            let next = self.sequences.entry((round.topic.clone(), partition)).or_default();
+            *next = next.wrapping_add(count) & i32::MAX;
+        }
+        Ok(round.refused)
     }
 
     /// Commits or aborts the open transaction, if there is one.
@@ -138,8 +146,8 @@ impl Producer {
     }
 
     /// Adds partitions to the transaction.
-    fn enlist(&mut self, doing: &str, topic: &TopicName, pending: &Pending) -> Result<()> {
-        let new = Vec::from_iter(pending.keys().copied().filter(|&it| !self.enlisted.contains(&(topic.clone(), it))));
+    fn enlist(&mut self, topic: &TopicName, partitions: impl Iterator<Item = i32>) -> Result<()> {
+        let new = Vec::from_iter(partitions.filter(|&it| !self.enlisted.contains(&(topic.clone(), it))));
         let Some(id) = self.id.clone().filter(|_| !new.is_empty()) else { return Ok(()) };
         let partitions = AddPartitionsToTxnTopic::default().with_name(topic.clone()).with_partitions(new.clone());
         let request = AddPartitionsToTxnRequest::default()
@@ -147,7 +155,7 @@ impl Producer {
             .with_v3_and_below_producer_id(self.author.id.into())
             .with_v3_and_below_producer_epoch(self.author.epoch)
             .with_v3_and_below_topics(vec![partitions]);
-        self.persist(doing, |it| {
+        self.persist(&writing_to(topic), |it| {
             let topics = it.ask_coordinator(&request)??.results_by_topic_v3_and_below;
             let codes = topics.iter().flat_map(|it| &it.results_by_partition).map(|it| it.partition_error_code);
             // That is only the echo of another partition's failure.
@@ -155,42 +163,6 @@ impl Producer {
         })?;
         self.enlisted.extend(new.into_iter().map(|partition| (topic.clone(), partition)));
         Ok(())
-    }
-
-    /// Sends each batch to its leader, and keeps those that must be sent again. All leaders work at the same time.
-    fn produce(&mut self, topic: &TopicName, pending: &mut Pending, refused: &mut BTreeMap<i32, Code>) -> Attempt<()> {
-        let mut shares = BTreeMap::<_, Vec<_>>::new();
-        for (&partition, bytes) in &*pending {
-            let batch = PartitionProduceData::default().with_index(partition).with_records(Some(bytes.clone()));
-            shares.entry(self.routes.leader(topic, partition)?).or_default().push(batch);
-        }
-        let send = |(leader, batches): (Option<String>, _)| {
-            let request = ProduceRequest::default()
-                .with_transactional_id(self.id.clone())
-                .with_acks(ALL_REPLICAS)
-                .with_timeout_ms(REQUEST.as_millis() as i32)
-                .with_topic_data(vec![
-                    TopicProduceData::default().with_name(topic.clone()).with_partition_data(batches),
-                ]);
-            leader.map(|leader| (self.routes.send(&leader, &request), leader))
-        };
-        let mut setback = Setback::Refused(ResponseError::LeaderNotAvailable.code());
-        for (link, leader) in Vec::from_iter(shares.into_iter().filter_map(send)) {
-            let answer = link.and_then(|link| self.routes.answer::<ProduceRequest>(&leader, link));
-            let topics = answer.map_err(|report| setback = report.into()).map(|it| it.responses).unwrap_or_default();
-            for own in topics.into_iter().flat_map(|topic| topic.partition_responses) {
-                match code_numbered(own.error_code) {
-                    Code::NoError | Code::DuplicateSequenceNumber => drop(pending.remove(&own.index)),
-                    code @ (Code::MessageSizeTooLarge
-                    | Code::MessageBatchTooLarge
-                    | Code::InvalidRecord
-                    | Code::InvalidMessage
-                    | Code::InvalidTimestamp) => refused.extend(pending.remove(&own.index).map(|_| (own.index, code))),
-                    _ => setback = Setback::Refused(own.error_code),
-                }
-            }
-        }
-        if pending.is_empty() { Ok(()) } else { Err(setback) }
     }
 
     /// The inner error is that of a request which may have reached the coordinator.
@@ -223,9 +195,16 @@ impl Producer {
     }
 }
 
+fn writing_to(topic: &TopicName) -> String {
+    format!("write to topic `{}`", topic.as_str())
+}
+
 impl Drop for Producer {
-    /// An open transaction would hold the topic's readers up until it timed out.
+    /// An open transaction would hold the topic's readers up until it timed out. But a batch that arrived after the abort
+    /// would hang for good, whereas a successor or the timeout also fences it.
     fn drop(&mut self) {
-        _ = self.end(false);
+        if self.under_way.is_none() {
+            _ = self.end(false);
+        }
     }
 }
