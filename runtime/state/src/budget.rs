@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
+use crate::allocator::keep_nothing_freed;
 use crate::usage::Usage;
 
 /// Below this, it is not worth asking the system what the default budget is.
@@ -103,6 +104,10 @@ impl Share {
     pub fn report(&mut self, usage: Usage, index: usize) {
         let bytes = usage.held + usage.spare.saturating_sub(self.tolerance(usage)) + index;
         self.budget.0.used.fetch_add(bytes.wrapping_sub(self.reported), Relaxed);
+        // Well before it spills, since what growing tables leave behind would stay resident.
+        if self.budget.0.used.load(Relaxed) > self.budget.limit() / 4 {
+            keep_nothing_freed();
+        }
         (self.usage, self.reported) = (usage, bytes);
     }
 

@@ -6,7 +6,6 @@ use arrow_array::ArrayRef;
 use weir_record::{Keys, Result};
 
 use crate::agenda::NEVER;
-use crate::allocator;
 use crate::cold::{Cold, Draft, Dues, Lane, Writer};
 use crate::frozen::{Extent, Frozen, PART_ROWS, Part, Rows, Section, other_type};
 use crate::index::ABSENT;
@@ -259,7 +258,6 @@ impl<T: Contents> Keyed for T {
         if !tier.share.is_exceeded() || space.count() == 0 {
             return Ok(parts);
         }
-        allocator::keep_nothing_freed();
         let victims = space.pick_victims(piece / held.div_ceil(space.count()).max(1));
         let (changed, unchanged): (Vec<_>, Vec<_>) = victims.into_iter().partition(|&key| space.has_changed(key));
         let groups = Vec::from_iter(changed.iter().chain(&unchanged).map(|&key| space.group(key)));
