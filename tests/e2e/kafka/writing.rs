@@ -117,10 +117,9 @@ fn writing_goes_on_exactly_when_a_leader_and_coordinator_dies() {
     let ends = topics.each_ref().map(|topic| (topic, topic.stable_end() + 5000));
     running.wait_for("more output", |_| ends.iter().all(|(topic, end)| topic.stable_end() > *end).then_some(()));
     running.interrupt();
-    let [exact, mut prompt] = topics.each_ref().map(|topic| values(topic.records()));
-    prompt.dedup();
+    let [exact, prompt] = topics.each_ref().map(|topic| values(topic.records()));
     assert_same(&exact, &Vec::from_iter(1..=exact.len().max(5000) as i64), "exactly once");
-    assert_same(&prompt, &exact, "at least once");
+    assert_same(&prompt, &exact, "at least once, which a new leader gives no cause to repeat");
 }
 
 #[test]

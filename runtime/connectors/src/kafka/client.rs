@@ -102,8 +102,12 @@ impl Consumer {
     }
 
     pub fn fault(&self, doing: &str, code: Code) -> Report {
-        let code = self.client().fatal_error().map_or(code, |(cause, _)| cause);
-        faults::of_request(doing, code).unwrap_or_else(|| self.silence())
+        match code {
+            Code::OperationTimedOut | Code::BrokerTransportFailure | Code::AllBrokersDown | Code::TimedOutQueue => {
+                self.silence()
+            }
+            _ => faults::of_refusal(doing, code),
+        }
     }
 
     pub fn checked<T>(&self, doing: &str, outcome: KafkaResult<T>) -> Result<T> {

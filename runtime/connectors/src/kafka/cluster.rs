@@ -27,10 +27,7 @@ const RESERVED: [(&[&str], &str); 7] = [
         &["enable.auto.", "auto.commit.", "offset.store.", "enable.partition.eof", "group.", "topic.blacklist"],
         "remove it: Weir assigns partitions, and keeps their offsets in its checkpoints",
     ),
-    (
-        &["queue.buffering.max.messages", "queue.buffering.max.kbytes", "delivery.report.", "enabled_events"],
-        "remove it: Weir runs the client's queues",
-    ),
+    (&["enabled_events"], "remove it: Weir runs the client's queues"),
     (&["debug", "log", "statistics.", "internal.", "test."], "remove it: the client's log is not shown"),
     (
         &["plugin.", "ssl.engine", "ssl.providers", "sasl.kerberos.", "sasl.oauthbearer.", "enable.sasl.", "https."],
@@ -121,9 +118,9 @@ impl Cluster {
         Err(Report::invalid(message).help(help))
     }
 
-    /// A property that the user has set.
+    /// A property that the user has set. The last of two spellings counts, as it does for the client.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.properties.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+        self.properties.iter().rfind(|(own, _)| own == name).map(|(_, value)| value.as_str())
     }
 
     pub fn number<T: FromStr>(&self, name: &str) -> Option<T> {
@@ -154,12 +151,13 @@ impl Cluster {
 fn property(key: &Node, node: &Node, base: &Path, fence: &Fence) -> Result<(String, String)> {
     // The client knows a topic's properties by two names, and some others too.
     let name = match key.key() {
-        "queue.buffering.max.ms" => "linger.ms",
-        "fetch.message.max.bytes" => "max.partition.fetch.bytes",
-        "sasl.mechanisms" => "sasl.mechanism",
-        "compression.codec" => "compression.type",
         name if name.starts_with("topic.metadata.") || name == "topic.blacklist" => name,
-        name => name.trim_start_matches("topic."),
+        name => match name.trim_start_matches("topic.") {
+            "fetch.message.max.bytes" => "max.partition.fetch.bytes",
+            "sasl.mechanisms" => "sasl.mechanism",
+            "compression.codec" => "compression.type",
+            name => name,
+        },
     };
     let is_usual = matches!((name, node.scalar()), ("acks", Some("all" | "-1")) | ("enable.idempotence", Some("true")));
     let reserved = RESERVED.iter().find(|(starts, _)| starts.iter().any(|start| name.starts_with(start)));

@@ -67,15 +67,6 @@ pub(super) fn not_allowed(doing: &str) -> Report {
     Report::invalid(format!("Kafka does not allow this user to {doing}")).help(RIGHTS)
 }
 
-/// What a request's failure means, unless it is only that no answer came.
-pub(super) fn of_request(doing: &str, code: Code) -> Option<Report> {
-    let is_silence = matches!(
-        code,
-        Code::OperationTimedOut | Code::BrokerTransportFailure | Code::AllBrokersDown | Code::TimedOutQueue
-    );
-    (!is_silence).then(|| of_refusal(doing, code))
-}
-
 /// What a broker's refusal means. `doing` is such as "read topic `a`".
 pub(super) fn of_refusal(doing: &str, code: Code) -> Report {
     let cannot = format!("cannot {doing}: {}", in_words(code));

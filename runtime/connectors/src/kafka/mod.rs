@@ -4,6 +4,7 @@ mod client;
 mod cluster;
 mod faults;
 mod ffi;
+mod load;
 mod markers;
 mod metadata;
 mod offsets;

@@ -112,7 +112,7 @@ impl Connect for KafkaSink {
         lane.map_or(Ok(()), |_| markers::provide(&consumer, &self.progress_topic))?;
         let settings = ffi::settings(&consumer, &c_string(&self.topic)?).unwrap_or_default();
         let mut producer = Producer::new(&self.cluster, consumer, &self.topic, lane)?;
-        // In a lane that waits for the take-over.
+        // A lane's producer starts at the take-over.
         if lane.is_none() {
             producer.start()?;
         }

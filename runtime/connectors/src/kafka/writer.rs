@@ -1,13 +1,13 @@
 //! Writes records to a topic: in transactions that each end with a marker, or else until each is acknowledged.
 
 use std::collections::BTreeMap;
-use std::mem::take;
 
 use rdkafka::error::RDKafkaErrorCode as Code;
 use weir_record::{Batch, Result, Schema};
 
 use super::faults::{in_words, of_refusal};
 use super::ffi::Partitioner;
+use super::load::{Limits, Load};
 use super::outgoing::{Outgoing, now};
 use super::producer::{Compression, Headers, Message, Producer, RecordBatch, Refused};
 use super::{KafkaSink, markers};
@@ -16,12 +16,10 @@ use crate::service::{Connection, Refusal, Written};
 /// So many records are encoded at once, which keeps them in the processor's cache.
 const ROWS: usize = 2048;
 
-/// Just within what a broker takes by default: in one batch, and in one request.
-const BATCH_BYTES: usize = 1_000_000;
-const REQUEST_BYTES: usize = 100_000_000;
-
-/// The most bytes in all partitions' batches together, unless one message has more.
-const ROUND_BYTES: usize = 8 << 20;
+/// Just within what a broker takes by default in one batch, and some services in one request.
+const USUAL_BYTES: usize = 1_000_000;
+/// Just within what a broker takes by default in one request.
+const MOST_BYTES: usize = 100_000_000;
 
 pub(super) struct Writer {
     sink: KafkaSink,
@@ -29,9 +27,9 @@ pub(super) struct Writer {
     has_lane: bool,
     producer: Producer,
     partitioner: Partitioner,
-    /// The most bytes in a batch of one message, and in one of several.
+    /// For a batch of one message.
     most_bytes: usize,
-    batch_bytes: usize,
+    limits: Limits,
     is_compacted: bool,
     outgoing: Option<Outgoing>,
 }
@@ -42,15 +40,16 @@ impl Writer {
         let (cluster, limit) = (&sink.cluster, settings.get("max.message.bytes").and_then(|limit| limit.parse().ok()));
         // Only the broker can tell whether a record fits once it is compressed.
         let plain_limit = limit.filter(|_| matches!(Compression::of(cluster), Compression::None));
-        let most_bytes = cluster.number("message.max.bytes").or(plain_limit).unwrap_or(usize::MAX).min(REQUEST_BYTES);
+        let own_limit = cluster.number("message.max.bytes").map(|own| MOST_BYTES.min(own));
+        let batch = cluster.number("batch.size").unwrap_or(USUAL_BYTES).min(limit.unwrap_or(MOST_BYTES));
         Self {
             sink: sink.clone(),
             lane: lane.map(String::from),
             has_lane: false,
             producer,
             partitioner: Partitioner::named(cluster.get("partitioner")),
-            most_bytes,
-            batch_bytes: cluster.number("batch.size").unwrap_or(BATCH_BYTES).min(limit.unwrap_or(most_bytes)),
+            most_bytes: own_limit.or(plain_limit).unwrap_or(MOST_BYTES).min(MOST_BYTES),
+            limits: Limits { batch, request: own_limit.unwrap_or(USUAL_BYTES) },
             is_compacted: settings.get("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
             outgoing: None,
         }
@@ -71,39 +70,32 @@ impl Writer {
 
     /// Gives the records that were left out, or the broker's reason for refusing some other.
     fn send_all(&mut self, outgoing: &mut Outgoing, records: &Batch) -> Result<Result<Vec<Refusal>, Code>> {
-        let has_leader = self.producer.partitions(&self.sink.topic)?;
-        let led = Vec::from_iter((0..has_leader.len()).filter(|&partition| has_leader[partition]));
-        let (mut batches, mut held) = (vec![RecordBatch::default(); has_leader.len().max(1)], 0);
+        let leaders = self.producer.leaders(&self.sink.topic)?;
+        let (mut load, partitions) = (Load::new(leaders, self.limits), leaders.len());
         let (mut refusals, mut rest, mut first) = (Vec::new(), Some(records.clone()).filter(|it| it.rows() > 0), 0);
         while let Some((some, later)) = rest.map(|rest| rest.split_at(ROWS)) {
             outgoing.prepare(&some)?;
-            let any = fastrand::choice(&led).copied().unwrap_or(0);
             for row in 0..some.rows() {
                 let admitted = self.admit(outgoing.message(row));
                 let Ok(message) = admitted.map_err(|why| refusals.push(Refusal { row: first + row, why })) else {
                     continue;
                 };
-                let (at, size) =
-                    (self.partitioner.choose(message.key, batches.len()).unwrap_or(any), message.most_size());
-                let is_full = batches[at].count() > 0 && batches[at].size() + size > self.batch_bytes;
-                if is_full || held + size > ROUND_BYTES {
-                    if let Some(code) = self.send(&mut batches)? {
+                let partition = self.partitioner.choose(message.key, partitions);
+                while !load.add(partition, &message) {
+                    if let Some(code) = self.send(&mut load)? {
                         return Ok(Err(code));
                     }
-                    held = 0;
                 }
-                batches[at].push(&message);
-                held += size;
             }
             (rest, first) = (later, first + some.rows());
         }
-        Ok(self.send(&mut batches)?.or(self.settle()?).map_or(Ok(refusals), Err))
+        Ok(self.send(&mut load)?.or(self.settle()?).map_or(Ok(refusals), Err))
     }
 
-    /// Sends the batches, and leaves them empty, unless the broker has refused one of the last. It then gives the reason.
-    fn send(&mut self, batches: &mut [RecordBatch]) -> Result<Option<Code>> {
+    /// Sends the load, unless the broker has refused a batch of the last. It then gives the reason.
+    fn send(&mut self, load: &mut Load) -> Result<Option<Code>> {
         match self.settle()? {
-            None => self.producer.send(&self.sink.topic, batches.iter_mut().map(take).collect()).map(|()| None),
+            None => self.producer.send(&self.sink.topic, load.take()).map(|()| None),
             refusal => Ok(refusal),
         }
     }
@@ -113,7 +105,7 @@ impl Writer {
         // So it learns the topic's limit where it may not ask for that.
         let is_too_large = |it: &&Refused| matches!(it.code, Code::MessageSizeTooLarge | Code::MessageBatchTooLarge);
         let too_large = refused.iter().filter(is_too_large).filter(|batch| batch.count > 1);
-        self.batch_bytes = too_large.map(|batch| batch.size / 2).fold(self.batch_bytes, usize::min);
+        self.limits.batch = too_large.map(|batch| batch.size / 2).fold(self.limits.batch, usize::min);
         Ok(refused.first().map(|batch| batch.code))
     }
 }

@@ -41,11 +41,6 @@ impl Message<'_> {
     pub fn least_batch_size(&self) -> usize {
         HEADER + FRAMING[0] + self.bytes()
     }
-
-    /// It adds no more to a batch.
-    pub fn most_size(&self) -> usize {
-        FRAMING[1] + self.bytes()
-    }
 }
 
 #[derive(Default)]
@@ -67,7 +62,7 @@ impl Headers {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct RecordBatch {
     /// With room for the header, unless there is no message.
     bytes: Vec<u8>,
@@ -93,6 +88,10 @@ impl RecordBatch {
     /// Before compression.
     pub fn size(&self) -> usize {
         self.bytes.len()
+    }
+
+    pub fn most_growth(&self, message: &Message<'_>) -> usize {
+        HEADER.saturating_sub(self.size()) + FRAMING[1] + message.bytes()
     }
 
     pub fn push(&mut self, message: &Message<'_>) {
@@ -227,9 +226,12 @@ mod tests {
                 own.iter().for_each(|(name, value)| headers.push(name, value.as_deref()));
                 let time = random.i64(0..) >> random.u32(..64);
                 let message = Message { key: key.as_deref(), value: value.as_deref(), headers: &headers, time };
-                let before = batch.size().max(HEADER);
+                let (before, most) = (batch.size(), batch.most_growth(&message));
                 batch.push(&message);
-                assert!((message.least_batch_size() - HEADER..=message.most_size()).contains(&(batch.size() - before)));
+                assert!(
+                    (message.least_batch_size() + before.saturating_sub(HEADER)..=before + most)
+                        .contains(&batch.size())
+                );
                 expected.push((key, value, own, time, 40 + offset, (7, 3, true)));
             }
             let author = Author { id: 7, epoch: 3, is_transactional: true };

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -12,11 +13,12 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use weir_record::{Report, Result};
 
 use super::tls::Tls;
+use crate::kafka::client::REQUEST;
 use crate::kafka::cluster::Cluster;
 use crate::kafka::faults::of_connection;
 use crate::socket::dial;
 
-/// How long a broker may take to answer.
+/// How long a broker may take to receive batches and answer for them.
 const SILENCE: Duration = Duration::from_secs(30);
 
 /// A router may forget a connection that is idle for some minutes, and tell neither end.
@@ -41,21 +43,27 @@ impl<T: Read + Write> Stream for T {}
 pub(super) struct Link {
     address: String,
     client: StrBytes,
+    socket: TcpStream,
     stream: Box<dyn Stream>,
     /// For each request that both ends know.
     versions: BTreeMap<i16, i16>,
     answered_at: Instant,
+    /// When its login is about to run out.
+    pub expires_at: Option<Instant>,
 }
 
 impl Link {
     /// Connects and logs in.
     pub fn open(cluster: &Cluster, tls: Option<&Tls>, address: &str) -> Result<Self> {
+        let (socket, stream) = connect(tls, address).map_err(|error| unreached(address, &error))?;
         let mut link = Self {
             address: address.into(),
             client: cluster.client_id().to_owned().into(),
-            stream: connect(tls, address).map_err(|error| unreached(address, &error))?,
+            socket,
+            stream,
             versions: [(ApiVersionsRequest::KEY, 0)].into(),
             answered_at: Instant::now(),
+            expires_at: None,
         };
         let offered = link.ask(&ApiVersionsRequest::default())?.api_keys;
         let agree = |(key, newest): (ApiKey, i16)| {
@@ -67,7 +75,7 @@ impl Link {
     }
 
     pub fn is_fresh(&self) -> bool {
-        self.answered_at.elapsed() < IDLE
+        self.answered_at.elapsed() < IDLE && self.expires_at.is_none_or(|end| Instant::now() < end)
     }
 
     pub fn ask<R: Request>(&mut self, request: &R) -> Result<R::Response> {
@@ -92,7 +100,8 @@ impl Link {
     /// The answer to the request that was last sent.
     pub fn answer<R: Request>(&mut self) -> Result<R::Response> {
         let version = self.version::<R>()?;
-        let mut frame = self.frame().map_err(|error| lost(&self.address, &error))?;
+        let longest = if R::KEY == ApiKey::Produce as i16 { SILENCE } else { REQUEST };
+        let mut frame = self.frame(longest).map_err(|error| lost(&self.address, &error))?;
         self.answered_at = Instant::now();
         ResponseHeader::decode(&mut frame, R::Response::header_version(version))
             .and_then(|_| R::Response::decode(&mut frame, version))
@@ -104,7 +113,8 @@ impl Link {
         of_connection(&self.address, Code::Authentication, &reason.to_string())
     }
 
-    fn frame(&mut self) -> io::Result<Bytes> {
+    fn frame(&mut self, longest: Duration) -> io::Result<Bytes> {
+        self.socket.set_read_timeout(Some(longest))?;
         let mut size = [0; 4];
         self.stream.read_exact(&mut size)?;
         let size = Some(u32::from_be_bytes(size) as usize).filter(|&size| size <= MOST_ANSWER_BYTES);
@@ -121,14 +131,12 @@ impl Link {
     }
 }
 
-fn connect(tls: Option<&Tls>, address: &str) -> io::Result<Box<dyn Stream>> {
+fn connect(tls: Option<&Tls>, address: &str) -> io::Result<(TcpStream, Box<dyn Stream>)> {
     let socket = dial(address)?;
-    socket.set_read_timeout(Some(SILENCE))?;
+    socket.set_read_timeout(Some(REQUEST))?;
     socket.set_write_timeout(Some(SILENCE))?;
-    Ok(match tls {
-        Some(tls) => Box::new(tls.secure(address.rsplit_once(':').map_or(address, |(host, _)| host), socket)?),
-        None => Box::new(socket),
-    })
+    let (own, host) = (socket.try_clone()?, address.rsplit_once(':').map_or(address, |(host, _)| host));
+    Ok((socket, if let Some(tls) = tls { Box::new(tls.secure(host, own)?) } else { Box::new(own) }))
 }
 
 fn unreached(address: &str, error: &io::Error) -> Report {

@@ -8,6 +8,7 @@ mod link;
 mod round;
 mod routes;
 mod sasl;
+mod setback;
 mod tls;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,33 +27,18 @@ pub(super) use self::batch::{Compression, Headers, Message, RecordBatch};
 pub(super) use self::round::Refused;
 use self::round::{Round, Sealed};
 use self::routes::Routes;
+use self::setback::{Attempt, succeeded};
 use super::client::{Consumer, REQUEST};
 use super::cluster::Cluster;
-use super::faults::{code_numbered, of_refusal};
 
 /// Readers wait this long for the transaction of a process that was killed, unless another takes over.
 const TRANSACTION_TIMEOUT_MS: i32 = 30_000;
 
+/// How long a cluster may take to replace a leader that has died.
+const ELECTION: Duration = Duration::from_secs(30);
+
 /// The shortest and the longest pause before a request is sent again.
 const PAUSES: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(250)];
-
-/// Why a request has had no success.
-enum Setback {
-    Refused(i16),
-    Failed(Report),
-}
-
-type Attempt<T> = Result<T, Setback>;
-
-impl From<Report> for Setback {
-    fn from(report: Report) -> Self {
-        Self::Failed(report)
-    }
-}
-
-fn succeeded(code: i16) -> Attempt<()> {
-    if code == 0 { Ok(()) } else { Err(Setback::Refused(code)) }
-}
 
 pub(super) struct Producer {
     routes: Routes,
@@ -64,7 +50,6 @@ pub(super) struct Producer {
     sequences: BTreeMap<(TopicName, i32), i32>,
     /// The partitions of the open transaction.
     enlisted: BTreeSet<(TopicName, i32)>,
-    /// It stays if its answers do not come.
     under_way: Option<Round>,
 }
 
@@ -84,17 +69,18 @@ impl Producer {
             .with_transactional_id(self.id.clone())
             .with_transaction_timeout_ms(self.timeout_ms);
         let is_transactional = self.id.is_some();
-        self.author = self.persist(if is_transactional { "start transactions" } else { "start writing" }, |it| {
-            let answer = it.ask_coordinator(&request)??;
-            succeeded(answer.error_code)?;
-            Ok(Author { id: answer.producer_id.0, epoch: answer.producer_epoch, is_transactional })
-        })?;
+        self.author =
+            self.persist(if is_transactional { "start transactions" } else { "start writing" }, REQUEST, |it| {
+                let answer = it.ask_coordinator(&request)??;
+                succeeded(answer.error_code)?;
+                Ok(Author { id: answer.producer_id.0, epoch: answer.producer_epoch, is_transactional })
+            })?;
         Ok(())
     }
 
-    /// Whether each of a topic's partitions has a leader now.
-    pub fn partitions(&mut self, topic: &str) -> Result<Vec<bool>> {
-        Ok(self.routes.look(topic)?.iter().map(Option::is_some).collect())
+    /// The address of each partition's leader, as it is now. There is at least one partition.
+    pub fn leaders(&mut self, topic: &str) -> Result<&[Option<String>]> {
+        self.routes.look(topic)
     }
 
     /// Sends each batch that has a message to the partition of its index, and so begins a transaction if none is open.
@@ -114,14 +100,12 @@ impl Producer {
     /// Waits until each batch that was sent is either written or refused, and gives the latter.
     pub fn settle(&mut self) -> Result<Vec<Refused>> {
         let Some(mut round) = self.under_way.take() else { return Ok(Vec::new()) };
-        let settled = self.persist(&writing_to(&round.topic), |it| {
+        // With no transaction, starting over would repeat what has been written.
+        let patience = if self.id.is_some() { REQUEST } else { ELECTION };
+        self.persist(&writing_to(&round.topic), patience, |it| {
             round.send(&mut it.routes, it.id.as_ref())?;
             round.hear(&mut it.routes)
-        });
-        if let Err(report) = settled {
-            self.under_way = Some(round);
-            return Err(report);
-        }
+        })?;
         for (partition, count) in round.taken {
             let next = self.sequences.entry((round.topic.clone(), partition)).or_default();
             *next = next.wrapping_add(count) & i32::MAX;
@@ -139,7 +123,7 @@ impl Producer {
             .with_producer_epoch(self.author.epoch)
             .with_committed(commits);
         // One that gets no answer is not sent again: it might still arrive, and would then end the next transaction.
-        self.persist("end a transaction", |it| match it.ask_coordinator(&request)? {
+        self.persist("end a transaction", REQUEST, |it| match it.ask_coordinator(&request)? {
             Ok(answer) => succeeded(answer.error_code).map(Ok),
             Err(report) => Ok(Err(report)),
         })?
@@ -155,7 +139,7 @@ impl Producer {
             .with_v3_and_below_producer_id(self.author.id.into())
             .with_v3_and_below_producer_epoch(self.author.epoch)
             .with_v3_and_below_topics(vec![partitions]);
-        self.persist(&writing_to(topic), |it| {
+        self.persist(&writing_to(topic), REQUEST, |it| {
             let topics = it.ask_coordinator(&request)??.results_by_topic_v3_and_below;
             let codes = topics.iter().flat_map(|it| &it.results_by_partition).map(|it| it.partition_error_code);
             // That is only the echo of another partition's failure.
@@ -171,26 +155,28 @@ impl Producer {
         Ok(self.routes.ask(&coordinator, request))
     }
 
-    /// Tries again for some seconds, while leaders change, a connection is lost or the last transaction is still ending.
-    fn persist<T>(&mut self, doing: &str, mut attempt: impl FnMut(&mut Self) -> Attempt<T>) -> Result<T> {
+    /// Tries again while leaders change, a connection is lost or the last transaction is still ending.
+    fn persist<T>(
+        &mut self,
+        doing: &str,
+        patience: Duration,
+        mut attempt: impl FnMut(&mut Self) -> Attempt<T>,
+    ) -> Result<T> {
         let started = Instant::now();
         loop {
-            let (is_busy, may_pass, report) = match attempt(self) {
+            let setback = match attempt(self) {
                 Ok(done) => return Ok(done),
-                Err(Setback::Failed(report)) => (false, report.is_outage(), report),
-                Err(Setback::Refused(code)) => {
-                    let is_busy = code == ResponseError::ConcurrentTransactions.code();
-                    let may_pass = ResponseError::try_from_code(code).is_some_and(|error| error.is_retriable());
-                    (is_busy, is_busy || may_pass, of_refusal(doing, code_numbered(code)))
-                }
+                Err(setback) if !setback.may_pass() => return Err(setback.report(doing)),
+                Err(setback) => setback,
             };
-            if !may_pass || started.elapsed() > REQUEST / 2 {
-                return Err(report);
-            }
             std::thread::sleep((started.elapsed() / 2).clamp(PAUSES[0], PAUSES[1]));
-            if !is_busy {
-                self.routes.renew()?;
-            }
+            let ready = match setback {
+                _ if started.elapsed() > patience => Err(setback.report(doing)),
+                _ if setback.is_busy() => Ok(()),
+                _ => self.routes.renew(),
+            };
+            // A batch that arrived after an abort would hang for good. A successor or the timeout also fences it.
+            ready.inspect_err(|_| self.enlisted.clear())?;
         }
     }
 }
@@ -200,8 +186,7 @@ fn writing_to(topic: &TopicName) -> String {
 }
 
 impl Drop for Producer {
-    /// An open transaction would hold the topic's readers up until it timed out. But a batch that arrived after the abort
-    /// would hang for good, whereas a successor or the timeout also fences it.
+    /// An open transaction would hold the topic's readers up until it timed out.
     fn drop(&mut self) {
         if self.under_way.is_none() {
             _ = self.end(false);

@@ -11,7 +11,7 @@ use weir_record::Result;
 
 use super::link::Link;
 use super::routes::Routes;
-use super::{Attempt, Setback};
+use super::setback::{Attempt, Setback};
 use crate::kafka::client::REQUEST;
 use crate::kafka::faults::code_numbered;
 
@@ -73,10 +73,11 @@ impl Round {
 
     /// Waits for the answers. It fails if a batch is still pending.
     pub fn hear(&mut self, routes: &mut Routes) -> Attempt<()> {
-        let mut setback = Setback::Refused(ResponseError::LeaderNotAvailable.code());
+        let mut setbacks = Vec::new();
         for (leader, link) in std::mem::take(&mut self.asked) {
             let answer = link.and_then(|link| routes.answer::<ProduceRequest>(&leader, link));
-            let topics = answer.map_err(|report| setback = report.into()).map(|it| it.responses).unwrap_or_default();
+            let topics =
+                answer.map_err(|report| setbacks.push(report.into())).map(|it| it.responses).unwrap_or_default();
             for own in topics.into_iter().flat_map(|topic| topic.partition_responses) {
                 match code_numbered(own.error_code) {
                     Code::NoError | Code::DuplicateSequenceNumber => {
@@ -90,10 +91,13 @@ impl Round {
                         let batch = self.pending.remove(&own.index);
                         self.refused.extend(batch.map(|Sealed { count, size, .. }| Refused { code, count, size }));
                     }
-                    _ => setback = Setback::Refused(own.error_code),
+                    _ => setbacks.push(Setback::Refused(own.error_code)),
                 }
             }
         }
-        if self.pending.is_empty() { Ok(()) } else { Err(setback) }
+        // A final one counts only once no batch is in doubt.
+        let setback = setbacks.into_iter().max_by_key(Setback::may_pass);
+        let unled = Setback::Refused(ResponseError::LeaderNotAvailable.code());
+        if self.pending.is_empty() { Ok(()) } else { Err(setback.unwrap_or(unled)) }
     }
 }

@@ -7,8 +7,8 @@ use kafka_protocol::protocol::Request;
 use weir_record::{Blame, Result};
 
 use super::link::Link;
+use super::setback::{Attempt, succeeded};
 use super::tls::Tls;
-use super::{Attempt, succeeded};
 use crate::kafka::client::Consumer;
 use crate::kafka::cluster::Cluster;
 
@@ -37,10 +37,10 @@ impl Routes {
 
     /// Asks for a topic's leaders anew.
     pub fn look(&mut self, topic: &str) -> Result<&[Option<String>]> {
-        self.consumer.forget();
         // A broker that has just started may not know the topic yet, and one that was deleted may be made again.
         let lack = || self.consumer.lack_of(topic).blamed(Blame::Temporary);
         let metadata = self.consumer.describe(topic)?.ok_or_else(lack)?;
+        self.consumer.forget();
         let brokers = metadata.brokers().iter().map(|it| (it.id(), format!("{}:{}", it.host(), it.port())));
         let brokers = BTreeMap::from_iter(brokers);
         let partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
@@ -48,6 +48,7 @@ impl Routes {
         self.brokers = brokers.into_values().collect();
         let known = self.leaders.entry(topic.into()).or_default();
         *known = leaders.into_values().collect();
+        known.resize(known.len().max(1), None);
         Ok(known)
     }
 

@@ -1,6 +1,7 @@
 //! Logging in with PLAIN or SCRAM. Kafka hashes a password as it was typed, which general SASL libraries first normalise.
 
 use std::num::NonZeroU32;
+use std::time::{Duration, Instant};
 
 use aws_lc_rs::{digest, hmac, pbkdf2, rand};
 use base64::Engine;
@@ -33,6 +34,8 @@ fn require_success(link: &Link, code: i16) -> Result<()> {
 
 fn exchange(link: &mut Link, message: String) -> Result<String> {
     let answer = link.ask(&SaslAuthenticateRequest::default().with_auth_bytes(message.into()))?;
+    let lifetime = u32::try_from(answer.session_lifetime_ms).ok().filter(|&milliseconds| milliseconds > 0);
+    link.expires_at = lifetime.map(|milliseconds| Instant::now() + Duration::from_millis(milliseconds.into()) * 3 / 4);
     require_success(link, answer.error_code).map(|()| String::from_utf8_lossy(&answer.auth_bytes).into())
 }
 

@@ -37,7 +37,8 @@ impl Tls {
 
     pub fn secure(&self, host: &str, socket: TcpStream) -> io::Result<SslStream<TcpStream>> {
         let session = self.connector.configure()?.verify_hostname(self.checks_host);
-        session.connect(host, socket).map_err(io::Error::other)
+        // A certificate has neither the dot that ends a full name nor the brackets around an address.
+        session.connect(host.trim_matches(['.', '[', ']']), socket).map_err(io::Error::other)
     }
 }
 
@@ -136,6 +137,7 @@ mod tests {
         for (host, properties, expected) in [
             ("broker", &[("ssl.ca.pem", &(other.clone() + &own)[..])][..], true),
             ("broker", &[("ssl.ca.pem", &other)], false),
+            ("broker.", &[("ssl.ca.pem", &own)], true),
             ("broker", &[], false),
             ("127.0.0.1", &[("ssl.ca.pem", &own)], false),
             ("another", &[("ssl.ca.pem", &own)], false),
