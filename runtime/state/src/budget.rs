@@ -58,11 +58,11 @@ impl Budget {
         *self.0.bytes.get_or_init(|| usable_memory() / 2)
     }
 
-    /// What the tables may take. The rest is for their frozen copies, which are up to nearly as large.
+    /// What the tables may take. The rest is for their spare slots, and for frozen copies that are nearly as large.
     fn limit(&self) -> usize {
         match self.0.bytes.get() {
             None if self.0.used.load(Relaxed) < SURELY_FITS => usize::MAX,
-            _ => usize::try_from(self.bytes() / 2).unwrap_or(usize::MAX),
+            _ => usize::try_from(self.bytes() / 5 * 2).unwrap_or(usize::MAX),
         }
     }
 }
