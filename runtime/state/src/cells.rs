@@ -2,6 +2,7 @@
 
 use weir_record::Packed;
 
+use crate::prefetch::prefetch;
 use crate::usage::Bytes;
 
 /// Strings too long for their slot, up to this many bytes, share one buffer. That spares each an allocation, and each
@@ -106,16 +107,17 @@ impl Cells {
         }
     }
 
-    /// About how many bytes these cells have. If long ones are common, it counts them and brings them into the cache, in
-    /// passes whose misses overlap.
+    /// About how many bytes these cells have. If long ones are common, it counts them and brings them into the cache.
     pub fn fetch(&self, slots: &[u32]) -> usize {
         if self.shared.len() + self.large_bytes < self.packed.len() {
             return slots.len() * Packed::CAPACITY;
         }
-        let bytes = slots.iter().map(|&slot| self.read(slot as usize).1).sum();
-        let ends = |cell: &[u8]| cell.first().unwrap_or(&0) ^ cell.last().unwrap_or(&0);
-        std::hint::black_box(slots.iter().fold(0, |sum, &slot| sum ^ ends(self.get(slot as usize))));
-        bytes
+        let fetch = |cell: &[u8]| {
+            prefetch(cell, 0);
+            prefetch(cell, cell.len().saturating_sub(1));
+            cell.len()
+        };
+        slots.iter().map(|&slot| fetch(self.get(slot as usize))).sum()
     }
 
     /// Sets a cell to the first `length` bytes of `source`.

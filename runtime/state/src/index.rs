@@ -8,6 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use weir_record::{Keys, Packed};
 
 use crate::cells::Cells;
+use crate::prefetch::prefetch;
 use crate::usage::Bytes;
 
 /// In place of the number of a key that a table does not have.
@@ -15,6 +16,9 @@ pub const ABSENT: u32 = u32::MAX;
 
 /// Up to so many places the table is kept sparse, so that nearly every key is at the first that it tries.
 const SPARSE_PLACES: usize = 1 << 17;
+
+/// How many keys a pass takes: enough for their misses to overlap, and few enough to stay in the nearest cache.
+const AT_ONCE: usize = 256;
 
 /// Numbers keys from 0. The number of a key that was removed goes to the next new one.
 pub struct Index {
@@ -58,9 +62,9 @@ impl Index {
     pub fn fetch(&self, numbers: &[u32]) {
         let (homes, mask) =
             (Vec::from_iter(numbers.iter().map(|&it| self.hash_of(it) as usize)), self.places.len() - 1);
-        let next = Vec::from_iter(homes.iter().flat_map(|home| [1, 2].map(|step| self.places[(home + step) & mask])));
-        let (keys, last) = (self.keys.packed(), self.capacity().saturating_sub(1));
-        std::hint::black_box(next.iter().fold(0, |sum, &it| sum ^ keys[last.min(it as usize & mask)].unpack().1));
+        homes.iter().for_each(|home| prefetch(&self.places, home & mask));
+        let next = homes.iter().flat_map(|home| [1, 2].map(|step| self.places[(home + step) & mask]));
+        next.for_each(|entry| prefetch(self.keys.packed(), self.capacity().min(entry as usize & mask)));
     }
 
     /// See [`Cells::read`].
@@ -77,19 +81,29 @@ impl Index {
 
     /// Replaces `numbers` by those of `keys`. A key that it lacks is added if `add`, and is otherwise [`ABSENT`].
     pub fn resolve(&mut self, keys: &Keys, numbers: &mut Vec<u32>, add: bool) {
-        let (seeds, mask, has_long) = (self.seeds, self.places.len() - 1, keys.has_long());
-        let hashes: Vec<u32> = if has_long {
-            keys.packed().iter().enumerate().map(|(row, key)| hash(key, || keys.bytes(row), seeds)).collect()
-        } else {
-            keys.packed().iter().map(|key| key.hash(seeds) as u32).collect()
-        };
-        numbers.clear();
-        let places = &self.places[..=mask];
-        numbers.extend(hashes.iter().map(|&hash| number_in(places[hash as usize & mask], hash, mask)));
+        numbers.resize(keys.packed().len(), ABSENT);
+        for (first, numbers) in (0..).step_by(AT_ONCE).zip(numbers.chunks_mut(AT_ONCE)) {
+            self.resolve_from(first, keys, numbers, add);
+        }
+    }
 
-        let (own, mut missed, mut count) = (self.keys.packed(), vec![0; numbers.len() + 1], 0);
-        let none = Packed::elsewhere(0);
-        for (row, (key, &number)) in keys.packed().iter().zip(numbers.iter()).enumerate() {
+    /// The same for the keys from row `first` on, of which there are at most [`AT_ONCE`].
+    fn resolve_from(&mut self, first: usize, keys: &Keys, numbers: &mut [u32], add: bool) {
+        let (seeds, mask, has_long) = (self.seeds, self.places.len() - 1, keys.has_long());
+        let (sought, places, own) =
+            (&keys.packed()[first..][..numbers.len()], &self.places[..=mask], self.keys.packed());
+        let mut hashes = [0; AT_ONCE];
+        for (row, (key, known)) in sought.iter().zip(&mut hashes).enumerate() {
+            *known = if has_long { hash(key, || keys.bytes(first + row), seeds) } else { key.hash(seeds) as u32 };
+            prefetch(places, *known as usize & mask);
+        }
+        for (number, &hash) in numbers.iter_mut().zip(&hashes) {
+            *number = number_in(places[hash as usize & mask], hash, mask);
+            prefetch(own, own.len().min(*number as usize));
+        }
+
+        let (mut missed, mut count, none) = ([0; AT_ONCE], 0, Packed::elsewhere(0));
+        for (row, (key, &number)) in sought.iter().zip(numbers.iter()).enumerate() {
             missed[count] = row as u32;
             let is_long = has_long && key.index().is_some();
             count += usize::from((own.get(number as usize).unwrap_or(&none) != key) | is_long);
@@ -97,12 +111,12 @@ impl Index {
         // Long keys are compared one by one, so their bytes are first brought into the cache all at once.
         if has_long {
             let found = numbers.iter().filter(|&&number| (number as usize) < own.len());
-            std::hint::black_box(found.fold(0, |sum, &number| sum ^ self.keys.read(number as usize).0[0]));
+            found.for_each(|&number| prefetch(self.keys.read(number as usize).0, 0));
         }
         for row in missed[..count].iter().map(|&row| row as usize) {
-            numbers[row] = match self.search(keys, row, hashes[row]) {
+            numbers[row] = match self.search(keys, first + row, hashes[row]) {
                 Ok(number) => number,
-                Err(place) if add => self.add(place, keys, row, hashes[row]),
+                Err(place) if add => self.add(place, keys, first + row, hashes[row]),
                 Err(_) => ABSENT,
             };
         }
@@ -144,13 +158,12 @@ impl Index {
 
     /// The capacity grows only while no number is unused, so every number below it is a key's.
     fn double(&mut self) {
-        const AT_ONCE: usize = 256;
         let (mask, count) = (self.places.len() * 2 - 1, self.capacity());
         self.places = vec![ABSENT; mask + 1];
         for first in (0..count).step_by(AT_ONCE) {
             let numbers = first as u32..count.min(first + AT_ONCE) as u32;
             let hashes = Vec::from_iter(numbers.clone().map(|number| self.hash_of(number)));
-            std::hint::black_box(hashes.iter().fold(0, |sum, &hash| sum ^ self.places[hash as usize & mask]));
+            hashes.iter().for_each(|&hash| prefetch(&self.places, hash as usize & mask));
             for (number, hash) in numbers.zip(hashes) {
                 let place = self.probe(hash, ABSENT);
                 self.places[place] = self.entry(number, hash);

@@ -9,6 +9,7 @@ use weir_record::{Batch, Result, Schema};
 
 use crate::frozen::{PART_BYTES, PART_ROWS, other_type};
 use crate::layout::with_unique_names;
+use crate::prefetch::prefetch_ahead;
 use crate::store::{Move, Store};
 use crate::usage::Bytes;
 
@@ -49,7 +50,10 @@ impl Touched {
         self.records.clear();
         self.records.resize(self.rows.len() + 1, u32::MAX);
         let (mut count, last, records) = (0, self.rows.len(), &mut self.records[..]);
-        for entry in &mut self.rows {
+        let rows = &mut self.rows[..];
+        for row in 0..rows.len() {
+            prefetch_ahead(slots, rows, row);
+            let entry = &mut rows[row];
             let slot = &mut slots[*entry as usize];
             let seen = records[(*slot as usize).min(last)] == *entry;
             *slot = std::hint::select_unpredictable(seen, *slot, count);

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::prefetch::prefetch;
+
 /// A stretch of time with the record that stands for it. A key's spans differ in their `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
@@ -62,12 +64,12 @@ impl Spans {
         }
     }
 
-    /// Brings them into the processor's cache, and gives a number of no meaning that depends on having done so.
+    /// Brings them into the processor's cache.
     #[inline(always)]
-    pub(crate) fn fetch(&self) -> i64 {
-        let spans = self.in_a_row().unwrap_or_default();
-        let end = |at: usize| spans.get(at).map_or(0, |span| span.end);
-        end(0) ^ end(spans.len() / 4) ^ end(spans.len() / 2) ^ end(spans.len().wrapping_sub(1))
+    pub(crate) fn fetch(&self) {
+        if let Ok(spans @ [_, ..]) = self.in_a_row() {
+            [0, spans.len() / 4, spans.len() / 2, spans.len() - 1].into_iter().for_each(|at| prefetch(spans, at));
+        }
     }
 
     /// The first that ends at or after `end`.

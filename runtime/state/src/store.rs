@@ -10,6 +10,7 @@ use weir_record::column::{byte_parts, collect_bytes};
 use weir_record::{Result, Type, Value};
 
 use crate::cells::Cells;
+use crate::prefetch::prefetch_ahead;
 use crate::usage::Bytes;
 
 /// A record's number, and the row to write to it.
@@ -119,7 +120,10 @@ impl Store {
             Values::Int64(values) => numbers::<Int64Type>(values, slots, nulls),
             Values::Float64(values) => numbers::<Float64Type>(values, slots, nulls),
             Values::Bytes(cells) => {
-                let values = slots.iter().map(|&slot| cells.read(slot as usize));
+                let values = slots.iter().enumerate().map(|(at, &slot)| {
+                    prefetch_ahead(cells.packed(), slots, at);
+                    cells.read(slot as usize)
+                });
                 // SAFETY: each cell holds a whole value of a column that `accepts` found to be of this type.
                 unsafe { collect_bytes(values, cells.fetch(slots), &self.ty.arrow(), nulls)? }
             }

@@ -76,8 +76,7 @@ impl Timelines {
     /// Brings keys' spans into the cache. Work on them goes record by record, and would wait for each cache miss in
     /// turn. Here they overlap.
     pub fn fetch(&self, keys: &[u32]) {
-        let lines = keys.iter().filter_map(|&key| self.lines.get(key as usize));
-        std::hint::black_box(lines.fold(0, |sum, line| sum ^ line.spans.fetch()));
+        keys.iter().filter_map(|&key| self.lines.get(key as usize)).for_each(|line| line.spans.fetch());
     }
 
     /// A key's canonical bytes.

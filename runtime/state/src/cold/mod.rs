@@ -226,7 +226,7 @@ fn filter(segments: &[Segment], keys: &[u32], hashes: &[u64], passed: &mut Vec<C
         }
     }
     passed.truncate(count);
-    std::hint::black_box(passed.iter().fold(false, |sum, it| sum ^ segments[it.segment].fetch(it.block)));
+    passed.iter().for_each(|it| segments[it.segment].fetch(it.block));
 }
 
 /// Most keys of a block differ from the one sought, and are told from it without a call of `memcmp`.

@@ -14,6 +14,7 @@ use super::scratch::Scratch;
 use super::{Hasher, Lane};
 use crate::agenda::NEVER;
 use crate::buckets::Buckets;
+use crate::prefetch::prefetch;
 
 /// Blocks this close are read at once, since a system call costs as much as copying so many bytes.
 const NEAR_BYTES: u32 = 4096;
@@ -159,10 +160,10 @@ impl Segment {
         place(hash, self.blocks.len() - 1)
     }
 
-    /// Brings into the cache what taking from a block looks at first, and gives a number of no meaning.
+    /// Brings into the cache what taking from a block looks at first.
     #[inline(always)]
-    pub fn fetch(&self, block: usize) -> bool {
-        self.is_taken(self.blocks[block].first_entry.min(self.written() as u32 - 1))
+    pub fn fetch(&self, block: usize) {
+        prefetch(&self.taken, self.blocks[block].first_entry as usize / 64);
     }
 
     #[inline(always)]

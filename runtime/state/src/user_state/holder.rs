@@ -7,6 +7,7 @@ use weir_record::threads::lock;
 use weir_record::{Collections, Edit, Type, encoded};
 
 use crate::cells::Cells;
+use crate::prefetch::prefetch;
 use crate::usage::Bytes;
 
 pub type Map = BTreeMap<Box<[u8]>, Box<[u8]>>;
@@ -62,8 +63,8 @@ impl Holder {
 
     /// Brings the start of keys' state into the cache, so that the misses overlap.
     pub fn fetch(&self, keys: &[u32]) {
-        let first = |&key: &u32| self.summary(key as usize).first().copied().unwrap_or(0);
-        std::hint::black_box(keys.iter().map(first).fold(0, u8::wrapping_add));
+        let summaries = keys.iter().map(|&key| self.summary(key as usize));
+        summaries.filter(|summary| !summary.is_empty()).for_each(|summary| prefetch(summary, 0));
     }
 
     pub fn is_keyed(&self) -> bool {

@@ -21,8 +21,7 @@ impl Timers {
     /// Brings keys' timers into the cache, so that the misses overlap.
     pub fn fetch(&self, keys: &[u32]) {
         if !self.by_key.is_empty() {
-            let own = keys.iter().filter_map(|&key| self.by_key.get(key as usize));
-            std::hint::black_box(own.fold(0, |sum, timers| sum ^ timers.fetch()));
+            keys.iter().filter_map(|&key| self.by_key.get(key as usize)).for_each(Spans::fetch);
         }
     }
 
