@@ -1,7 +1,15 @@
 //! The buffers that columns are made of.
+//!
+//! Functions are built with overflow checks. A list's lengths cannot overflow, so they wrap here, which needs no branch.
 
 use crate::value::Writer;
 use crate::wire::Column;
+
+/// How many more items fit.
+#[inline(always)]
+fn room<T>(items: &Vec<T>) -> usize {
+    items.capacity().wrapping_sub(items.len())
+}
 
 /// Makes room for `more` items. A list whose address no call is given can stay in registers, so it moves to grow.
 #[inline(always)]
@@ -12,7 +20,7 @@ fn reserve<T>(items: &mut Vec<T>, more: usize) {
         items.reserve(more);
         items
     }
-    if items.capacity() - items.len() < more {
+    if room(items) < more {
         *items = grown(std::mem::take(items), more);
     }
 }
@@ -20,10 +28,11 @@ fn reserve<T>(items: &mut Vec<T>, more: usize) {
 #[inline(always)]
 fn extend<T: Copy>(items: &mut Vec<T>, more: &[T]) {
     reserve(items, more.len());
+    let end = items.len();
     // SAFETY: there is room for them now.
     unsafe {
-        items.as_mut_ptr().add(items.len()).copy_from_nonoverlapping(more.as_ptr(), more.len());
-        items.set_len(items.len() + more.len());
+        items.as_mut_ptr().add(end).copy_from_nonoverlapping(more.as_ptr(), more.len());
+        items.set_len(end.wrapping_add(more.len()));
     }
 }
 
@@ -184,7 +193,7 @@ fn append(values: &mut Vec<u8>, value: &[u8]) {
     const PAGE: usize = 1 << 16;
 
     let (from, end) = (value.as_ptr(), values.len());
-    if value.len().wrapping_sub(1) >= BLOCK || from.addr() % PAGE > PAGE - BLOCK || values.capacity() - end < BLOCK {
+    if value.len().wrapping_sub(1) >= BLOCK || from.addr() % PAGE > PAGE - BLOCK || room(values) < BLOCK {
         return extend(values, value);
     }
     // SAFETY: the block lies within one page of linear memory, all of which is readable, and being volatile the read
@@ -192,7 +201,7 @@ fn append(values: &mut Vec<u8>, value: &[u8]) {
     unsafe {
         let block = from.cast::<Block>().read_volatile();
         values.as_mut_ptr().add(end).cast::<Block>().write(block);
-        values.set_len(end + value.len());
+        values.set_len(end.wrapping_add(value.len()));
     }
 }
 
