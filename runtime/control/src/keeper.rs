@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use weir_checkpoint::{Contents, Log, Manifest, Phase, SinkState, Snapshot, Undelivered, salted};
 use weir_dataflow::{Deployment, Passed, origin};
@@ -149,7 +149,7 @@ impl<'a> Keeper<'a> {
     fn gather(&mut self, all: Vec<Passed>) {
         let (plan, Manifest { number, phase, contents, .. }) = (&self.program.plan, &mut self.manifest);
         let identity = |node: usize| plan.steps[plan.nodes[node].step].identity.clone();
-        let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+        let time = weir_record::now();
         let Contents { mut steps, mut sinks, .. } = std::mem::take(contents);
         steps.values_mut().for_each(|step| step.tables = vec![Vec::new(); step.layouts.len()]);
         steps.retain(|_, _| *phase == Phase::Running);

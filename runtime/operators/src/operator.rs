@@ -4,7 +4,6 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use weir_plan::{Port, Side};
 use weir_record::{Batch, Result, Schema};
@@ -17,7 +16,7 @@ pub type Clock = Arc<dyn Fn() -> i64 + Send + Sync>;
 pub fn system_clock() -> Clock {
     let latest = AtomicI64::new(0);
     Arc::new(move || {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
+        let now = weir_record::now();
         latest.fetch_max(now, Ordering::Relaxed).max(now)
     })
 }

@@ -12,6 +12,11 @@ pub const MAX_TIME: i64 = 1 << 53;
 /// The longest duration in milliseconds: 10,000 years.
 pub const MAX_DURATION: i64 = 3_652_425 * 86_400_000;
 
+/// The system's time, in milliseconds since 1970.
+pub fn now() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
+}
+
 /// The watermark rises to `watermark` once the first `rows` rows of a batch have been seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {

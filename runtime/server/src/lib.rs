@@ -17,6 +17,7 @@ mod tls;
 mod watching;
 
 use weir_cluster::{hex, random_hex};
+use weir_record::now;
 use weir_record::threads::lock;
 
 pub use access::LocalServer;
@@ -27,10 +28,6 @@ pub use settings::{Encryption, Settings, default_job_memory};
 fn show_time(milliseconds: i64) -> String {
     jiff::Timestamp::from_millisecond(milliseconds)
         .map_or_else(|_| milliseconds.to_string(), |time| format!("{time:.3}"))
-}
-
-fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
 }
 
 /// Writes a line to the server's own log. If that is closed, there is nowhere to say so.

@@ -3,7 +3,7 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef, Int64Array};
-use weir_record::{Batch, Result, Schema, Value};
+use weir_record::{Batch, Result, Schema, Value, now};
 
 use super::KafkaSink;
 use super::producer::{Headers, Message};
@@ -81,8 +81,4 @@ impl Outgoing {
         let (value, key) = (self.values.get(row)?, self.keys.as_ref().map_or(Ok(None), |keys| keys.get(row))?);
         Ok(Message { key, value, headers: &self.headers, time })
     }
-}
-
-pub(super) fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
 }

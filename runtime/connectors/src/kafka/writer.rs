@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use rdkafka::error::RDKafkaErrorCode as Code;
-use weir_record::{Batch, Result, Schema};
+use weir_record::{Batch, Result, Schema, now};
 
 use super::faults::{in_words, of_refusal};
 use super::ffi::Partitioner;
 use super::load::{Limits, Load};
-use super::outgoing::{Outgoing, now};
+use super::outgoing::Outgoing;
 use super::producer::{Compression, Headers, Message, Producer, RecordBatch, Refused};
 use super::{KafkaSink, markers};
 use crate::service::{Connection, Refusal, Written};

@@ -1,6 +1,6 @@
 //! Writes records as batches of messages. All of a write is sent before any receipt is waited for.
 
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use magnetar_proto::pb::{MessageMetadata, ServerError, SingleMessageMetadata};
@@ -82,7 +82,7 @@ impl Producer {
             producer_name: self.name.clone(),
             sequence_id: first,
             highest_sequence_id,
-            publish_time: UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64,
+            publish_time: weir_record::now() as u64,
             num_messages_in_batch,
             uncompressed_size: Some(self.batch.len() as u32),
             ..Default::default()

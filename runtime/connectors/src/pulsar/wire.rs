@@ -21,7 +21,7 @@ use weir_record::{Report, Result};
 
 use super::cluster::Cluster;
 use super::faults::{REQUEST, Refused, away, of_connection};
-use crate::socket::dial;
+use crate::socket::{Stream, dial_stream};
 
 /// How long a broker that has work in hand may be silent.
 pub(super) const SILENCE: Duration = Duration::from_secs(30);
@@ -41,16 +41,13 @@ macro_rules! command {
 }
 pub(super) use command;
 
-trait Stream: Read + Write {}
-impl<T: Read + Write> Stream for T {}
-
 pub(super) struct Wire {
     pub address: String,
     /// The largest message that the broker takes.
     pub most_bytes: usize,
     has_token: bool,
     socket: TcpStream,
-    stream: Box<dyn Stream + Send>,
+    stream: Box<dyn Stream>,
     inbound: BytesMut,
     outbound: BytesMut,
     ids: u64,
@@ -64,7 +61,9 @@ impl Wire {
         address: &str,
         behind: Option<&str>,
     ) -> Result<Self> {
-        let (socket, stream) = streams(address, tls).map_err(|error| of_connection(address, &error))?;
+        let secure = tls.map(|tls| |host: &str, socket| secure(tls, host, socket));
+        let (socket, stream) =
+            dial_stream(address, [REQUEST, SILENCE], secure).map_err(|error| of_connection(address, &error))?;
         let (has_token, (inbound, outbound, ids)) = (cluster.token.is_some(), Default::default());
         let mut wire =
             Self { address: address.into(), most_bytes: 0, has_token, socket, stream, inbound, outbound, ids };
@@ -186,17 +185,11 @@ impl Wire {
     }
 }
 
-fn streams(address: &str, tls: Option<&Arc<ClientConfig>>) -> io::Result<(TcpStream, Box<dyn Stream + Send>)> {
-    let socket = dial(address)?;
-    socket.set_read_timeout(Some(REQUEST))?;
-    socket.set_write_timeout(Some(SILENCE))?;
-    let mut own = socket.try_clone()?;
-    let Some(tls) = tls else { return Ok((socket, Box::new(own))) };
-    let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
+fn secure(tls: &Arc<ClientConfig>, host: &str, mut socket: TcpStream) -> io::Result<impl Stream + use<>> {
     let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
     let mut session = ClientConnection::new(tls.clone(), name).map_err(io::Error::other)?;
-    session.complete_io(&mut own)?;
-    Ok((socket, Box::new(StreamOwned::new(session, own))))
+    session.complete_io(&mut socket)?;
+    Ok(StreamOwned::new(session, socket))
 }
 
 /// Takes the bytes that follow their own length.

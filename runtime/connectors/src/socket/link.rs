@@ -1,17 +1,13 @@
 //! A connection that another thread can cut.
 
-use std::io;
-use std::net::{Shutdown, TcpStream, ToSocketAddrs};
+use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use weir_options::Table;
 use weir_record::{Blame, Report, Result};
 
+use super::dial::dial;
 use crate::threads::lock;
-
-/// For each address that a host's name has.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Whether it is a host and a port.
 pub(crate) fn is_address(address: &str) -> bool {
@@ -25,18 +21,6 @@ pub(super) fn address(table: &Table<'_>) -> Result<String> {
     let node = table.require("address", "localhost:9999")?;
     let address = node.scalar().filter(|address| is_address(address));
     address.map(str::to_owned).ok_or_else(|| node.expected("a host and a port", "`localhost:9999`"))
-}
-
-/// Connects to `HOST:PORT`, or gives up within seconds.
-pub(crate) fn dial(address: &str) -> io::Result<TcpStream> {
-    let mut failure = io::Error::other("the host has no address");
-    for address in address.to_socket_addrs()? {
-        match TcpStream::connect_timeout(&address, CONNECT_TIMEOUT) {
-            Ok(stream) => return stream.set_nodelay(true).map(|()| stream),
-            Err(error) => failure = error,
-        }
-    }
-    Err(failure)
 }
 
 pub(super) struct Link {

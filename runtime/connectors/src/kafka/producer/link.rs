@@ -16,7 +16,7 @@ use super::tls::Tls;
 use crate::kafka::client::REQUEST;
 use crate::kafka::cluster::Cluster;
 use crate::kafka::faults::of_connection;
-use crate::socket::dial;
+use crate::socket::{Stream, dial_stream};
 
 /// How long a broker may take to receive batches and answer for them.
 const SILENCE: Duration = Duration::from_secs(30);
@@ -37,9 +37,6 @@ const NEWEST: [(ApiKey, i16); 7] = [
     (ApiKey::EndTxn, 3),
 ];
 
-trait Stream: Read + Write {}
-impl<T: Read + Write> Stream for T {}
-
 pub(super) struct Link {
     address: String,
     client: StrBytes,
@@ -55,7 +52,9 @@ pub(super) struct Link {
 impl Link {
     /// Connects and logs in.
     pub fn open(cluster: &Cluster, tls: Option<&Tls>, address: &str) -> Result<Self> {
-        let (socket, stream) = connect(tls, address).map_err(|error| unreached(address, &error))?;
+        let secure = tls.map(|tls| |host: &str, socket| tls.secure(host, socket));
+        let (socket, stream) =
+            dial_stream(address, [REQUEST, SILENCE], secure).map_err(|error| unreached(address, &error))?;
         let mut link = Self {
             address: address.into(),
             client: cluster.client_id().to_owned().into(),
@@ -113,6 +112,12 @@ impl Link {
         of_connection(&self.address, Code::Authentication, &reason.to_string())
     }
 
+    /// A report of a broker that has not shown that it knows the password.
+    pub fn unproven(&self, fault: &str) -> Report {
+        Report::invalid(format!("Kafka at {} has sent {fault} in the SCRAM login", self.address))
+            .help("check `brokers`, and any proxy on the way: it may not be the broker that answers")
+    }
+
     fn frame(&mut self, longest: Duration) -> io::Result<Bytes> {
         self.socket.set_read_timeout(Some(longest))?;
         let mut size = [0; 4];
@@ -129,14 +134,6 @@ impl Link {
                 .help("use brokers of Kafka 1.0 to 4, or others that have their transactions")
         })
     }
-}
-
-fn connect(tls: Option<&Tls>, address: &str) -> io::Result<(TcpStream, Box<dyn Stream>)> {
-    let socket = dial(address)?;
-    socket.set_read_timeout(Some(REQUEST))?;
-    socket.set_write_timeout(Some(SILENCE))?;
-    let (own, host) = (socket.try_clone()?, address.rsplit_once(':').map_or(address, |(host, _)| host));
-    Ok((socket, if let Some(tls) = tls { Box::new(tls.secure(host, own)?) } else { Box::new(own) }))
 }
 
 fn unreached(address: &str, error: &io::Error) -> Report {

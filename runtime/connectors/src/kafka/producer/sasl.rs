@@ -46,7 +46,7 @@ fn scram(link: &mut Link, user: &str, password: &str, (hi, mac): (pbkdf2::Algori
     let own_nonce = BASE64_STANDARD.encode(random);
     let client_first = format!("n={},r={own_nonce}", user.replace('=', "=3D").replace(',', "=2C"));
     let server_first = exchange(link, format!("n,,{client_first}"))?;
-    let (nonce, salt, rounds) = challenge(&server_first, &own_nonce).ok_or_else(|| link.refusal("a bad challenge"))?;
+    let (nonce, salt, rounds) = challenge(&server_first, &own_nonce).ok_or_else(|| link.unproven("a bad challenge"))?;
 
     let mut salted = vec![0; mac.digest_algorithm().output_len()];
     pbkdf2::derive(hi, rounds, &salt, password.as_bytes(), &mut salted);
@@ -59,7 +59,7 @@ fn scram(link: &mut Link, user: &str, password: &str, (hi, mac): (pbkdf2::Algori
 
     let server_final = exchange(link, format!("{client_final},p={}", BASE64_STANDARD.encode(proof)))?;
     let expected = BASE64_STANDARD.encode(sign(server_key.as_ref(), &auth_message));
-    if attribute(&server_final, "v=") == Some(&expected) { Ok(()) } else { Err(link.refusal("a bad signature")) }
+    if attribute(&server_final, "v=") == Some(&expected) { Ok(()) } else { Err(link.unproven("a bad signature")) }
 }
 
 fn challenge<'a>(server_first: &'a str, own_nonce: &str) -> Option<(&'a str, Vec<u8>, NonZeroU32)> {

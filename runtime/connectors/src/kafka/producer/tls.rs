@@ -37,8 +37,8 @@ impl Tls {
 
     pub fn secure(&self, host: &str, socket: TcpStream) -> io::Result<SslStream<TcpStream>> {
         let session = self.connector.configure()?.verify_hostname(self.checks_host);
-        // A certificate has neither the dot that ends a full name nor the brackets around an address.
-        session.connect(host.trim_matches(['.', '[', ']']), socket).map_err(io::Error::other)
+        // A certificate lacks the dot that ends a full name.
+        session.connect(host.trim_end_matches('.'), socket).map_err(io::Error::other)
     }
 }
 
