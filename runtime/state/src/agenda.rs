@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::prefetch::prefetch;
 use crate::usage::Bytes;
 
 /// No time, since nothing can be due after the end of time.
@@ -34,6 +35,11 @@ impl Agenda {
     /// When a key is due, if it is.
     pub fn due(&self, key: u32) -> Option<i64> {
         self.due.get(key as usize).copied().filter(|&due| due != NEVER)
+    }
+
+    /// Brings into the cache when these keys are due.
+    pub fn fetch(&self, keys: &[u32]) {
+        keys.iter().for_each(|&key| prefetch(&self.due, key as usize));
     }
 
     /// Makes a key due at `time`, unless it is due sooner.

@@ -2,7 +2,7 @@
 
 use weir_record::Packed;
 
-use crate::prefetch::prefetch;
+use crate::prefetch::{ahead, prefetch};
 use crate::usage::Bytes;
 
 /// Strings too long for their slot, up to this many bytes, share one buffer. That spares each an allocation, and each
@@ -112,12 +112,19 @@ impl Cells {
         if self.shared.len() + self.large_bytes < self.packed.len() {
             return slots.len() * Packed::CAPACITY;
         }
-        let fetch = |cell: &[u8]| {
+        self.fetch_all(slots)
+    }
+
+    /// Brings these cells into the cache, and counts their bytes. Slots that it lacks are passed over.
+    pub fn fetch_all(&self, slots: &[u32]) -> usize {
+        let fetch = |(at, &slot): (usize, &u32)| {
+            prefetch(&self.packed, ahead(slots, at) as usize);
+            let cell = self.get(slot as usize);
             prefetch(cell, 0);
             prefetch(cell, cell.len().saturating_sub(1));
             cell.len()
         };
-        slots.iter().map(|&slot| fetch(self.get(slot as usize))).sum()
+        slots.iter().enumerate().filter(|(_, slot)| (**slot as usize) < self.packed.len()).map(fetch).sum()
     }
 
     /// Sets a cell to the first `length` bytes of `source`.

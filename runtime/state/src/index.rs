@@ -110,8 +110,7 @@ impl Index {
         }
         // Long keys are compared one by one, so their bytes are first brought into the cache all at once.
         if has_long {
-            let found = numbers.iter().filter(|&&number| (number as usize) < own.len());
-            found.for_each(|&number| prefetch(self.keys.read(number as usize).0, 0));
+            self.keys.fetch_all(numbers);
         }
         for row in missed[..count].iter().map(|&row| row as usize) {
             numbers[row] = match self.search(keys, first + row, hashes[row]) {

@@ -17,10 +17,8 @@ pub fn prefetch<T: Copy>(items: &[T], at: usize) {
     std::hint::black_box(items.get(at).copied());
 }
 
-/// For a loop that is `at` one of `indices`, prefetches the item that a later one names.
+/// What a loop that is `at` one of `items` should prefetch for.
 #[inline(always)]
-pub fn prefetch_ahead<T: Copy>(items: &[T], indices: &[u32], at: usize) {
-    if let Some(&later) = indices.get(at + AHEAD) {
-        prefetch(items, later as usize);
-    }
+pub fn ahead<T: Copy>(items: &[T], at: usize) -> T {
+    items[(at + AHEAD).min(items.len() - 1)]
 }

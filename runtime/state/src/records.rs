@@ -9,7 +9,7 @@ use weir_record::{Batch, Result, Schema};
 
 use crate::frozen::{PART_BYTES, PART_ROWS, other_type};
 use crate::layout::with_unique_names;
-use crate::prefetch::prefetch_ahead;
+use crate::prefetch::{ahead, prefetch};
 use crate::store::{Move, Store};
 use crate::usage::Bytes;
 
@@ -52,7 +52,7 @@ impl Touched {
         let (mut count, last, records) = (0, self.rows.len(), &mut self.records[..]);
         let rows = &mut self.rows[..];
         for row in 0..rows.len() {
-            prefetch_ahead(slots, rows, row);
+            prefetch(slots, ahead(rows, row) as usize);
             let entry = &mut rows[row];
             let slot = &mut slots[*entry as usize];
             let seen = records[(*slot as usize).min(last)] == *entry;
@@ -97,6 +97,13 @@ impl Records {
     #[inline]
     pub fn is_written(&self, record: u32) -> bool {
         self.is_written[record as usize]
+    }
+
+    /// Brings into the cache what clearing a record looks at.
+    #[inline]
+    pub(crate) fn fetch_to_clear(&self, record: u32) {
+        prefetch(&self.is_written, record as usize);
+        self.stores.iter().for_each(|store| store.fetch_to_clear(record as usize));
     }
 
     pub(crate) fn clear(&mut self, record: u32) {

@@ -10,7 +10,7 @@ use weir_record::column::{byte_parts, collect_bytes};
 use weir_record::{Result, Type, Value};
 
 use crate::cells::Cells;
-use crate::prefetch::prefetch_ahead;
+use crate::prefetch::{ahead, prefetch};
 use crate::usage::Bytes;
 
 /// A record's number, and the row to write to it.
@@ -89,10 +89,19 @@ impl Store {
         }
     }
 
+    /// Brings into the cache what clearing a slot looks at.
+    #[inline]
+    pub fn fetch_to_clear(&self, slot: usize) {
+        match &self.values {
+            Values::Bytes(cells) if cells.has_long() => prefetch(cells.packed(), slot),
+            _ => {}
+        }
+    }
+
     /// Gives back the memory of a slot's value.
     pub fn clear(&mut self, slot: usize) {
         match &mut self.values {
-            Values::Bytes(cells) if cells.has_long() => cells.write(slot, &[], 0),
+            Values::Bytes(cells) if cells.has_long() => cells.write(slot, &[0; 16], 0),
             Values::Nested(values, bytes) => *bytes -= std::mem::take(&mut values[slot]).1,
             _ => {}
         }
@@ -112,16 +121,16 @@ impl Store {
                 nulls,
             ))
         }
-        let bits = |bit: &dyn Fn(usize) -> bool| BooleanBuffer::collect_bool(slots.len(), |at| bit(slots[at] as usize));
-        let nulls = (!self.nulls.is_empty()).then(|| NullBuffer::new(bits(&|slot| !self.nulls[slot])));
+        let bits = |values: &[bool]| BooleanBuffer::collect_bool(slots.len(), |at| values[slots[at] as usize]);
+        let nulls = (!self.nulls.is_empty()).then(|| NullBuffer::new(!&bits(&self.nulls)));
         Ok(match &self.values {
-            Values::Bool(values) => Arc::new(BooleanArray::new(bits(&|slot| values[slot]), nulls)),
+            Values::Bool(values) => Arc::new(BooleanArray::new(bits(values), nulls)),
             Values::Int32(values) => numbers::<Int32Type>(values, slots, nulls),
             Values::Int64(values) => numbers::<Int64Type>(values, slots, nulls),
             Values::Float64(values) => numbers::<Float64Type>(values, slots, nulls),
             Values::Bytes(cells) => {
                 let values = slots.iter().enumerate().map(|(at, &slot)| {
-                    prefetch_ahead(cells.packed(), slots, at);
+                    prefetch(cells.packed(), ahead(slots, at) as usize);
                     cells.read(slot as usize)
                 });
                 // SAFETY: each cell holds a whole value of a column that `accepts` found to be of this type.
@@ -135,9 +144,13 @@ impl Store {
 
     /// Writes rows of a column that this store [accepts](Store::accepts), in a table of `slots` slots.
     pub fn write(&mut self, moves: &[Move], column: &dyn Array, slots: usize) {
-        fn each<T: Clone + Default>(values: &mut Vec<T>, moves: &[Move], slots: usize, value: impl Fn(usize) -> T) {
+        fn each<T: Copy + Default>(values: &mut Vec<T>, moves: &[Move], slots: usize, value: impl Fn(usize) -> T) {
             values.resize(slots, T::default());
-            moves.iter().for_each(|&(slot, row)| values[slot as usize] = value(row as usize));
+            let values = &mut values[..];
+            for (at, &(slot, row)) in moves.iter().enumerate() {
+                prefetch(values, ahead(moves, at).0 as usize);
+                values[slot as usize] = value(row as usize);
+            }
         }
         fn numbers<T: ArrowPrimitiveType>(values: &mut Vec<T::Native>, moves: &[Move], slots: usize, from: &dyn Array) {
             let source: &[T::Native] = from.as_primitive::<T>().values();
@@ -163,7 +176,8 @@ impl Store {
             Values::Bytes(cells) => {
                 cells.grow_to(slots);
                 let (offsets, bytes) = byte_parts(column).unwrap_or_default();
-                for &(slot, row) in moves {
+                for (at, &(slot, row)) in moves.iter().enumerate() {
+                    prefetch(cells.packed(), ahead(moves, at).0 as usize);
                     let (start, end) = (offsets[row as usize] as usize, offsets[row as usize + 1] as usize);
                     cells.write(slot as usize, &bytes[start..], end - start);
                 }

@@ -10,6 +10,7 @@ use crate::frozen::{self, Rows, Section};
 use crate::key_space::KeySpace;
 use crate::keyed::Contents;
 use crate::layout::Layout;
+use crate::prefetch::ahead;
 use crate::records::Records;
 use crate::spans::{Span, Spans};
 use crate::store::Move;
@@ -77,6 +78,7 @@ impl Timelines {
     /// turn. Here they overlap.
     pub fn fetch(&self, keys: &[u32]) {
         keys.iter().filter_map(|&key| self.lines.get(key as usize)).for_each(|line| line.spans.fetch());
+        self.agenda.fetch(keys);
     }
 
     /// A key's canonical bytes.
@@ -190,6 +192,14 @@ impl Timelines {
             if next.is_some() {
                 self.has_next[record as usize / 64] &= !(1 << (record % 64));
             }
+        }
+    }
+
+    /// [Frees](Timelines::free) each of many records.
+    pub fn free_all(&mut self, records: &[u32]) {
+        for (at, &record) in records.iter().enumerate() {
+            self.records.fetch_to_clear(ahead(records, at));
+            self.free(record);
         }
     }
 

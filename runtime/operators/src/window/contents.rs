@@ -228,7 +228,7 @@ fn accumulate(
             state
                 .records
                 .write(&Vec::from_iter(placement.touched.records().iter().copied().zip(0..)), results.columns())?;
-            placement.merged.iter().for_each(|&record| state.free(record));
+            state.free_all(&placement.merged);
             Whole::Done(())
         }
         Whole::Failed(rejection) => {

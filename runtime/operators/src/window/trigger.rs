@@ -59,7 +59,8 @@ impl Fired {
 
     /// Frees what has closed. `period` is as in [`Timelines::tidy`].
     pub fn finish(&mut self, state: &mut Timelines, period: i64) {
-        self.closed.drain(..).for_each(|record| state.free(record));
+        state.free_all(&self.closed);
+        self.closed.clear();
         self.keys.drain(..).for_each(|key| state.tidy(key, period));
         self.panes.clear();
         self.records.clear();

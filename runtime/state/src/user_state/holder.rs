@@ -7,7 +7,6 @@ use weir_record::threads::lock;
 use weir_record::{Collections, Edit, Type, encoded};
 
 use crate::cells::Cells;
-use crate::prefetch::prefetch;
 use crate::usage::Bytes;
 
 pub type Map = BTreeMap<Box<[u8]>, Box<[u8]>>;
@@ -61,10 +60,11 @@ impl Holder {
         }
     }
 
-    /// Brings the start of keys' state into the cache, so that the misses overlap.
+    /// Brings keys' values into the cache, so that the misses overlap.
     pub fn fetch(&self, keys: &[u32]) {
-        let summaries = keys.iter().map(|&key| self.summary(key as usize));
-        summaries.filter(|summary| !summary.is_empty()).for_each(|summary| prefetch(summary, 0));
+        if let Holder::Value(cells) = self {
+            cells.fetch_all(keys);
+        }
     }
 
     pub fn is_keyed(&self) -> bool {

@@ -92,6 +92,7 @@ impl UserState {
             })
         });
         let holders = lock(&self.holders);
+        holders.iter().for_each(|holder| holder.fetch(keys));
         let states = holders.iter().map(|holder| match holder {
             Holder::Value(cells) => column(keys, |key, bytes| {
                 let (source, length) = cells.read(key as usize);

@@ -22,6 +22,7 @@ impl Timers {
     pub fn fetch(&self, keys: &[u32]) {
         if !self.by_key.is_empty() {
             keys.iter().filter_map(|&key| self.by_key.get(key as usize)).for_each(Spans::fetch);
+            self.agenda.fetch(keys);
         }
     }
 
