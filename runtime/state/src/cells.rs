@@ -127,6 +127,13 @@ impl Cells {
         slots.iter().enumerate().filter(|(_, slot)| (**slot as usize) < self.packed.len()).map(fetch).sum()
     }
 
+    /// Empties a cell.
+    #[inline(always)]
+    pub fn clear(&mut self, slot: usize) {
+        // A source as wide as a packed cell is copied in one move.
+        self.write(slot, &[0; 16], 0);
+    }
+
     /// Sets a cell to the first `length` bytes of `source`.
     #[inline(always)]
     pub fn write(&mut self, slot: usize, source: &[u8], length: usize) {

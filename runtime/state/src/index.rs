@@ -18,7 +18,7 @@ pub const ABSENT: u32 = u32::MAX;
 const SPARSE_PLACES: usize = 1 << 17;
 
 /// How many keys a pass takes: enough for their misses to overlap, and few enough to stay in the nearest cache.
-const AT_ONCE: usize = 256;
+pub(crate) const AT_ONCE: usize = 256;
 
 /// Numbers keys from 0. The number of a key that was removed goes to the next new one.
 pub struct Index {
@@ -185,7 +185,7 @@ impl Index {
             place = (place + 1) & mask;
         }
         self.places[hole] = ABSENT;
-        self.keys.write(number as usize, &[0; 16], 0);
+        self.keys.clear(number as usize);
         self.unused.push(number);
     }
 

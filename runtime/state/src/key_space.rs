@@ -6,7 +6,7 @@ use weir_record::{Batch, KEY_GROUPS, Keys, Result};
 
 use crate::buckets::Buckets;
 use crate::frozen::{self, PART_ROWS, Part, Rows, Section};
-use crate::index::Index;
+use crate::index::{AT_ONCE, Index};
 use crate::sweep::Sweep;
 use crate::usage::Bytes;
 
@@ -120,7 +120,7 @@ impl KeySpace {
 
     /// Removes keys without the next freeze saying so: they are on disk, or a frozen copy has said it already.
     pub fn forget(&mut self, keys: &[u32]) {
-        for keys in keys.chunks(256) {
+        for keys in keys.chunks(AT_ONCE) {
             self.index.fetch(keys);
             keys.iter().for_each(|&key| self.drop_key(key));
         }

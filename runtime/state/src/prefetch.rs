@@ -3,7 +3,9 @@
 /// How many items ahead of its place a loop asks.
 const AHEAD: usize = 32;
 
-/// Starts to bring an item into the cache. Unlike a read, it holds up nothing after it. The index may be any.
+/// Starts to bring an item into the cache. The index may be any.
+///
+/// On x86-64 it holds up nothing after it. Elsewhere it is a plain read.
 #[allow(unsafe_code)]
 #[inline(always)]
 pub fn prefetch<T: Copy>(items: &[T], at: usize) {

@@ -101,7 +101,7 @@ impl Store {
     /// Gives back the memory of a slot's value.
     pub fn clear(&mut self, slot: usize) {
         match &mut self.values {
-            Values::Bytes(cells) if cells.has_long() => cells.write(slot, &[0; 16], 0),
+            Values::Bytes(cells) if cells.has_long() => cells.clear(slot),
             Values::Nested(values, bytes) => *bytes -= std::mem::take(&mut values[slot]).1,
             _ => {}
         }
